@@ -1,0 +1,1 @@
+"""Blood cells, as pure functions of pixels: outline, describe, compare, vote."""

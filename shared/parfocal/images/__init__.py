@@ -1,0 +1,1 @@
+"""Reading pictures and slides, and the volume that keeps their files."""

@@ -1,0 +1,1 @@
+"""Slides, as pure functions of pixels: landmarks, geometric hashing, verification."""
