@@ -24,3 +24,4 @@ class Outline:
 class Segmentation:
     objects: list[Outline]  # nearest to the centre of the image, or of the region, first
     background: tuple[float, float, float]  # RGB of bare glass
+    red_cell_diameter_px: float | None = None  # None without a trustworthy estimate
