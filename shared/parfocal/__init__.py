@@ -1,0 +1,19 @@
+"""Parfocal makes an ordinary microscope know where it is and what it is looking at."""
+
+from typing import TYPE_CHECKING, Any
+
+from parfocal.errors import BadInput, Conflict, ParfocalError, Unavailable, Unknown
+
+if TYPE_CHECKING:
+    from parfocal.client import Lab, connect
+
+__all__ = ["BadInput", "Conflict", "Lab", "ParfocalError", "Unavailable", "Unknown", "connect"]
+
+
+def __getattr__(name: str) -> Any:
+    # The client loads on first use, so that `parfocal --help` does not wait for it.
+    if name in ("Lab", "connect"):
+        from parfocal import client
+
+        return getattr(client, name)
+    raise AttributeError(f"module 'parfocal' has no attribute {name!r}")

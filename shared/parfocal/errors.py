@@ -1,5 +1,9 @@
 """Every error that Parfocal raises on purpose. Each message is one line that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class ParfocalError(Exception):
     """The base of them all."""
@@ -19,3 +23,15 @@ class Conflict(BadInput):
 
 class Unavailable(ParfocalError):
     """A server, service, disk or device failed or did not answer. Trying again may help."""
+
+
+BY_NAME = {kind.__name__: kind for kind in (BadInput, Unknown, Conflict, Unavailable)}
+
+
+@contextmanager
+def file_errors(path: Path, kind: type[ParfocalError] = BadInput) -> Iterator[None]:
+    """Turn the system's complaint about a file into one of ours."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{path}: {error.strerror or error}") from error

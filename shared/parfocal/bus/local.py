@@ -1,0 +1,75 @@
+"""The bus of a laptop: queues in memory. The store keeps jobs durable."""
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from parfocal.bus.port import MAX_DELIVERIES, Answer, Work, already_running, not_running
+
+
+class LocalBus:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._queues: dict[str, deque[tuple[bytes, int]]] = defaultdict(deque)
+        self._workers: dict[str, list[threading.Thread]] = defaultdict(list)
+        self._answerers: dict[str, tuple[Answer, threading.Lock]] = {}
+        self._dead_letters: list[bytes] = []
+        self._closed = False
+
+    def send(self, address: str, bodies: Sequence[bytes]) -> None:
+        self._enqueue(address, [(body, 0) for body in bodies])
+
+    def work(self, address: str, handle: Work, threads: int = 1) -> None:
+        for _ in range(threads):
+            thread = threading.Thread(target=self._work, args=(address, handle), daemon=True)
+            self._workers[address].append(thread)
+            thread.start()
+
+    def has_workers(self, address: str) -> bool:
+        return address in self._workers
+
+    def dead_letter_count(self) -> int:
+        return len(self._dead_letters)
+
+    def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
+        """Answered on the caller's thread, which nothing can time out."""
+        if address not in self._answerers:
+            raise not_running(address)
+        handle, one_at_a_time = self._answerers[address]
+        with one_at_a_time:
+            return handle(body)
+
+    def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
+        if alone and address in self._answerers:
+            raise already_running(address)
+        self._answerers[address] = (handle, threading.Lock())
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for threads in list(self._workers.values()):
+            for thread in threads:
+                thread.join()
+        self._answerers.clear()
+
+    def _enqueue(self, address: str, deliveries: list[tuple[bytes, int]]) -> None:
+        with self._changed:
+            self._queues[address].extend(deliveries)
+            self._changed.notify_all()
+
+    def _work(self, address: str, handle: Work) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed or self._queues[address])
+                if self._closed:
+                    return
+                body, failures = self._queues[address].popleft()
+            try:
+                if not handle(body):
+                    self._dead_letters.append(body)
+            except Exception:
+                if failures < MAX_DELIVERIES:
+                    self._enqueue(address, [(body, failures + 1)])
+                else:
+                    self._dead_letters.append(body)

@@ -1,0 +1,146 @@
+"""What all messages and records are made of."""
+
+import hashlib
+import unicodedata
+import uuid
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+)
+
+from parfocal.errors import BadInput
+
+MAX_PIXELS = 250_000_000
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, without the value: it may be a patient's."""
+    fault = error.errors(include_input=False)[0]
+    where = ".".join(str(part) for part in fault["loc"])
+    what = fault["msg"].removeprefix("Value error, ")
+    return f"{where}: {what}" if where else what
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise BadInput(explain(error)) from None
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def content_id(*parts: str | bytes) -> str:
+    encoded = (part.encode() if isinstance(part, str) else part for part in parts)
+    return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:32]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def folded(name: str) -> str:
+    """The form in which names are compared: letter case and spacing do not count."""
+    return tidy(name).casefold()
+
+
+def _name(name: str) -> str:
+    if not (name := tidy(name)):
+        raise ValueError("cannot be empty")
+    if any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise ValueError("cannot hold control characters")
+    return name
+
+
+def _uint8(value: object) -> np.ndarray:
+    if not isinstance(value, np.ndarray) or value.dtype != np.uint8:
+        raise ValueError("must be an array of uint8")
+    return value
+
+
+def _rgb(value: object) -> np.ndarray:
+    image = _uint8(value)
+    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise ValueError(f"must have the shape (height, width, 3), not {image.shape}")
+    if image.size > 3 * MAX_PIXELS:
+        raise ValueError(f"is past the limit of {MAX_PIXELS // 10**6} megapixels")
+    return image
+
+
+def _matrix(value: Any) -> np.ndarray:
+    matrix = np.array(value, dtype=np.float64)
+    if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or not np.linalg.det(matrix[:, :2]):
+        raise ValueError("must be an invertible 2x3 matrix")
+    return matrix
+
+
+Id = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{1,64}$")]
+# A digest, and for a slide of several files the one to open. It cannot lead out of the volume.
+FileId = Annotated[str, Field(pattern=r"^[0-9a-f]{64}(/[^/\\\x00]*[^/\\\x00.])?$")]
+Name = Annotated[str, Field(max_length=200), AfterValidator(_name)]
+Text = Annotated[str, Field(max_length=20_000)]
+PixelSize = Annotated[float, Field(ge=0.005, le=100)]
+Point = tuple[float, float]
+Box = tuple[int, int, int, int]
+Mask = Annotated[np.ndarray, PlainValidator(_uint8)]
+Rgb = Annotated[np.ndarray, PlainValidator(_rgb)]
+Matrix = Annotated[np.ndarray, PlainValidator(_matrix), PlainSerializer(np.ndarray.tolist)]
+
+
+class Message(Model):
+    service: ClassVar[str]
+
+    id: Id = Field(default_factory=new_id)
+    actor: str = Field("", max_length=200)  # the sender stamps it; a service refuses it empty
+
+
+class Query(Message):
+    """A request that gets one reply, and is void after its deadline."""
+
+    deadline: float | None = None  # seconds since 1970
+
+    @property
+    def address(self) -> str:
+        return self.service
+
+
+class Step(Message):
+    """One durable piece of a job."""
+
+    job: Id | None = None
+
+    @property
+    def job_id(self) -> str:
+        return self.job or self.id
+
+
+class Command(Step):
+    """The step that starts a job. Its id is the job's."""
+
+    title: ClassVar[str]
+
+    @property
+    def job_id(self) -> str:
+        return self.id
+
+    def files(self) -> list[str]:
+        """The files of the volume that the job will need."""
+        return []

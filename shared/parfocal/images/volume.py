@@ -1,0 +1,135 @@
+"""The pixel volume: original files, named by their content and never changed."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from parfocal.contracts.base import new_id
+from parfocal.errors import Unavailable, file_errors
+
+# A file is put here before any record names it. A sweep leaves it this long for that to happen.
+GRACE_S = 24 * 3600
+
+
+class Volume:
+    def __init__(self, home: Path) -> None:
+        self._files = home / "files"
+        self.transit = home / "transit"  # files being written, and messages too large for the bus
+        with file_errors(home, Unavailable):
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._files.mkdir(exist_ok=True)
+            self.transit.mkdir(exist_ok=True)
+        self._lock = FileLock(home / "files.lock")
+
+    def path(self, file_id: str) -> Path:
+        if not (path := self._place(file_id)).exists():
+            raise Unavailable(
+                f"file {file_id[:12]} is not in {self._files}; "
+                "clients and services must share one PARFOCAL_HOME"
+            )
+        return path
+
+    def put_bytes(self, content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        if not self._keep(digest):
+            with self._draft() as draft:
+                draft.write_bytes(content)
+                self._publish(draft, digest)
+        return digest
+
+    def put_file(self, source: Path) -> str:
+        if self._keep(digest := _digest(source)):
+            return digest
+        with self._draft() as draft:
+            shutil.copyfile(source, draft)
+            return self._publish(draft, _digest(draft))  # the source may have changed meanwhile
+
+    def put_folder(self, members: Mapping[str, Path]) -> str:
+        """Keep files that belong together, under their relative names."""
+        with self._draft() as draft:
+            listing = hashlib.sha256()
+            for name, source in sorted(members.items()):
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, draft / name)
+                listing.update(f"{name}\0{_digest(draft / name)}\0".encode())
+            return self._publish(draft, listing.hexdigest())
+
+    def sweep(self, wanted: Collection[str]) -> list[int]:
+        """Delete what is neither wanted nor recent, and return the sizes deleted."""
+        digests = {file_id.partition("/")[0] for file_id in wanted}
+        sizes = []
+        with file_errors(self._files, Unavailable):
+            for path in [*self._files.glob("*/*"), *self.transit.iterdir()]:
+                with self._lock:
+                    if path.name not in digests and path.exists() and _is_old(path):
+                        sizes.append(sum(part.stat().st_size for part in _parts(path)))
+                        _delete(path)
+        return sizes
+
+    def _place(self, file_id: str) -> Path:
+        return self._files / file_id[:2] / file_id
+
+    def _keep(self, digest: str) -> bool:
+        """Whether the file is here. If so, it counts as recent again."""
+        with file_errors(self._files, Unavailable), self._lock:
+            if present := self._place(digest).exists():
+                os.utime(self._place(digest))
+            return present
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        draft = self.transit / new_id()
+        with file_errors(self._files, Unavailable):
+            try:
+                yield draft
+            finally:
+                _delete(draft)
+
+    def _publish(self, draft: Path, digest: str) -> str:
+        place = self._place(digest)
+        for part in {draft, *draft.rglob("*")}:
+            _sync(part)
+        with self._lock:
+            if not place.parent.exists():
+                place.parent.mkdir()
+                _sync(self._files)
+            if not self._keep(digest):
+                draft.rename(place)
+        _sync(place.parent)
+        return digest
+
+
+def _digest(path: Path) -> str:
+    with file_errors(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _is_old(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > GRACE_S
+
+
+def _parts(path: Path) -> list[Path]:
+    return [part for part in (path, *path.rglob("*")) if part.is_file()]
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,71 @@
+"""Named numpy arrays as store values. Nothing is pickled."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from parfocal.errors import Unavailable
+from parfocal.store.port import Batch, Store
+
+Arrays = dict[str, np.ndarray]
+CHUNK_BYTES = 4 << 20
+
+
+class Replaced(Unavailable):
+    """Arrays went while they were being read. The record that named them has a successor."""
+
+    def __init__(self) -> None:
+        super().__init__("the data changed while it was being read; try again")
+
+
+def pack(arrays: Mapping[str, Any]) -> bytes:
+    """A few megabytes at most, as one value."""
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    return packed.getvalue()
+
+
+def unpack(packed: bytes | None) -> Arrays:
+    if packed is None:
+        raise Replaced
+    return dict(np.load(io.BytesIO(packed)))
+
+
+def array_table(name: str) -> str:
+    return f"arrays/{name}"
+
+
+def save_arrays(store: Store, name: str, arrays: Arrays) -> None:
+    """Arrays of any size, a chunk a commit. They count once a record names them."""
+    table = array_table(name)
+    for key, array in arrays.items():
+        content = _bytes_of(np.ascontiguousarray(array))
+        for start in range(0, len(content), CHUNK_BYTES):
+            chunk = content[start : start + CHUNK_BYTES].tobytes()
+            store.commit(Batch(writes={(table, f"{key}/{start}"): chunk}))
+    layout = {key: (array.dtype.str, array.shape) for key, array in arrays.items()}
+    store.commit(Batch(writes={(table, "layout"): json.dumps(layout).encode()}))
+
+
+def load_arrays(store: Store, name: str) -> Arrays:
+    def value(key: str) -> bytes:
+        if (found := store.get(array_table(name), [key])[0]) is None:
+            raise Replaced
+        return found
+
+    layout = json.loads(value("layout"))
+    arrays = {key: np.empty(shape, dtype) for key, (dtype, shape) in layout.items()}
+    for key, array in arrays.items():
+        content, start = _bytes_of(array), 0
+        while start < len(content):
+            chunk = np.frombuffer(value(f"{key}/{start}"), np.uint8)
+            content[start : start + len(chunk)] = chunk
+            start += len(chunk)
+    return arrays
+
+
+def _bytes_of(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)

@@ -1,0 +1,87 @@
+"""The store of a laptop: one SQLite file, which several processes may share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from parfocal.errors import Unavailable, file_errors
+from parfocal.store.port import Batch
+
+_SCHEMA = """
+PRAGMA page_size = 16384;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+CREATE TABLE IF NOT EXISTS entries (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key));
+CREATE TABLE IF NOT EXISTS logs (
+    name TEXT, position INTEGER, entry BLOB, PRIMARY KEY (name, position)
+) WITHOUT ROWID;
+"""
+_LOG_LENGTH = "SELECT coalesce(max(position) + 1, 0) FROM logs WHERE name = ?"
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.RLock()
+        # Two processes that turn a new file to WAL at once fail without waiting for each other.
+        with self._guarded(), file_errors(path, Unavailable), FileLock(f"{path}.lock"):
+            self._db = sqlite3.connect(
+                path, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._db.executescript(_SCHEMA)
+
+    def get(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        with self._guarded():
+            return [self._value(table, key) for key in keys]
+
+    def keys(self, table: str) -> list[str]:
+        return self._column("SELECT key FROM entries WHERE name = ? ORDER BY key", table)
+
+    def commit(self, batch: Batch) -> bool:
+        with self._guarded(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if any(self._value(*address) != value for address, value in batch.expected.items()):
+                return False
+            for table in batch.drops:
+                self._db.execute("DELETE FROM entries WHERE name = ?", (table,))
+            for address, value in batch.writes.items():
+                if value is None:
+                    self._db.execute("DELETE FROM entries WHERE name = ? AND key = ?", address)
+                else:
+                    self._db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (*address, value))
+            for name, entry in batch.appends:
+                row = (name, self.log_length(name), entry)
+                self._db.execute("INSERT INTO logs VALUES (?, ?, ?)", row)
+            return True
+
+    def log(self, name: str, start: int = 0) -> list[bytes]:
+        query = "SELECT entry FROM logs WHERE name = ? AND position >= ? ORDER BY position"
+        return self._column(query, name, start)
+
+    def log_length(self, name: str) -> int:
+        return self._column(_LOG_LENGTH, name)[0]
+
+    def close(self) -> None:
+        with self._guarded():
+            self._db.close()
+
+    def _value(self, table: str, key: str) -> bytes | None:
+        query = "SELECT value FROM entries WHERE name = ? AND key = ?"
+        rows = self._db.execute(query, (table, key)).fetchall()
+        return rows[0][0] if rows else None
+
+    def _column(self, query: str, *values: object) -> list:
+        with self._guarded():
+            return [value for (value,) in self._db.execute(query, values)]
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise Unavailable(f"the store {self._path} failed: {error}") from error

@@ -1,0 +1,92 @@
+"""Typed records on top of the port, unique names for them, and replicas that follow them."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from parfocal.contracts.base import Model, folded
+from parfocal.errors import Conflict, Unknown
+from parfocal.store.port import Reader, Store
+from parfocal.store.transaction import Transaction
+
+Record = TypeVar("Record", bound=Model)
+PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Table(Generic[Record]):
+    name: str
+    record: type[Record]
+
+    def get(self, reader: Reader, key: str) -> Record | None:
+        return self.many(reader, [key]).get(key)
+
+    def many(self, reader: Reader, keys: Sequence[str]) -> dict[str, Record]:
+        """The records that exist, in the order of `keys`."""
+        found = zip(keys, reader.get(self.name, keys), strict=True)
+        return {key: self.record.model_validate_json(value) for key, value in found if value}
+
+    def scan(self, store: Store) -> Iterator[Record]:
+        keys = store.keys(self.name)
+        for start in range(0, len(keys), PAGE):
+            yield from self.many(store, keys[start : start + PAGE]).values()
+
+    def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
+        """None deletes."""
+        transaction.put(self.name, key, record.model_dump_json().encode() if record else None)
+
+
+@dataclass(frozen=True)
+class Catalogue(Table[Record]):
+    """A table whose records users call by name, and whose changes query services follow."""
+
+    def find(self, reader: Reader, name: str) -> Record | None:
+        (key,) = reader.get(self._names, [folded(name)])
+        return self.get(reader, key.decode()) if key else None
+
+    def named(self, reader: Reader, name: str) -> Record:
+        if (record := self.find(reader, name)) is None:
+            raise Unknown(f"there is no {self.name} named {name!r}")
+        return record
+
+    def claim(self, transaction: Transaction, name: str, key: str) -> None:
+        if transaction.get(self._names, [folded(name)])[0] not in (None, key.encode()):
+            raise Conflict(f"another {self.name} is already named {name!r}")
+        transaction.put(self._names, folded(name), key.encode())
+
+    def release(self, transaction: Transaction, name: str) -> None:
+        transaction.put(self._names, folded(name), None)
+
+    def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
+        super().put(transaction, key, record)
+        transaction.append(self.changes, key.encode())
+
+    @property
+    def changes(self) -> str:
+        return f"changes/{self.name}"
+
+    @property
+    def _names(self) -> str:
+        return f"names/{self.name}"
+
+
+class Replica(Generic[Record]):
+    """A whole catalogue in memory. Bringing it up to date costs one round trip."""
+
+    def __init__(self, store: Store, catalogue: Catalogue[Record]) -> None:
+        self._store = store
+        self._catalogue = catalogue
+        self._lock = threading.Lock()
+        self._cursor = store.log_length(catalogue.changes)
+        self._records = catalogue.many(store, store.keys(catalogue.name))
+
+    def current(self) -> dict[str, Record]:
+        """By id. The same object is returned for as long as nothing changes."""
+        with self._lock:
+            if changes := self._store.log(self._catalogue.changes, self._cursor):
+                changed = {key.decode() for key in changes}
+                kept = {key: old for key, old in self._records.items() if key not in changed}
+                self._records = kept | self._catalogue.many(self._store, sorted(changed))
+                self._cursor += len(changes)
+            return self._records
