@@ -1,0 +1,89 @@
+"""The size and form of a region of a patch: a nucleus or a whole cell."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+NECK_SHARE = 0.6  # a lobe is joined to the rest by less than this share of the widest part
+
+
+@dataclass(frozen=True)
+class Form:
+    depth: np.ndarray  # float32, patch-sized: each pixel's distance to the outside
+    contour: np.ndarray  # (n, 2) int (x, y): one closed path around every piece
+    centre: np.ndarray
+    area: float
+    perimeter: float
+    solidity: float  # the share of its convex hull that it fills
+    elongation: float  # major axis over minor axis
+    spread: float  # moment of inertia over that of a disc of the same area
+    indentation: float  # how far the deepest bay lies inside the convex hull
+    thickness: float  # radius of the largest disc that fits
+
+    @property
+    def radius(self) -> float:
+        return float(np.sqrt(self.area / np.pi))
+
+    @property
+    def roundness(self) -> float:
+        return min(4 * np.pi * self.area / self.perimeter**2, 1.0)
+
+
+def depth_inside(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5)
+
+
+def measure_form(mask: np.ndarray) -> Form:
+    pieces = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    contour = _join([piece[:, 0] for piece in pieces])
+    hull = np.zeros(mask.shape, np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(contour), 1)
+    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
+    area = moments["m00"]
+    inertia = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
+    minor, major = np.linalg.eigvalsh(inertia) / area + 1 / 12  # a pixel's own variance
+    depth = depth_inside(mask)
+    return Form(
+        depth=depth,
+        contour=contour,
+        centre=np.array([moments["m10"], moments["m01"]]) / area,
+        area=area,
+        perimeter=sum(_perimeter(piece) for piece in pieces),
+        solidity=min(area / cv2.countNonZero(hull), 1.0),
+        elongation=float(np.sqrt(major / minor)),
+        spread=float(2 * np.pi * (major + minor) / area),
+        indentation=float(depth_inside(hull)[contour[:, 1], contour[:, 0]].max()),
+        thickness=float(depth.max()),
+    )
+
+
+def count_cores(form: Form, share: float = NECK_SHARE) -> int:
+    """How many pieces are left when all that is thinner than `share` of the thickest is cut."""
+    return cv2.connectedComponents((form.depth > share * form.thickness).view(np.uint8))[0] - 1
+
+
+def form_features(form: Form) -> list[float]:
+    mean_depth = float(form.depth.sum()) / form.area
+    lengths = [form.radius, form.thickness, mean_depth, form.indentation]
+    return [
+        *np.log([*lengths, form.roundness, form.elongation, form.spread]),
+        *(length / form.radius for length in lengths[1:]),
+        form.radius,
+        np.sqrt(1 - form.solidity),
+    ]
+
+
+def _perimeter(piece: np.ndarray) -> float:
+    """Without the pixels' staircase; pi is for the half pixel outside the border's centres."""
+    return cv2.arcLength(cv2.approxPolyDP(piece, 1.0, closed=True), closed=True) + np.pi
+
+
+def _join(pieces: list[np.ndarray]) -> np.ndarray:
+    """One path around all the pieces, crossing each gap there and back, as a filament would."""
+    path, *others = sorted(pieces, key=len, reverse=True)
+    for piece in others:
+        gaps = np.hypot(path[:, :1] - piece[:, 0], path[:, 1:] - piece[:, 1])
+        leave, enter = divmod(int(gaps.argmin()), len(piece))
+        path = np.vstack([path[: leave + 1], piece[enter:], piece[: enter + 1], path[leave:]])
+    return path

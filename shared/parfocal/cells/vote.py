@@ -1,0 +1,97 @@
+"""From a query's neighbours to a suggestion, or to the reason why there is none."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from parfocal.cells import layout
+from parfocal.cells.attributes import NEIGHBOURS
+from parfocal.cells.calibration import strangeness
+from parfocal.cells.model import Model
+
+__all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide"]
+
+FEWEST_CELLS = 5  # of a class, before it may be suggested
+COARSEST_SCALE = 2.5
+SCALE_TOLERANCE = 1.45  # red cells this much larger or smaller than the library's
+
+
+class Reason(StrEnum):
+    """Why there is no decision. The value is a stable code."""
+
+    NO_CELL = "no_cell"
+    SMALL_LIBRARY = "small_library"
+    COARSE = "coarse"
+    WRONG_SCALE = "wrong_scale"
+    BLURRED = "blurred"
+    UNLIKE_LIBRARY = "unlike_library"
+    TIE = "tie"
+
+    @property
+    def sentence(self) -> str:
+        return SENTENCES[self]
+
+
+SENTENCES = {
+    Reason.NO_CELL: "No cell was found in the image.",
+    Reason.SMALL_LIBRARY: (
+        f"The library is too small: it needs {FEWEST_CELLS} cells of the class nearest to this "
+        "cell, and as many of another."
+    ),
+    Reason.COARSE: "The image's pixels are too large to show the detail that the library has.",
+    Reason.WRONG_SCALE: "The size of the red cells contradicts the pixel size; check the latter.",
+    Reason.BLURRED: "The cell is much less sharp than the library's cells.",
+    Reason.UNLIKE_LIBRARY: "The cell is not clearly like any class in the library.",
+    Reason.TIE: "The most similar cells are evenly split between classes.",
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    suggestion: str | None
+    confidence: float  # the chance that the suggestion is right; 0 without one
+    votes: dict[str, int] = field(default_factory=dict)  # most first
+    reason: Reason | None = None
+
+
+NO_CELL = Decision(None, 0.0, reason=Reason.NO_CELL)
+
+
+def decide(
+    model: Model, query_vector: np.ndarray, labels: Iterable[str], distances: np.ndarray
+) -> Decision:
+    """The vote of the neighbours, however many and by whichever metric they were found."""
+    votes = dict(Counter(map(str, labels)).most_common())
+    winner = next(iter(votes), "")
+    scores = model.learned.scores(query_vector[None, layout.FEATURES])
+    if not _supports(model, winner):
+        reason: Reason | None = Reason.SMALL_LIBRARY
+    else:
+        reason = _image_fault(model, query_vector)
+    if not reason and strangeness(scores)[0] > model.calibration.most_strange:
+        reason = Reason.UNLIKE_LIBRARY
+    if not reason and list(votes.values()).count(votes[winner]) > 1:
+        reason = Reason.TIE
+    if reason:
+        return Decision(None, 0.0, votes, reason)
+    chance = model.calibration.probabilities(scores)[0, model.classes.index(winner)]
+    return Decision(winner, float(chance), votes)
+
+
+def _supports(model: Model, label: str) -> bool:
+    known = np.array(model.classes)[model.counts >= FEWEST_CELLS]
+    return len(known) >= 2 and label in known
+
+
+def _image_fault(model: Model, vector: np.ndarray) -> Reason | None:
+    if vector[layout.SCALE] > COARSEST_SCALE:
+        return Reason.COARSE
+    seen, expected = vector[layout.RED_CELL_DIAMETER], model.calibration.red_cell_diameter
+    if seen and expected and max(seen / expected, expected / seen) > SCALE_TOLERANCE:
+        return Reason.WRONG_SCALE
+    if vector[layout.SHARPNESS] < model.calibration.least_sharp:
+        return Reason.BLURRED
+    return None
