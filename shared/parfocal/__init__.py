@@ -2,12 +2,30 @@
 
 from typing import TYPE_CHECKING, Any
 
-from parfocal.errors import BadInput, Conflict, ParfocalError, Unavailable, Unknown
+from parfocal.errors import (
+    BadInput,
+    Cancelled,
+    Conflict,
+    NotLocated,
+    ParfocalError,
+    Unavailable,
+    Unknown,
+)
 
 if TYPE_CHECKING:
     from parfocal.client import Lab, connect
 
-__all__ = ["BadInput", "Conflict", "Lab", "ParfocalError", "Unavailable", "Unknown", "connect"]
+__all__ = [
+    "BadInput",
+    "Cancelled",
+    "Conflict",
+    "Lab",
+    "NotLocated",
+    "ParfocalError",
+    "Unavailable",
+    "Unknown",
+    "connect",
+]
 
 
 def __getattr__(name: str) -> Any:

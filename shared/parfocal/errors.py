@@ -21,8 +21,16 @@ class Conflict(BadInput):
     """Doing this would overwrite something, and the caller did not say to."""
 
 
+class NotLocated(ParfocalError):
+    """A camera field had to be found on a slide first, and was not."""
+
+
 class Unavailable(ParfocalError):
     """A server, service, disk or device failed or did not answer. Trying again may help."""
+
+
+class Cancelled(Unavailable):
+    """Somebody cancelled the job."""
 
 
 BY_NAME = {kind.__name__: kind for kind in (BadInput, Unknown, Conflict, Unavailable)}

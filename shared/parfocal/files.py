@@ -1,13 +1,25 @@
-"""Writing the files that users ask for."""
+"""Reading and writing the files that users name."""
 
 from pathlib import Path
 
-from parfocal.errors import Conflict, file_errors
+from parfocal.errors import BadInput, Conflict, file_errors
+
+MAX_TEXT_BYTES = 256 << 20
+
+
+def read_text(path: Path) -> str:
+    with file_errors(path):
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise BadInput(f"{path}: past the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        try:
+            return path.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise BadInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
 
 def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
     if not overwrite and path.exists():
-        raise Conflict(f"{path} already exists; choose another name, or say to overwrite it")
+        raise Conflict(f"{path} already exists; choose another name, or use overwrite")
 
 
 def write_file(path: Path, content: bytes, *, overwrite: bool = False) -> None:

@@ -38,7 +38,11 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
+    """None leaves a setting to the environment. An empty string unsets it."""
+    chosen = {
+        name: None if value == "" else value for name, value in given.items() if value is not None
+    }
     try:
-        return Settings(**{name: value for name, value in given.items() if value is not None})
+        return Settings(**chosen)
     except ValidationError as error:
         raise BadInput(f"bad setting: {explain(error)}") from None

@@ -1,0 +1,59 @@
+"""feature-indexer: the one writer of libraries, their models, slides and their maps."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from parfocal.bus.service import Context, Service
+from parfocal.contracts import libraries as cells
+from parfocal.contracts import slides
+from parfocal.contracts.jobs import Sweep
+from parfocal.store.libraries import LIBRARIES, cells_of
+from parfocal.store.port import Store
+from parfocal.store.slides import SLIDES
+from parfocal.store.tables import Table
+
+
+def start(context: Context) -> Service:
+    store = context.store
+
+    def step(handler: str) -> Callable[[Any], Any]:
+        """Imported at first use, so that listing a catalogue loads no compiler."""
+        module, function = f"{__name__}.{handler}".rsplit(".", 1)
+        return lambda message: getattr(import_module(module), function)(context, message)
+
+    return Service(
+        queries={
+            cells.GetLibrary: lambda query: LIBRARIES.named(store, query.library),
+            cells.ListLibraries: lambda _: sorted(LIBRARIES.scan(store), key=_by_name),
+            cells.ListCellIds: lambda query: store.keys(_cells(store, query.library).name),
+            cells.GetCells: lambda query: [
+                *_cells(store, query.library).many(store, query.cells).values()
+            ],
+            slides.GetSlide: lambda query: SLIDES.named(store, query.slide),
+            slides.ListSlides: lambda _: sorted(SLIDES.scan(store), key=_by_name),
+        },
+        steps={
+            cells.AddCells: step("importing.plan"),
+            cells.StoreCells: step("importing.store_cells"),
+            cells.RelabelCells: step("editing.relabel"),
+            cells.RemoveCells: step("editing.remove_cells"),
+            cells.RemoveLibrary: step("editing.remove_library"),
+            cells.EvaluateLibrary: step("evaluating.evaluate_library"),
+            slides.AddSlide: step("mapping.add"),
+            slides.ReindexSlide: step("mapping.reindex"),
+            slides.IndexBlock: step("mapping.index"),
+            slides.StoreMap: step("mapping.store_map"),
+            slides.RenameSlide: step("shelving.rename"),
+            slides.RemoveSlide: step("shelving.remove"),
+            Sweep: step("sweeping.sweep"),
+        },
+    )
+
+
+def _by_name(record: cells.Library | slides.Slide) -> str:
+    return record.name.casefold()
+
+
+def _cells(store: Store, library: str) -> Table[cells.LibraryCell]:
+    return cells_of(LIBRARIES.named(store, library))

@@ -1,0 +1,27 @@
+"""retrieval: from a cell to the most similar diagnosed ones, and their vote."""
+
+from functools import partial
+
+import numpy as np
+
+from parfocal.bus.service import Context, Service
+from parfocal.cells.examination import examine
+from parfocal.cells.model import fit
+from parfocal.cells.neighbours import Index
+from parfocal.contracts.cells import Pick, Search
+from parfocal.synthetic.smear import KINDS, draw_cell
+from parfocal_retrieval.replica import Replicas
+from parfocal_retrieval.search import search
+
+
+def start(context: Context) -> Service:
+    replicas = Replicas(context.store, context.settings.memory_cap_mb << 20)
+    return Service(queries={Search: partial(search, context.store, replicas)}, warm_up=warm_up)
+
+
+def warm_up() -> None:
+    examined = [examine(draw_cell(label, 0).image, Pick()) for label in KINDS]
+    vectors = np.array([cell[1].vector for cell in examined if cell])
+    labels = np.array(list(KINDS)[: len(vectors)])
+    points = fit(vectors, labels, np.full(len(labels), "")).embed(vectors)
+    Index(points).nearest(points[0], 1)

@@ -1,0 +1,57 @@
+"""segmentation-worker: from an image to its cells, their measurements and their vectors."""
+
+from functools import partial
+
+import numpy as np
+
+from parfocal.bus.service import Context, Part, Service
+from parfocal.cells.examination import examine, measured, scale_between
+from parfocal.cells.segmentation import segment
+from parfocal.contracts.cells import Cell, Found, Measure, MeasuredCell, Pick, Segment
+from parfocal.contracts.libraries import DescribeCells
+from parfocal.errors import BadInput
+from parfocal.images.picture import read_picture
+from parfocal.images.volume import Volume
+from parfocal.store.arrays import Arrays
+from parfocal.synthetic.smear import draw_cell
+
+
+def start(context: Context) -> Service:
+    return Service(
+        queries={Segment: find_cells, Measure: measure_cell},
+        steps={DescribeCells: partial(describe_cells, context.volume)},
+        warm_up=lambda: examine(draw_cell("neutrophil", 0).image, Pick()),
+    )
+
+
+def find_cells(query: Segment) -> Found:
+    segmentation = segment(
+        query.image,
+        region=query.region,
+        colour_resolution=query.colour_resolution,
+        spatial_resolution=query.spatial_resolution,
+    )
+    height, width, _ = query.image.shape
+    cells = [Cell.of(outline) for outline in segmentation.objects if outline.nucleated]
+    return Found(width=width, height=height, cells=cells)
+
+
+def measure_cell(query: Measure) -> MeasuredCell | None:
+    examined = examine(query.image, query.pick)
+    return measured(*examined, query.pixel_size_um) if examined else None
+
+
+def describe_cells(volume: Volume, step: DescribeCells) -> Part:
+    """For each image, under its cell's id: a box and a vector, a fault, or nothing."""
+    arrays: Arrays = {}
+    for cell in step.cells:
+        path = volume.path(cell.image.file)
+        try:
+            scale = scale_between(cell.pixel_size_um, step.library_pixel_size_um)
+            if examined := examine(read_picture(path), cell.pick, scale):
+                outline, description = examined
+                arrays[f"box {cell.cell_id()}"] = np.array(outline.box)
+                arrays[f"vector {cell.cell_id()}"] = description.vector
+        except BadInput as error:
+            arrays[f"fault {cell.cell_id()}"] = np.array(str(error).removeprefix(f"{path}: "))
+    return Part(step.number, arrays)

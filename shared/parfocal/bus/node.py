@@ -72,7 +72,7 @@ class Node:
             self._running.add(name)
 
     def ask(self, query: Query, reply: type[Reply]) -> Reply:
-        self._need(query.service)
+        self.need(query.service)
         timeout_s = self.settings.query_timeout_s
         stamp = {"actor": self.settings.user, "deadline": query.deadline or time.time() + timeout_s}
         body = wire.encode_message(query.model_copy(update=stamp))
@@ -96,7 +96,7 @@ class Node:
         for lock in self._adopted.values():
             lock.release()
 
-    def _need(self, service: str) -> None:
+    def need(self, service: str) -> None:
         if self._closing.is_set():
             raise Unavailable("the connection is closed")
         if self.embedded and service not in self._running:
@@ -108,14 +108,16 @@ class Node:
             due = {
                 key: unsent
                 for key, unsent in jobs.OUTBOX.many(self.store, self.store.keys("outbox")).items()
-                if (unsent.job in self._adopted if self.embedded else _age_s(unsent) >= older_than_s)
+                if (
+                    unsent.job in self._adopted if self.embedded else _age_s(unsent) >= older_than_s
+                )
             }
             bodies = defaultdict(list)
             for unsent in due.values():
                 if step := jobs.steps_of(unsent.job).get(self.store, unsent.step):
                     bodies[step.service].append(step.body.encode())
             for service, batch in bodies.items():
-                self._need(service)
+                self.need(service)
                 self.bus.send(service, batch)
             if due:
                 self.store.commit(Batch(writes={(jobs.OUTBOX.name, key): None for key in due}))

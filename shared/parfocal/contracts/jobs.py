@@ -1,11 +1,11 @@
 """Durable work, as its owner sees it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from parfocal.contracts.base import Model, now
+from parfocal.contracts.base import Command, Model, now
 
 
 class Failure(Model):
@@ -38,3 +38,13 @@ class Progress(Model):
     total: int
     job: str | None = None
     waiting_for: str | None = None  # a service that is not running
+
+
+class Sweep(Command):
+    service: ClassVar = "feature-indexer"
+    title: ClassVar = "sweep unused files"
+
+
+class Swept(Model):
+    files: int
+    bytes: int

@@ -5,6 +5,7 @@ from typing import ClassVar
 from parfocal.contracts.base import Model, Name, Query, Rgb, content_id, folded
 
 GATEWAY = "microscope-gateway"
+NOMINAL_PIXEL_SIZE_UM = 0.5  # simulated glass must have some size, even if its file gives none
 
 
 def gateway_address(microscope: str) -> str:

@@ -81,6 +81,10 @@ def _to_8_bits(samples: np.ndarray) -> np.ndarray:
     return np.rint(np.nan_to_num(samples).clip(0) * np.float32(255 / white)).astype(np.uint8)
 
 
+def is_named_as_picture(path: Path) -> bool:
+    return Image.registered_extensions().get(path.suffix.lower()) in FORMATS
+
+
 def encode_png(image: np.ndarray) -> bytes:
     encoded = io.BytesIO()
     Image.fromarray(image).save(encoded, "PNG", compress_level=1)
@@ -89,8 +93,8 @@ def encode_png(image: np.ndarray) -> bytes:
 
 def write_picture(path: Path, image: np.ndarray, *, overwrite: bool = False) -> None:
     """Write in the format that the name's extension says."""
-    if (kind := Image.registered_extensions().get(path.suffix.lower())) not in FORMATS:
+    if not is_named_as_picture(path):
         raise BadInput(f"{path}: name the picture .png, .jpg or .tiff")
-    encoded = io.BytesIO()
+    kind, encoded = Image.registered_extensions()[path.suffix.lower()], io.BytesIO()
     Image.fromarray(image).save(encoded, kind, **({"quality": 95} if kind == "JPEG" else {}))
     write_file(path, encoded.getvalue(), overwrite=overwrite)

@@ -2,8 +2,6 @@
 
 import io
 import json
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -21,17 +19,19 @@ class Replaced(Unavailable):
         super().__init__("the data changed while it was being read; try again")
 
 
-def pack(arrays: Mapping[str, Any]) -> bytes:
-    """A few megabytes at most, as one value."""
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    return packed.getvalue()
+def pack(arrays: Arrays) -> bytes:
+    """A few megabytes at most, as one value: a line of JSON, then each array's bytes."""
+    return b"".join([_layout(arrays), b"\n", *(array.tobytes() for array in arrays.values())])
 
 
 def unpack(packed: bytes | None) -> Arrays:
     if packed is None:
         raise Replaced
-    return dict(np.load(io.BytesIO(packed)))
+    content = io.BytesIO(packed)
+    arrays = _allocate(content.readline())
+    for array in arrays.values():
+        content.readinto(_bytes_of(array).data)
+    return arrays
 
 
 def array_table(name: str) -> str:
@@ -46,8 +46,7 @@ def save_arrays(store: Store, name: str, arrays: Arrays) -> None:
         for start in range(0, len(content), CHUNK_BYTES):
             chunk = content[start : start + CHUNK_BYTES].tobytes()
             store.commit(Batch(writes={(table, f"{key}/{start}"): chunk}))
-    layout = {key: (array.dtype.str, array.shape) for key, array in arrays.items()}
-    store.commit(Batch(writes={(table, "layout"): json.dumps(layout).encode()}))
+    store.commit(Batch(writes={(table, "layout"): _layout(arrays)}))
 
 
 def load_arrays(store: Store, name: str) -> Arrays:
@@ -56,8 +55,7 @@ def load_arrays(store: Store, name: str) -> Arrays:
             raise Replaced
         return found
 
-    layout = json.loads(value("layout"))
-    arrays = {key: np.empty(shape, dtype) for key, (dtype, shape) in layout.items()}
+    arrays = _allocate(value("layout"))
     for key, array in arrays.items():
         content, start = _bytes_of(array), 0
         while start < len(content):
@@ -65,6 +63,14 @@ def load_arrays(store: Store, name: str) -> Arrays:
             content[start : start + len(chunk)] = chunk
             start += len(chunk)
     return arrays
+
+
+def _layout(arrays: Arrays) -> bytes:
+    return json.dumps({key: (a.dtype.str, a.shape) for key, a in arrays.items()}).encode()
+
+
+def _allocate(layout: bytes) -> Arrays:
+    return {key: np.empty(shape, dtype) for key, (dtype, shape) in json.loads(layout).items()}
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:

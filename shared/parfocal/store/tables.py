@@ -42,13 +42,19 @@ class Catalogue(Table[Record]):
     """A table whose records users call by name, and whose changes query services follow."""
 
     def find(self, reader: Reader, name: str) -> Record | None:
-        (key,) = reader.get(self._names, [folded(name)])
-        return self.get(reader, key.decode()) if key else None
+        return self.get(reader, self.key_of(reader, name))
 
     def named(self, reader: Reader, name: str) -> Record:
         if (record := self.find(reader, name)) is None:
-            raise Unknown(f"there is no {self.name} named {name!r}")
+            raise self.unknown(name)
         return record
+
+    def key_of(self, reader: Reader, name: str) -> str:
+        """Empty if nothing has that name."""
+        return (reader.get(self._names, [folded(name)])[0] or b"").decode()
+
+    def unknown(self, name: str) -> Unknown:
+        return Unknown(f"there is no {self.name} named {name!r}")
 
     def claim(self, transaction: Transaction, name: str, key: str) -> None:
         if transaction.get(self._names, [folded(name)])[0] not in (None, key.encode()):
@@ -80,6 +86,12 @@ class Replica(Generic[Record]):
         self._lock = threading.Lock()
         self._cursor = store.log_length(catalogue.changes)
         self._records = catalogue.many(store, store.keys(catalogue.name))
+
+    def named(self, name: str) -> Record:
+        key = self._catalogue.key_of(self._store, name)
+        if (record := self.current().get(key)) is None:
+            raise self._catalogue.unknown(name)
+        return record
 
     def current(self) -> dict[str, Record]:
         """By id. The same object is returned for as long as nothing changes."""

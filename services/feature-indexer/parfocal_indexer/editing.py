@@ -1,0 +1,40 @@
+"""Relabelling and removing."""
+
+from parfocal.bus.service import Context, Finish
+from parfocal.contracts.libraries import Library, RelabelCells, RemoveCells, RemoveLibrary
+from parfocal.store.libraries import LIBRARIES, arrays_of, cells_of, get_cells
+from parfocal.store.transaction import Transaction
+from parfocal_indexer.revision import Revision, spellings
+
+
+def relabel(_: Context, command: RelabelCells) -> Finish:
+    def write(transaction: Transaction) -> Library:
+        library = LIBRARIES.named(transaction, command.library)
+        label = spellings(library, [command.label])[command.label]
+        revision = Revision(transaction, library)
+        revision.relabel(get_cells(transaction, library, command.cells), label, command.truth)
+        return revision.save()
+
+    return Finish(write)
+
+
+def remove_cells(_: Context, command: RemoveCells) -> Finish:
+    def write(transaction: Transaction) -> Library:
+        library = LIBRARIES.named(transaction, command.library)
+        revision = Revision(transaction, library)
+        revision.remove(get_cells(transaction, library, command.cells))
+        return revision.save()
+
+    return Finish(write)
+
+
+def remove_library(_: Context, command: RemoveLibrary) -> Finish:
+    def write(transaction: Transaction) -> Library:
+        library = LIBRARIES.named(transaction, command.library)
+        LIBRARIES.release(transaction, library.name)
+        LIBRARIES.put(transaction, library.id, None)
+        transaction.drop(cells_of(library).name)
+        transaction.drop(arrays_of(library))
+        return library
+
+    return Finish(write)

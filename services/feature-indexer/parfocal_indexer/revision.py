@@ -1,0 +1,128 @@
+"""One change to a library: its cells, chunks, counts and model, in one transaction."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from parfocal.cells.description import VERSION
+from parfocal.cells.model import FIT_CELLS_PER_CLASS, fit
+from parfocal.contracts.base import folded
+from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.store.arrays import pack
+from parfocal.store.libraries import (
+    CHUNK_CELLS,
+    LIBRARIES,
+    Chunk,
+    arrays_of,
+    cells_of,
+    check_version,
+    read_chunks,
+    sample,
+)
+from parfocal.store.transaction import Transaction
+
+
+def spellings(library: Library, labels: Collection[str]) -> dict[str, str]:
+    """Labels that differ in case are one: the library's own spelling, else the first in order."""
+    known = {folded(label): label for label in [*sorted(labels, reverse=True), *library.classes]}
+    return {label: known[folded(label)] for label in labels}
+
+
+class Revision:
+    """The library's record was read in the transaction, and guards all that it names."""
+
+    def __init__(self, transaction: Transaction, library: Library) -> None:
+        check_version(library, VERSION)
+        self._transaction = transaction
+        self._library = library
+        self._count = len(library.chunks)
+        self._changed: dict[int, Chunk] = {}
+        self._classes = Counter(library.classes)
+
+    def add(self, cells: Sequence[LibraryCell], vectors: Mapping[str, np.ndarray]) -> None:
+        """`vectors` are by id. An image in which no cell was found has none, and no chunk."""
+        for cell in cells:
+            if cell.id not in vectors:
+                self._put(cell)
+        cells = [cell for cell in cells if cell.id in vectors]
+        rows = Chunk.of(cells, np.array([vectors[cell.id] for cell in cells]))
+        start = 0
+        while start < len(cells):
+            if not self._count or len(self._chunk(self._count - 1)) >= CHUNK_CELLS:
+                self._changed[self._count] = rows[:0]
+                self._count += 1
+            last = self._chunk(number := self._count - 1)
+            stop = start + CHUNK_CELLS - len(last)
+            self._changed[number] = Chunk.join([last, rows[start:stop]])
+            for cell in cells[start:stop]:
+                self._put(cell.model_copy(update={"chunk": number}))
+            start = stop
+
+    def remove(self, cells: Sequence[LibraryCell]) -> None:
+        for number, chunk, rows in self._holding(cells):
+            self._changed[number] = chunk[~rows]
+        for cell in cells:
+            self._classes[cell.label] -= 1
+            cells_of(self._library).put(self._transaction, cell.id, None)
+
+    def relabel(self, cells: Sequence[LibraryCell], label: str, truth: str | None) -> None:
+        for number, chunk, rows in self._holding(cells):
+            self._changed[number] = replace(chunk, labels=np.where(rows, label, chunk.labels))
+        for cell in cells:
+            self._classes[cell.label] -= 1
+            # How the old label was established says nothing of a new one.
+            kept = cell.truth if label == cell.label else None
+            self._put(cell.model_copy(update={"label": label, "truth": truth or kept}))
+
+    def save(self) -> Library:
+        old, table = self._library, arrays_of(self._library)
+        chunks = dict(enumerate(old.chunks))
+        chunks |= {number: chunk.key() for number, chunk in self._changed.items()}
+        model = self._refit()
+        for key in {*old.chunks, old.model} - {*chunks.values(), model}:
+            self._transaction.put(table, str(key), None)
+        for number, chunk in self._changed.items():
+            self._transaction.put(table, chunks[number], chunk.packed())
+        library = old.model_copy(
+            update={
+                "chunks": [chunks[number] for number in range(self._count)],
+                "model": model,
+                "classes": dict(sorted((+self._classes).items())),
+                "size": self._classes.total(),
+            }
+        )
+        LIBRARIES.put(self._transaction, library.id, library)
+        return library
+
+    def _refit(self) -> str | None:
+        """The model's key. In a large library most changes miss the sample, and so the model."""
+        keys = [
+            key for number, key in enumerate(self._library.chunks) if number not in self._changed
+        ]
+        unchanged = read_chunks(self._transaction.store, self._library, keys)
+        cells = sample(chain(self._changed.values(), unchanged), FIT_CELLS_PER_CLASS)
+        if cells is None:
+            return None
+        if (key := f"model {cells.key()}") != self._library.model:
+            model = fit(cells.vectors, cells.labels, cells.cases.astype(str))
+            self._transaction.put(arrays_of(self._library), key, pack(model.to_arrays()))
+        return key
+
+    def _chunk(self, number: int) -> Chunk:
+        if number in self._changed:
+            return self._changed[number]
+        keys = [self._library.chunks[number]]
+        return next(read_chunks(self._transaction.store, self._library, keys))
+
+    def _holding(self, cells: Sequence[LibraryCell]) -> Iterator[tuple[int, Chunk, np.ndarray]]:
+        ids = [cell.id.encode() for cell in cells]
+        for number in {cell.chunk for cell in cells if cell.chunk is not None}:
+            chunk = self._chunk(number)
+            yield number, chunk, np.isin(chunk.ids, ids)
+
+    def _put(self, cell: LibraryCell) -> None:
+        self._classes[cell.label] += 1
+        cells_of(self._library).put(self._transaction, cell.id, cell)

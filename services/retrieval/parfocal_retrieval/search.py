@@ -1,0 +1,93 @@
+"""One search."""
+
+import numpy as np
+
+from parfocal.cells.examination import examine, measured, scale_between
+from parfocal.cells.neighbours import attribute_distances, paper_distances, smallest
+from parfocal.cells.vote import Reason, decide
+from parfocal.contracts.cells import CellFacts, Match, Search, SearchResult
+from parfocal.store.arrays import Replaced
+from parfocal.store.libraries import case_key, cells_of, in_batches, read_chunks, vectors_of
+from parfocal.store.port import Store
+from parfocal_retrieval.replica import Replicas, Searchable
+
+
+def search(store: Store, replicas: Replicas, query: Search) -> SearchResult:
+    library, searchable = replicas.get(query.library)
+    scale = scale_between(query.pixel_size_um, library.pixel_size_um)
+    result = SearchResult(
+        library=library.name,
+        classes=list(searchable.model.classes) if searchable else [],
+        pixel_size_assumed=not (query.pixel_size_um and library.pixel_size_um),
+    )
+    if (examined := examine(query.image, query.pick, scale)) is None:
+        return result.model_copy(update=_because(Reason.NO_CELL))
+    result = result.model_copy(update={"cell": measured(*examined, query.pixel_size_um)})
+    vector = examined[1].vector
+    if searchable is None or not (matches := _matches(store, searchable, query, vector)):
+        return result.model_copy(update=_because(Reason.SMALL_LIBRARY))
+    labels, distances = zip(*((match.label, match.distance) for match in matches), strict=True)
+    decision = decide(searchable.model, vector, labels, np.array(distances))
+    verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
+    evidence = {"votes": decision.votes, "matches": matches}
+    return result.model_copy(
+        update=evidence | (_because(decision.reason) if decision.reason else verdict)
+    )
+
+
+def _because(reason: Reason) -> dict[str, object]:
+    return {"reason": reason.value, "explanation": reason.sentence}
+
+
+def _matches(
+    store: Store, searchable: Searchable, query: Search, vector: np.ndarray
+) -> list[Match]:
+    nearest = _by_attributes if query.attributes else _by_learned_metric
+    ids, distances = nearest(store, searchable, query, vector)
+    if not len(ids):
+        return []
+    cells = cells_of(searchable.library).many(store, ids.astype(str).tolist())
+    if len(cells) < len(ids):
+        raise Replaced
+    vectors = vectors_of(store, searchable.library, list(cells.values()))
+    apart = attribute_distances(searchable.model, vector, vectors, query.texture)
+    return [
+        Match(
+            **{name: getattr(cell, name) for name in CellFacts.model_fields},
+            id=cell.id,
+            image=cell.image,
+            box=cell.box,
+            videos=cell.videos,
+            distance=distances[row],
+            attribute_distances={name: values[row] for name, values in apart.items()},
+        )
+        for row, cell in enumerate(cells.values())
+    ]
+
+
+def _by_learned_metric(
+    _: Store, searchable: Searchable, query: Search, vector: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    excluded = searchable.cases == case_key(query.exclude_case) if query.exclude_case else None
+    point = searchable.model.embed(vector[None])[0]
+    rows, distances = searchable.index.nearest(point, query.k, excluded)
+    return searchable.ids[rows], distances
+
+
+def _by_attributes(
+    store: Store, searchable: Searchable, query: Search, vector: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whole vectors are too large to keep, so this reads them all."""
+    ids, distances = [], []
+    for cells in in_batches(read_chunks(store, searchable.library, searchable.library.chunks)):
+        if query.exclude_case:
+            cells = cells[cells.cases != case_key(query.exclude_case)]
+        if cells:
+            attributes = set(query.attributes or ())
+            ids.append(cells.ids)
+            distances.append(
+                paper_distances(searchable.model, vector, cells.vectors, attributes, query.texture)
+            )
+    if not ids:
+        return np.array([]), np.array([])
+    return smallest(np.concatenate(distances), query.k, np.concatenate(ids))

@@ -1,0 +1,84 @@
+"""From an image and a user's pick to one outlined, described cell."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+
+from parfocal.cells.description import Description, describe
+from parfocal.cells.outline import Outline
+from parfocal.cells.segmentation import segment
+from parfocal.contracts.base import Point
+from parfocal.contracts.cells import Cell, Contour, MeasuredCell, Pick
+from parfocal.errors import BadInput
+
+SCALE_LIMIT = 20  # between an image's pixel size and its library's
+
+
+def examine(image: np.ndarray, pick: Pick, scale: float = 1) -> tuple[Outline, Description] | None:
+    """None if there is no cell where the pick says."""
+    segmentation = segment(
+        image,
+        region=pick.region,
+        colour_resolution=pick.colour_resolution,
+        spatial_resolution=pick.spatial_resolution,
+    )
+    outline = _chosen(segmentation.objects, pick.at or _centre_of(pick.contour))
+    if pick.contour:
+        outline = _corrected(image, outline, pick.contour)
+    if outline is None:
+        return None
+    return outline, describe(image, outline, segmentation, scale=scale)
+
+
+def scale_between(image_um: float | None, library_um: float | None) -> float:
+    """An unknown pixel size is taken to be the other's."""
+    scale = image_um / library_um if image_um and library_um else 1
+    if not 1 / SCALE_LIMIT <= scale <= SCALE_LIMIT:
+        raise BadInput(
+            f"a pixel size of {image_um:g} µm is too far from the library's {library_um:g} µm"
+        )
+    return scale
+
+
+def measured(
+    outline: Outline, description: Description, pixel_size_um: float | None
+) -> MeasuredCell:
+    """With lengths and areas in micrometres too, where the pixel size is known."""
+    measurements = asdict(description.measurements)
+    if pixel_size_um:
+        for name, value in list(measurements.items()):
+            for pixels, micrometres, power in (("_px", "_um", 1), ("_px2", "_um2", 2)):
+                if name.endswith(pixels):
+                    converted = value * pixel_size_um**power
+                    measurements[name.removesuffix(pixels) + micrometres] = converted
+    shape = description.shape.round(4).tolist()
+    return MeasuredCell(**dict(Cell.of(outline)), measurements=measurements, shape=shape)
+
+
+def contour_of(cell: Cell) -> Contour:
+    raise NotImplementedError
+
+
+def _corrected(image: np.ndarray, found: Outline | None, contour: Contour) -> Outline | None:
+    raise NotImplementedError
+
+
+def _centre_of(contour: Contour | None) -> Point | None:
+    if contour is None or not (rings := contour.nucleus or (contour.cell and [contour.cell])):
+        return None
+    x, y = np.concatenate(rings).mean(axis=0)
+    return x, y
+
+
+def _chosen(objects: list[Outline], at: Point | None) -> Outline | None:
+    """The first object or, of those whose boxes hold the point, the one centred nearest to it."""
+    if at is None:
+        return objects[0] if objects else None
+    x, y = at
+    offsets = {
+        index: math.dist(at, ((x0 + x1) / 2, (y0 + y1) / 2))
+        for index, (x0, y0, x1, y1) in enumerate(outline.box for outline in objects)
+        if x0 <= x <= x1 and y0 <= y <= y1
+    }
+    return objects[min(offsets, key=offsets.__getitem__)] if offsets else None

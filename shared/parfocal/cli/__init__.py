@@ -1,0 +1,43 @@
+"""The `parfocal` command. Its modules import the client only when a command runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from parfocal.cli import cases, cells, demo, jobs, libraries, marks, scope, serve, slides
+from parfocal.cli.terminal import complain, group, status_of
+from parfocal.errors import ParfocalError
+
+app = group("Know where the microscope is on a slide, and what it is looking at.")
+app.command()(demo.demo)
+app.command()(serve.serve)
+app.command()(jobs.sweep)
+cells.app.add_typer(libraries.app)
+for module in (cells, slides, marks, scope, cases, jobs):
+    app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"parfocal {version('parfocal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="parfocal")
+    except ParfocalError as error:
+        complain(str(error))
+        sys.exit(status_of(error))

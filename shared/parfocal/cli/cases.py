@@ -1,0 +1,36 @@
+"""`parfocal cases`."""
+
+from typing import Annotated
+
+import typer
+
+from parfocal.cli.terminal import Json, connected, group, report, say_records, when
+
+app = group("Cases, by accession number.")
+
+
+@app.command()
+def add(
+    accession: str,
+    patient: Annotated[str | None, typer.Option(help="The patient's identifier.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Open a case."""
+    with connected() as lab:
+        case = lab.add_case(accession, patient=patient)
+    report(case, as_json, f"Case {case.accession} is open.")
+
+
+@app.command("list")
+def list_(as_json: Json = False) -> None:
+    """List the cases, the newest first."""
+    with connected() as lab:
+        say_records(
+            lab.cases(),
+            as_json,
+            "There are no cases yet; open one with `parfocal cases add`.",
+            accession=lambda case: case.accession,
+            patient=lambda case: case.patient,
+            opened=lambda case: when(case.opened),
+            by=lambda case: case.opened_by,
+        )

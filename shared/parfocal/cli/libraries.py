@@ -1,0 +1,172 @@
+"""`parfocal cells`: keeping libraries."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from parfocal.cli import terminal
+from parfocal.cli.cells import At, ContourFile, Library, Region, pick
+from parfocal.cli.terminal import (
+    Json,
+    Overwrite,
+    Picture,
+    PixelSize,
+    complain,
+    connected,
+    counted,
+    report,
+    say,
+    say_records,
+    say_table,
+)
+from parfocal.errors import BadInput
+
+if TYPE_CHECKING:
+    from parfocal.contracts.libraries import Evaluation
+
+app = typer.Typer()
+
+CellIds = Annotated[list[str], typer.Argument(metavar="CELL...", help="Ids from `cells list`.")]
+Truth = Annotated[str | None, typer.Option(help="How the label was established.")]
+SUSPECTS_SHOWN = 10
+
+
+@app.command()
+def add(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            readable=False, help="A folder of label folders, a CSV file, or with --label one image."
+        ),
+    ],
+    library: Library,
+    pixel_size_um: PixelSize = None,
+    truth: Truth = None,
+    label: Annotated[str | None, typer.Option(help="The label of one image.")] = None,
+    case: Annotated[str | None, typer.Option(metavar="ACCESSION", help="Its case.")] = None,
+    region: Region = None,
+    at: At = None,
+    contour: ContourFile = None,
+    as_json: Json = False,
+) -> None:
+    """Add diagnosed cells to a library, which is made if it is new."""
+    facts = {"pixel_size_um": pixel_size_um, "truth": truth}
+    if label is None and (case or region or at or contour):
+        raise BadInput("--case, --region, --at and --contour are for one image; give its --label")
+    with connected() as lab:
+        if label is None:
+            result = lab.add_cells(source, library, **facts)
+        else:
+            result = lab.add_cell(
+                source, library, label=label, case=case, **facts, **pick(region, at, contour)
+            )
+    repeats = f"; {result.already_there:,} already there" if result.already_there else ""
+    report(result, as_json, f"Added {counted(result.added, 'cell')} to {result.library}{repeats}.")
+    for name in result.without_cell:
+        complain(f"no cell was found in {name}; it is kept, but will never be a match")
+    terminal.end_with(result.problems)
+
+
+@app.command("list")
+def list_(
+    library: Annotated[str | None, typer.Option(metavar="NAME", help="List its cells.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only cells with this label.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the libraries, or the cells of one."""
+    with connected() as lab:
+        if library is None:
+            say_records(
+                (one.model_dump(exclude={"chunks", "model"}) for one in lab.libraries()),
+                as_json,
+                "There are no libraries yet; make one with `parfocal cells add`.",
+                library=lambda one: one["name"],
+                cells=lambda one: one["size"],
+                pixel_um=lambda one: one["pixel_size_um"],
+                classes=lambda one: ", ".join(f"{k} {n}" for k, n in one["classes"].items()),
+            )
+            return
+        say_records(
+            lab.cells(library, label=label),
+            as_json,
+            "There are no such cells.",
+            cell=lambda cell: cell.id,
+            label=lambda cell: cell.label,
+            case=lambda cell: cell.case,
+            truth=lambda cell: cell.truth,
+            image=lambda cell: cell.image.name + ("" if cell.box else " (no cell found)"),
+        )
+
+
+@app.command()
+def relabel(
+    cells: CellIds,
+    library: Library,
+    label: Annotated[str, typer.Option(help="The new label.")],
+    truth: Truth = None,
+    as_json: Json = False,
+) -> None:
+    """Give cells another label."""
+    with connected() as lab:
+        result = lab.relabel_cells(cells, library, label=label, truth=truth)
+    report(result, as_json, f"Relabelled {counted(len(set(cells)), 'cell')} as {label}.")
+
+
+@app.command()
+def remove(cells: CellIds, library: Library, as_json: Json = False) -> None:
+    """Remove cells from a library."""
+    with connected() as lab:
+        result = lab.remove_cells(cells, library)
+    report(result, as_json, f"{result.name} now has {counted(result.size, 'cell')}.")
+
+
+@app.command()
+def remove_library(name: str, as_json: Json = False) -> None:
+    """Remove a whole library."""
+    with connected() as lab:
+        result = lab.remove_library(name)
+    report(result, as_json, f"Removed {result.name} and its {counted(result.size, 'cell')}.")
+
+
+@app.command()
+def export(folder: Path, library: Library, as_json: Json = False) -> None:
+    """Write a library's images, clips and facts to a new folder that `cells add` reads."""
+    with connected() as lab:
+        count = lab.export_cells(library, folder)
+    report({"cells": count}, as_json, f"Exported {counted(count, 'cell')} to {folder}.")
+
+
+@app.command()
+def evaluate(
+    library: Library,
+    folds: Annotated[int, typer.Option(help="Parts to split the library into.")] = 10,
+    picture: Picture = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate a library, and list the cells most likely mislabelled."""
+    terminal.check_outputs([], overwrite, picture)
+    with connected() as lab:
+        evaluation = lab.evaluate(library, folds=folds)
+    terminal.say_json(evaluation) if as_json else _say_evaluation(evaluation)
+    if picture:
+        from parfocal.images.picture import write_picture
+        from parfocal.pictures.evaluation import draw_evaluation
+
+        write_picture(picture, draw_evaluation(evaluation), overwrite=overwrite)
+
+
+def _say_evaluation(evaluation: "Evaluation") -> None:
+    classes = evaluation.classes
+    say(f"{evaluation.library}: {counted(evaluation.cells, 'cell')} in {evaluation.folds} folds")
+    for title, scores in evaluation.titled_scores():
+        say()
+        say(f"{title}: {scores.accuracy:.1%} right, J = {scores.j:.3f} of {len(classes)}")
+        rows = ([name, *row] for name, row in zip(classes, scores.confusion, strict=True))
+        say_table(["true \\ suggested", *classes, "no decision"], rows, "  ")
+    if suspects := evaluation.suspects[:SUSPECTS_SHOWN]:
+        say()
+        say("Most likely mislabelled:")
+        rows = ([cell.id, cell.label, cell.looks_like, cell.image.name] for cell in suspects)
+        say_table(["cell", "label", "looks like", "image"], rows, "  ")

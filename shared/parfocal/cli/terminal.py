@@ -1,0 +1,173 @@
+"""What all commands share: options, printing, progress and exit status."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from parfocal.errors import BadInput, NotLocated, ParfocalError
+from parfocal.files import refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from parfocal.client import Lab
+    from parfocal.contracts.libraries import Problem
+
+ANSWER, NOT_FOUND, BAD_INPUT, FAILURE = range(4)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...", readable=False)]
+Picture = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the result.")]
+PixelSize = Annotated[float | None, typer.Option(help="Micrometres per pixel, if known.")]
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def status_of(error: ParfocalError) -> int:
+    if isinstance(error, NotLocated):
+        return NOT_FOUND
+    return BAD_INPUT if isinstance(error, BadInput) else FAILURE
+
+
+def printable(text: object) -> str:
+    """On one line, and unable to command the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", str(text))
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(f"parfocal: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def say_json(*parts: Any) -> None:
+    """Records and dictionaries, merged into one object. Pixels are left out."""
+    from pydantic_core import to_jsonable_python
+
+    merged: dict[str, object] = {}
+    for part in parts:
+        merged |= to_jsonable_python(part, fallback=lambda _: None)
+    print(json.dumps(_without_masks(merged)), flush=True)
+
+
+def _without_masks(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_masks(item) for item in value]
+    if isinstance(value, dict):
+        return {k: _without_masks(v) for k, v in value.items() if (k, v) != ("mask", None)}
+    return value
+
+
+def report(record: Any, as_json: bool, sentence: str) -> None:
+    say_json(record) if as_json else say(sentence)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    lines = [list(header), *(["-" if v is None else printable(v) for v in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say((indent + "  ".join(map(str.ljust, line, widths))).rstrip())
+
+
+def say_records(
+    records: Iterable[Any], as_json: bool, none: str, **columns: Callable[[Any], object]
+) -> None:
+    if as_json:
+        for record in records:
+            say_json(record)
+    elif rows := [[column(record) for column in columns.values()] for record in records]:
+        say_table([name.replace("_", " ") for name in columns], rows)
+    else:
+        say(none)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def when(moment: Any) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def numbers(text: str | None, count: int, option: str) -> Any:
+    if text is None:
+        return None
+    try:
+        values = tuple(map(float, text.split(",")))
+    except ValueError:
+        values = ()
+    if len(values) != count:
+        raise BadInput(f"{option} takes {count} numbers with commas between, not {text!r}")
+    return values
+
+
+def check_outputs(images: Sequence[Path], overwrite: bool, *outputs: Path | None) -> None:
+    for output in filter(None, outputs):
+        if len(images) > 1:
+            raise BadInput(f"{output} can show only one image, and {len(images)} were given")
+        refuse_to_overwrite(output, overwrite)
+
+
+def end_with(problems: Sequence["Problem"]) -> None:
+    """The rest was done, but a script must be able to tell that something was not."""
+    for problem in problems:
+        complain(f"skipped {problem.source}: {problem.reason}")
+    raise typer.Exit(BAD_INPUT if problems else ANSWER)
+
+
+def for_each_image(
+    paths: Sequence[Path], as_json: bool, handle: Callable[[Path, Any], bool]
+) -> None:
+    """`handle` says whether it found an answer. One unreadable file does not stop the others."""
+    from parfocal.images.picture import read_picture
+
+    status = ANSWER
+    for path in paths:
+        try:
+            image = read_picture(path)
+        except BadInput as error:
+            complain(str(error))
+            if as_json:
+                say_json({"image": str(path), "error": str(error)})
+            status = BAD_INPUT
+        else:
+            status = max(status, ANSWER if handle(path, image) else NOT_FOUND)
+    raise typer.Exit(status)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+@contextmanager
+def connected(**settings: Any) -> Iterator["Lab"]:
+    from parfocal.cli.progress import ProgressDisplay
+    from parfocal.client import connect
+
+    # What embedded services log reaches the user as the command's own error.
+    logging.getLogger("parfocal").addHandler(logging.NullHandler())
+    logging.getLogger("parfocal.compiled").handlers = [_Notices()]
+    with ProgressDisplay() as display, connect(progress=display.show, **settings) as lab:
+        try:
+            yield lab
+        except KeyboardInterrupt:
+            if job := display.unfinished_job:
+                complain(f"job {job} is kept; `parfocal jobs wait` finishes it, `cancel` drops it")
+            raise

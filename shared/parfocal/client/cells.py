@@ -1,0 +1,81 @@
+"""Asking about the cells of one image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from parfocal.client.link import Image, Link, pixels
+from parfocal.contracts.base import Box
+from parfocal.contracts.cells import (
+    Attribute,
+    Found,
+    Measure,
+    MeasuredCell,
+    Pick,
+    Search,
+    SearchResult,
+    Segment,
+    TextureDistance,
+)
+
+
+class CellCalls(Link):
+    def segment(
+        self,
+        image: Image,
+        *,
+        region: Box | None = None,
+        colour_resolution: float = 1,
+        spatial_resolution: float = 1,
+    ) -> Found:
+        """Outline every nucleated cell. The resolutions are multiples of the default."""
+        query = Segment(
+            image=pixels(image),
+            region=region,
+            colour_resolution=colour_resolution,
+            spatial_resolution=spatial_resolution,
+        )
+        return self._ask(query, Found)
+
+    def measure(
+        self, image: Image, *, pixel_size_um: float | None = None, **pick: Any
+    ) -> MeasuredCell | None:
+        """The central object, or the one that the fields of `Pick` choose; None without one."""
+        query = Measure(image=pixels(image), pixel_size_um=pixel_size_um, pick=Pick(**pick))
+        return self._ask(query, MeasuredCell | None)  # type: ignore[arg-type]
+
+    def search(
+        self,
+        image: Image,
+        library: str,
+        *,
+        k: int = 7,
+        attributes: Sequence[Attribute] | None = None,
+        texture: TextureDistance = "mahalanobis",
+        pixel_size_um: float | None = None,
+        exclude_case: str | None = None,
+        **pick: Any,
+    ) -> SearchResult:
+        """The `k` library cells most like the one picked, and their vote.
+
+        With `attributes`, the metric is a weighted sum of those alone, instead of the learned one.
+        """
+        query = Search(
+            image=pixels(image),
+            library=library,
+            k=k,
+            attributes=attributes,
+            texture=texture,
+            pixel_size_um=pixel_size_um,
+            exclude_case=exclude_case,
+            pick=Pick(**pick),
+        )
+        return self._ask(query, SearchResult)
+
+    def picture_of_search(self, image: Image, result: SearchResult) -> np.ndarray:
+        """The outlined cell beside its matches."""
+        from parfocal.pictures.cells import draw_search
+
+        matches = [pixels(self.file(match.image.file)) for match in result.matches]
+        return draw_search(pixels(image), result, matches)

@@ -1,0 +1,194 @@
+"""Building, keeping and evaluating libraries of diagnosed cells."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parfocal.client import cell_files
+from parfocal.client.cell_files import Source
+from parfocal.client.link import Image, Link, PathName
+from parfocal.contracts.base import folded, new_id
+from parfocal.contracts.cells import Attachment, CellFacts, Pick, Segment
+from parfocal.contracts.jobs import Progress
+from parfocal.contracts.libraries import (
+    MAX_CELLS_A_JOB,
+    AddCells,
+    AddedCells,
+    EvaluateLibrary,
+    Evaluation,
+    GetCells,
+    GetLibrary,
+    Library,
+    LibraryCell,
+    ListCellIds,
+    ListLibraries,
+    NewCell,
+    Problem,
+    RelabelCells,
+    RemoveCells,
+    RemoveLibrary,
+)
+from parfocal.errors import BadInput, Conflict, file_errors
+from parfocal.images.picture import encode_png, read_picture
+
+COPYING_THREADS = 4  # mostly waiting for the disk to sync
+PAGE = 2000
+JOB_TEXT_BYTES = 6 << 20
+_NO_FILE = Attachment(name="none", file="0" * 64)
+
+
+class LibraryCalls(Link):
+    def add_cells(
+        self,
+        source: PathName,
+        library: str,
+        *,
+        pixel_size_um: float | None = None,
+        truth: str | None = None,
+    ) -> AddedCells:
+        """Import a folder for each label, or a CSV file. Returns when the cells can be searched.
+
+        A file that cannot be used is listed among the result's `problems`, and the rest are added.
+        """
+        defaults: dict[str, Any] = {"pixel_size_um": pixel_size_um, "truth": truth}
+        AddCells(library=library, cells=[NewCell(label="any", image=_NO_FILE, **defaults)])
+        listed = cell_files.list_cells(Path(source))
+        stored = list(self._store_all(listed, defaults))
+        problems = [item for item in stored if isinstance(item, Problem)]
+        if len(problems) == len(stored):
+            cause = f"{problems[0].source}: {problems[0].reason}" if problems else "it is empty"
+            raise BadInput(f"{source} has no usable image of a labelled cell ({cause})")
+        reports = [
+            self._run(AddCells(library=library, cells=cells), AddedCells)
+            for cells in _in_jobs([item for item in stored if isinstance(item, NewCell)])
+        ]
+        return AddedCells(
+            library=reports[0].library,
+            added=sum(report.added for report in reports),
+            already_there=sum(report.already_there for report in reports),
+            problems=problems + [problem for report in reports for problem in report.problems],
+            without_cell=[name for report in reports for name in report.without_cell],
+        )
+
+    def add_cell(
+        self,
+        image: Image,
+        library: str,
+        *,
+        label: str,
+        case: str | None = None,
+        truth: str | None = None,
+        clinical: Mapping[str, str] | None = None,
+        videos: Sequence[PathName] = (),
+        pixel_size_um: float | None = None,
+        **pick: Any,
+    ) -> AddedCells:
+        """Add one confirmed cell: the central one, or the one that the fields of `Pick` choose."""
+        facts = CellFacts(label=label, case=case, truth=truth, clinical=clinical or {})
+        fields = dict(facts) | {"pick": Pick(**pick), "pixel_size_um": pixel_size_um}
+        AddCells(library=library, cells=[NewCell(image=_NO_FILE, **fields)])
+        clips = [self._attach(Path(video)) for video in videos]
+        cell = NewCell(image=self._attach_image(image), videos=clips, **fields)
+        report = self._run(AddCells(library=library, cells=[cell]), AddedCells)
+        for problem in report.problems:
+            raise BadInput(f"{problem.source}: {problem.reason}")
+        return report
+
+    def library(self, name: str) -> Library:
+        return self._ask(GetLibrary(library=name), Library)
+
+    def libraries(self) -> list[Library]:
+        return self._ask(ListLibraries(), list[Library])
+
+    def cells(self, library: str, *, label: str | None = None) -> Iterator[LibraryCell]:
+        ids = self._ask(ListCellIds(library=library), list[str])
+        pages = (
+            self._ask(GetCells(library=library, cells=ids[start : start + PAGE]), list[LibraryCell])
+            for start in range(0, len(ids), PAGE)
+        )
+        cells = (cell for page in pages for cell in page)
+        return (cell for cell in cells if label is None or folded(cell.label) == folded(label))
+
+    def relabel_cells(
+        self, ids: Sequence[str], library: str, *, label: str, truth: str | None = None
+    ) -> Library:
+        """`truth` says how the new label was established."""
+        command = RelabelCells(library=library, cells=ids, label=label, truth=truth)
+        return self._run(command, Library)
+
+    def remove_cells(self, ids: Sequence[str], library: str) -> Library:
+        return self._run(RemoveCells(library=library, cells=ids), Library)
+
+    def remove_library(self, name: str) -> Library:
+        return self._run(RemoveLibrary(library=name), Library)
+
+    def evaluate(self, library: str, *, folds: int = 10) -> Evaluation:
+        return self._run(EvaluateLibrary(library=library, folds=folds), Evaluation)
+
+    def export_cells(self, library: str, folder: PathName) -> int:
+        """Write the originals and their CSV file to a new folder, which `add_cells` reads back."""
+        folder, cells = Path(folder).absolute(), list(self.cells(library))
+        draft = folder.with_name(f".{folder.name}.{new_id()}")
+        with file_errors(folder):
+            if folder.exists() and any(folder.iterdir()):
+                raise Conflict(f"{folder} is not empty; export to a new folder")
+            try:
+                draft.mkdir(parents=True)
+                for cell in cells:
+                    names = cell_files.exported_names(cell)
+                    for part, name in zip((cell.image, *cell.videos), names, strict=True):
+                        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(self.file(part.file), draft / name)
+                (draft / cell_files.LISTING).write_bytes(cell_files.listing(cells))
+                draft.replace(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        return len(cells)
+
+    def _store_all(
+        self, listed: Sequence[Source | Problem], defaults: dict[str, Any]
+    ) -> Iterator[NewCell | Problem]:
+        def store(source: Source | Problem) -> NewCell | Problem:
+            if isinstance(source, Problem):
+                return source
+            try:
+                fields = defaults | source.facts
+                NewCell(image=_NO_FILE, **fields)
+                clips = [self._attach(video) for video in source.videos]
+                return NewCell(image=self._attach_image(source.image), videos=clips, **fields)
+            except BadInput as error:
+                reason = str(error).removeprefix(f"{source.image}: ")
+                return Problem(source=source.name, reason=reason)
+
+        with ThreadPoolExecutor(COPYING_THREADS) as pool:
+            for done, item in enumerate(pool.map(store, listed), 1):
+                self._progress(Progress(title="copy images", done=done, total=len(listed)))
+                yield item
+
+    def _attach_image(self, image: Image) -> Attachment:
+        if isinstance(image, np.ndarray):
+            content = encode_png(Segment(image=image).image)
+            return Attachment(name="cell.png", file=self._node.volume.put_bytes(content))
+        read_picture(Path(image))  # so that nothing unreadable is stored
+        return self._attach(Path(image))
+
+    def _attach(self, path: Path) -> Attachment:
+        name = path.name.encode(errors="replace").decode()[-200:]
+        return Attachment(name=name, file=self._node.volume.put_file(path))
+
+
+def _in_jobs(cells: Sequence[NewCell]) -> Iterator[list[NewCell]]:
+    """Runs that each fit one message and one transaction."""
+    run: list[NewCell] = []
+    size = 0
+    for cell in cells:
+        size += (length := len(cell.model_dump_json().encode()))
+        if run and (len(run) == MAX_CELLS_A_JOB or size > JOB_TEXT_BYTES):
+            yield run
+            run, size = [], length
+        run.append(cell)
+    yield run

@@ -1,0 +1,131 @@
+"""Keeping slides, and finding camera fields on them."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from parfocal.client.link import Image, Link, PathName, pixels
+from parfocal.contracts.base import Point
+from parfocal.contracts.jobs import Progress
+from parfocal.contracts.slides import (
+    AddSlide,
+    Detector,
+    Fix,
+    GetSlide,
+    ListSlides,
+    Locate,
+    ReindexSlide,
+    RemoveSlide,
+    RenameSlide,
+    Slide,
+    Survey,
+    View,
+    ViewSlide,
+)
+from parfocal.errors import BadInput
+
+
+class SlideCalls(Link):
+    def add_slide(
+        self,
+        file: PathName,
+        name: str | None = None,
+        *,
+        pixel_size_um: float | None = None,
+        case: str | None = None,
+        replace: bool = False,
+    ) -> Slide:
+        """Keep a copy of the file and map it. Returns when fields can be found on it.
+
+        `replace` lets the name pass from another slide, which is removed; not if that has marks.
+        """
+        path = Path(file)
+        command = AddSlide(
+            slide=path.stem if name is None else name,
+            file="0" * 64,  # until it is copied, which a bad argument should not wait for
+            pixel_size_um=pixel_size_um,
+            case=case,
+            replace=replace,
+        )
+        try:
+            return self._run(command.model_copy(update={"file": self._store_slide(path)}), Slide)
+        except BadInput as error:
+            raise type(error)(str(error).replace(AddSlide.THE_FILE, str(path))) from None
+
+    def slide(self, name: str) -> Slide:
+        return self._ask(GetSlide(slide=name), Slide)
+
+    def slides(self) -> list[Slide]:
+        return self._ask(ListSlides(), list[Slide])
+
+    def rename_slide(self, name: str, new_name: str) -> Slide:
+        return self._run(RenameSlide(slide=name, name=new_name), Slide)
+
+    def remove_slide(self, name: str, *, with_marks: bool = False) -> Slide:
+        """A slide that has marks is removed only if they may go too."""
+        return self._run(RemoveSlide(slide=name, with_marks=with_marks), Slide)
+
+    def reindex_slide(self, name: str, *, detector: Detector = "blobs") -> Slide:
+        """Map it again from the stored file. Its marks stay."""
+        return self._run(ReindexSlide(slide=name, detector=detector), Slide)
+
+    def locate(
+        self,
+        image: Image,
+        slide: str | None = None,
+        *,
+        pixel_size_um: float | None = None,
+        near: Point | None = None,
+    ) -> Fix | None:
+        """Where the field lies; None if nowhere, or in several places equally (see `survey`).
+
+        The field's pixel size and its last position on `slide` are hints: they only save time.
+        """
+        return self.survey(image, slide, pixel_size_um=pixel_size_um, near=near).fix
+
+    def survey(
+        self,
+        image: Image,
+        slide: str | None = None,
+        *,
+        pixel_size_um: float | None = None,
+        near: Point | None = None,
+    ) -> Survey:
+        """As `locate`, but where several places fit equally it lists them."""
+        query = Locate(image=pixels(image), slide=slide, pixel_size_um=pixel_size_um, near=near)
+        return self._ask(query, Survey)
+
+    def locate_on_section(self, image: Image, slide: str) -> Fix | None:
+        """The corresponding place on a neighbouring section, by its glands and not its nuclei.
+
+        The first call for a slide maps its glands.
+        """
+        query = Locate(image=pixels(image), slide=slide, detector="glands")
+        if "glands" not in self.slide(slide).maps:
+            self.reindex_slide(slide, detector="glands")
+        return self._ask(query, Survey).fix
+
+    def view(self, slide: str, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """The picture of (width, height) whose (x, y) lies at `matrix @ (x, y, 1)` on the slide."""
+        query = ViewSlide(slide=slide, matrix=matrix, width=size[0], height=size[1])
+        return self._ask(query, View).image
+
+    def picture_of_fix(self, image: Image, fix: Fix) -> np.ndarray:
+        """The field's outline on the slide's overview, and the field beside its match."""
+        from parfocal.pictures.slides import draw_fix
+
+        def view(matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+            return self.view(fix.slide, matrix, size)
+
+        return draw_fix(pixels(image), fix, self.slide(fix.slide), view)
+
+    def _store_slide(self, path: Path) -> str:
+        from parfocal.images.companions import companions
+        from parfocal.images.slide import open_slide
+
+        with closing(open_slide(path)):  # so that nothing unreadable is stored
+            self._progress(Progress(title="copy the slide", done=0, total=1))
+        if others := companions(path):
+            return f"{self._node.volume.put_folder({path.name: path, **others})}/{path.name}"
+        return self._node.volume.put_file(path)

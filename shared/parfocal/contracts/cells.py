@@ -1,0 +1,147 @@
+"""Asking about one image: its cells, their measurements, and what they resemble."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from parfocal.contracts.base import Box, Mask, Model, Name, PixelSize, Point, Query, Rgb
+
+if TYPE_CHECKING:
+    from parfocal.cells.outline import Outline
+
+Attribute = Literal["shape", "texture", "area", "colour"]
+TextureDistance = Literal["mahalanobis", "bhattacharyya"]
+Handles = Annotated[list[Point], Field(min_length=3, max_length=500)]
+Resolution = Annotated[float, Field(ge=0.25, le=4)]
+
+
+class Contour(Model):
+    """Control points of closed cubic splines. A part that is left out stays as it was found."""
+
+    nucleus: Annotated[list[Handles], Field(min_length=1, max_length=20)] | None = None
+    cell: Handles | None = None
+
+
+class Pick(Model):
+    """Which cell of an image is meant, and how to outline it. By default, the central one."""
+
+    region: Box | None = None
+    at: Point | None = None
+    contour: Contour | None = None
+    colour_resolution: Resolution = 1
+    spatial_resolution: Resolution = 1
+
+
+class Cell(Model):
+    box: Box
+    mask: Mask = Field(repr=False)  # box-sized: 0 background, 128 cytoplasm, 255 nucleus
+    cut_off: bool
+    nucleated: bool
+
+    @classmethod
+    def of(cls, outline: "Outline") -> "Cell":
+        return cls(**{name: getattr(outline, name) for name in cls.model_fields})
+
+    @property
+    def centre(self) -> Point:
+        x0, y0, x1, y1 = self.box
+        return (x0 + x1) / 2, (y0 + y1) / 2
+
+    def contour(self) -> Contour:
+        """Handles that follow this outline, for a person to move."""
+        from parfocal.cells.examination import contour_of
+
+        return contour_of(self)
+
+
+class Found(Model):
+    width: int
+    height: int
+    cells: list[Cell]  # nucleated, nearest to the centre first
+
+    def mask(self) -> np.ndarray:
+        whole = np.zeros((self.height, self.width), np.uint8)
+        for cell in self.cells:
+            x0, y0, x1, y1 = cell.box
+            np.maximum(whole[y0:y1, x0:x1], cell.mask, out=whole[y0:y1, x0:x1])
+        return whole
+
+
+class MeasuredCell(Cell):
+    measurements: dict[str, float]  # each name ends in its unit, if it has one
+    shape: list[Point] = Field(repr=False)  # the nucleus, normalised in size and turn
+
+
+class CellFacts(Model):
+    """What a library knows of a cell besides its looks."""
+
+    label: Name
+    case: Name | None = None  # an accession number
+    truth: Name | None = None  # how the label was established
+    clinical: dict[Name, Annotated[str, Field(max_length=20_000)]] = Field({}, max_length=200)
+
+
+class Attachment(Model):
+    name: Name
+    file: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Match(CellFacts):
+    id: str
+    image: Attachment
+    box: Box | None
+    videos: list[Attachment]
+    distance: float
+    attribute_distances: dict[str, float]
+
+
+class SearchResult(Model):
+    suggestion: str | None = None
+    confidence: float | None = None
+    reason: str | None = None  # why there is no decision, as a stable code
+    explanation: str | None = None  # the same, as a sentence
+    votes: dict[str, int] = Field(default_factory=dict)
+    matches: list[Match] = Field(default_factory=list)
+    cell: MeasuredCell | None = None
+    library: str
+    classes: list[str]  # all that this library can suggest
+    pixel_size_assumed: bool  # the image was taken to be at the library's scale
+
+    @property
+    def verdict(self) -> str:
+        if self.suggestion is None:
+            return f"no decision. {self.explanation}"
+        votes = f"{self.votes[self.suggestion]} of {len(self.matches)} votes"
+        # Rounded down, since it is never certain.
+        return f"{self.suggestion} ({votes}, confidence {min(self.confidence or 0, 0.99):.0%})"
+
+
+class Segment(Query):
+    service: ClassVar = "segmentation-worker"
+
+    image: Rgb
+    region: Box | None = None
+    colour_resolution: Resolution = 1
+    spatial_resolution: Resolution = 1
+
+
+class Measure(Query):
+    service: ClassVar = "segmentation-worker"
+
+    image: Rgb
+    pick: Pick = Field(default_factory=Pick)
+    pixel_size_um: PixelSize | None = None
+
+
+class Search(Query):
+    service: ClassVar = "retrieval"
+
+    image: Rgb
+    library: Name
+    pick: Pick = Field(default_factory=Pick)
+    pixel_size_um: PixelSize | None = None
+    k: int = Field(7, ge=1, le=200)
+    attributes: Annotated[list[Attribute], Field(min_length=1)] | None = None
+    texture: TextureDistance = "mahalanobis"
+    exclude_case: Name | None = None

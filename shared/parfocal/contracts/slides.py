@@ -1,0 +1,175 @@
+"""Slides, their maps, and where a camera field lies on them."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from parfocal.contracts.base import (
+    Box,
+    Command,
+    FileId,
+    Matrix,
+    Model,
+    Name,
+    PixelSize,
+    Point,
+    Query,
+    Rgb,
+    Step,
+    now,
+)
+
+INDEXER = "feature-indexer"
+LOCALIZER = "slide-localizer"
+
+# Blobs find the same glass again; glands find the corresponding place on a neighbouring section.
+Detector = Literal["blobs", "glands"]
+
+
+class MapReference(Model):
+    id: str
+    version: int  # of the code that made it
+
+
+class Slide(Model):
+    id: str
+    name: str
+    other_names: list[str] = Field(default_factory=list)  # under which the same file was added
+    file: str
+    width: int
+    height: int
+    pixel_size_um: float | None
+    bounds_origin: Point  # of the scanned area, where QuPath puts (0, 0)
+    case: str | None  # an accession number
+    maps: dict[Detector, MapReference]
+    added_by: str
+    added: datetime = Field(default_factory=now)
+
+
+class Place(Model):
+    slide: str
+    slide_id: str
+    matrix: Matrix  # field (x, y, 1) -> slide (x, y), in level-0 pixels
+    centre: Point
+
+
+class Candidate(Place):
+    score: float
+
+
+class Fix(Place):
+    angle_deg: float
+    zoom: float  # camera pixels per slide pixel
+    mirrored: bool
+    centre_um: Point | None
+    field_pixel_size_um: float | None
+    relation: Literal["same glass", "neighbouring section"]
+    votes: int
+    inliers: int
+    correlation: float
+    runners_up: list[Candidate]
+    other_scans: list[Place]  # of the same glass, that show this field too
+
+    @property
+    def summary(self) -> str:
+        where = "({:.1f}, {:.1f})".format(*self.centre)
+        if self.centre_um:
+            where += " px = ({:.1f}, {:.1f}) µm".format(*self.centre_um)
+        place = "on" if self.relation == "same glass" else "corresponds, on the section"
+        mirrored = ", mirrored" if self.mirrored else ""
+        return f"{place} {self.slide} at {where}, turned {self.angle_deg:.1f}°, zoom {self.zoom:.3f}{mirrored}"
+
+
+class Survey(Model):
+    """All that a search found out. There is no fix where several places fit equally."""
+
+    fix: Fix | None = None
+    equal_places: list[Candidate] = Field(default_factory=list)
+
+
+class SlideCommand(Command):
+    service: ClassVar = INDEXER
+
+    slide: Name
+
+
+class AddSlide(SlideCommand):
+    title: ClassVar = "add a slide"
+    THE_FILE: ClassVar = "the slide's file"  # in errors, since services never learn its name
+
+    file: FileId
+    pixel_size_um: PixelSize | None = None
+    case: Name | None = None
+    replace: bool = False
+
+    def files(self) -> list[str]:
+        return [self.file]
+
+
+class ReindexSlide(SlideCommand):
+    title: ClassVar = "index a slide"
+
+    detector: Detector = "blobs"
+
+
+class IndexBlock(Step):
+    service: ClassVar = INDEXER
+
+    number: int
+    file: FileId
+    detector: Detector
+    block: Box
+
+
+class StoreMap(Step):
+    service: ClassVar = INDEXER
+
+    file: FileId
+    detector: Detector
+    adding: AddSlide | None  # None when a stored slide is indexed again
+
+
+class RenameSlide(SlideCommand):
+    title: ClassVar = "rename a slide"
+
+    name: Name
+
+
+class RemoveSlide(SlideCommand):
+    title: ClassVar = "remove a slide"
+
+    with_marks: bool = False
+
+
+class ListSlides(Query):
+    service: ClassVar = INDEXER
+
+
+class GetSlide(Query):
+    service: ClassVar = INDEXER
+
+    slide: Name
+
+
+class Locate(Query):
+    service: ClassVar = LOCALIZER
+
+    image: Rgb
+    slide: Name | None = None
+    detector: Detector = "blobs"
+    pixel_size_um: PixelSize | None = None  # hints, which change only the speed
+    near: Point | None = None
+
+
+class ViewSlide(Query):
+    service: ClassVar = LOCALIZER
+
+    slide: Name
+    matrix: Matrix  # picture (x, y, 1) -> slide (x, y)
+    width: int = Field(ge=1, le=8192)
+    height: int = Field(ge=1, le=8192)
+
+
+class View(Model):
+    image: Rgb

@@ -1,0 +1,1 @@
+"""Virtual marks, as pure functions: their geometry, and the formats of other programs."""

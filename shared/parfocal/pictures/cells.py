@@ -1,0 +1,60 @@
+"""Outlined cells, and a cell beside its matches."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from parfocal.contracts.base import Box
+from parfocal.contracts.cells import Cell, SearchResult
+from parfocal.pictures import canvas
+
+PANEL_SIDE = 150
+MATCHES_A_ROW = 7
+
+
+def draw_outlines(image: np.ndarray, cells: Sequence[Cell], scale: float = 1) -> np.ndarray:
+    """Cells in green, nuclei in amber."""
+    picture = canvas.fitted(image, scale)
+    for cell in cells:
+        for least, colour in ((128, canvas.GREEN), (255, canvas.AMBER)):
+            part = (cell.mask >= least).astype(np.uint8)
+            for ring in cv2.findContours(part, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+                canvas.trace(picture, (ring[:, 0] + cell.box[:2] + 0.5) * scale, colour, 1)
+    return picture
+
+
+def draw_search(
+    image: np.ndarray, result: SearchResult, matches: Sequence[np.ndarray]
+) -> np.ndarray:
+    """`matches` are the images of the result's matches."""
+    heading = canvas.caption(result.verdict, 18)
+    if (cell := result.cell) is None:
+        return canvas.stacked([heading, canvas.fitted(image, 2 * PANEL_SIDE / max(image.shape))])
+    # One magnification for all, since size is part of the likeness.
+    boxes = [cell.box, *(match.box for match in result.matches if match.box)]
+    side = round(1.15 * max(max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes))
+    close_up, (left, top) = _around(image, cell.box, side)
+    x0, y0, x1, y1 = cell.box
+    moved = cell.model_copy(update={"box": (x0 - left, y0 - top, x1 - left, y1 - top)})
+    query = canvas.labelled(draw_outlines(close_up, [moved], PANEL_SIDE / side), "this cell")
+    panels = [
+        canvas.labelled(
+            canvas.fitted(_around(picture, match.box, side)[0], PANEL_SIDE / side),
+            match.label,
+            f"distance {match.distance:.2f}",
+        )
+        for match, picture in zip(result.matches, matches, strict=True)
+        if match.box
+    ]
+    starts = range(0, len(panels), MATCHES_A_ROW)
+    rows = [canvas.in_a_row(panels[start : start + MATCHES_A_ROW]) for start in starts]
+    body = canvas.in_a_row([query, canvas.stacked(rows, margin=0)]) if rows else query
+    return canvas.stacked([heading, body])
+
+
+def _around(image: np.ndarray, box: Box, side: int) -> tuple[np.ndarray, tuple[int, int]]:
+    """A square centred on the box, and its corner."""
+    left, top = (box[0] + box[2] - side) // 2, (box[1] + box[3] - side) // 2
+    shift = np.array([[1.0, 0, -left], [0, 1, -top]])
+    return cv2.warpAffine(image, shift, (side, side), borderValue=canvas.PAPER), (left, top)

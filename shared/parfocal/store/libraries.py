@@ -1,0 +1,121 @@
+"""Libraries: a record for each cell, and their vectors in chunks that are named by content."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from parfocal.contracts.base import content_id
+from parfocal.contracts.cases import case_id
+from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.errors import Unavailable, Unknown
+from parfocal.store.arrays import Replaced, pack, unpack
+from parfocal.store.port import Reader
+from parfocal.store.tables import Catalogue, Table
+
+LIBRARIES = Catalogue("library", Library)
+CHUNK_CELLS = 64  # small, since a search reads the chunk of each match
+CHUNKS_A_READ = 128
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows of cells."""
+
+    ids: np.ndarray  # bytes
+    labels: np.ndarray
+    cases: np.ndarray  # ids, as bytes; empty for none
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Sequence[LibraryCell], vectors: np.ndarray) -> Self:
+        return cls(
+            ids=np.array([cell.id for cell in cells], "S16"),
+            labels=np.array([cell.label for cell in cells], str),
+            cases=np.array([case_key(cell.case) for cell in cells], "S16"),
+            vectors=vectors,
+        )
+
+    @classmethod
+    def join(cls, chunks: Sequence[Self]) -> Self:
+        columns = zip(*(vars(chunk).values() for chunk in chunks), strict=True)
+        return cls(*(np.concatenate(column) for column in columns))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def key(self) -> str:
+        rows = (self.ids, self.cases, self.vectors)
+        return content_id(*(column.tobytes() for column in rows), *self.labels.tolist())[:16]
+
+    def packed(self) -> bytes:
+        return pack(vars(self))
+
+
+def case_key(accession: str | None) -> bytes:
+    return case_id(accession)[:16].encode() if accession else b""
+
+
+def cells_of(library: Library) -> Table[LibraryCell]:
+    return Table(f"cells/{library.id}", LibraryCell)
+
+
+def arrays_of(library: Library) -> str:
+    """The table of its chunks and its model."""
+    return f"vectors/{library.id}"
+
+
+def get_cells(reader: Reader, library: Library, ids: Sequence[str]) -> list[LibraryCell]:
+    cells = cells_of(library).many(reader, ids)
+    if missing := [key for key in ids if key not in cells]:
+        raise Unknown(f"library {library.name!r} has no cell {missing[0]!r}")
+    return list(cells.values())
+
+
+def check_version(library: Library, version: int) -> None:
+    if library.version != version:
+        raise Unavailable(
+            f"library {library.name!r} has vectors of version {library.version}, and this Parfocal "
+            f"makes version {version}; export it and add the export as a new library"
+        )
+
+
+def read_chunks(reader: Reader, library: Library, keys: Sequence[str]) -> Iterator[Chunk]:
+    for start in range(0, len(keys), CHUNKS_A_READ):
+        for packed in reader.get(arrays_of(library), keys[start : start + CHUNKS_A_READ]):
+            yield Chunk(**unpack(packed))
+
+
+def vectors_of(reader: Reader, library: Library, cells: Sequence[LibraryCell]) -> np.ndarray:
+    numbers = [cell.chunk for cell in cells if cell.chunk is not None]
+    if len(numbers) < len(cells) or max(numbers) >= len(library.chunks):
+        raise Replaced
+    chunks = read_chunks(reader, library, [library.chunks[number] for number in numbers])
+    rows = [c.vectors[c.ids == cell.id.encode()] for c, cell in zip(chunks, cells, strict=True)]
+    if not all(map(len, rows)):
+        raise Replaced
+    return np.concatenate(rows)
+
+
+def in_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Many small chunks as fewer large ones."""
+    remaining = iter(chunks)
+    while batch := list(islice(remaining, CHUNKS_A_READ)):
+        yield Chunk.join(batch)
+
+
+def sample(chunks: Iterable[Chunk], per_class: int) -> Chunk | None:
+    """The cells with the lowest ids of each class, by id: the same however they arrived."""
+    kept = None
+    for batch in in_batches(chunks):
+        rows = batch if kept is None else Chunk.join([kept, batch])
+        order = np.lexsort((rows.ids, rows.labels))
+        labels = rows.labels[order]
+        rank = np.arange(len(order)) - np.searchsorted(labels, labels)
+        kept = rows[order[rank < per_class]]
+    return kept[np.argsort(kept.ids)] if kept else None

@@ -1,0 +1,1 @@
+"""Generated pictures with known truth, for the demonstration, tests and warming up."""

@@ -1,0 +1,131 @@
+"""A private RabbitMQ and Redis: in containers where Docker answers, else as plain processes."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pika
+import redis
+from pika.adapters.thread_safe_connection import Connection
+
+# Debian's wrapper on the PATH changes user and folders; the script behind it does as it is told.
+RABBITMQ_SEARCH_PATH = os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ["PATH"]])
+
+
+class Missing(Exception):
+    pass
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=3).ping()
+    except Exception:
+        return False
+
+
+class Process:
+    def __init__(self, command, folder, environment=None):
+        self.command, self.folder, self.environment = command, folder, environment or {}
+        self.start()
+
+    def start(self):
+        with (self.folder / "output.log").open("a") as log:
+            self.process = subprocess.Popen(
+                self.command,
+                cwd=self.folder,
+                env=os.environ | self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def stop(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+def start_redis(folder, stack, containers):
+    if containers:
+        from testcontainers.community.redis import RedisContainer
+
+        container = stack.enter_context(RedisContainer("redis:7"))
+        return f"redis://{container.get_container_host_ip()}:{container.get_exposed_port(6379)}"
+    if not (program := shutil.which("redis-server")):
+        raise Missing("neither Docker nor redis-server is available")
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
+    stack.callback(Process([program, *options], folder).stop)
+    until(lambda: _answers(lambda: redis.Redis.from_url(f"redis://127.0.0.1:{port}").ping()))
+    return f"redis://127.0.0.1:{port}"
+
+
+def start_rabbitmq(folder: Path, stack, containers):
+    if containers:
+        from testcontainers.community.rabbitmq import RabbitMqContainer
+
+        container = stack.enter_context(RabbitMqContainer("rabbitmq:4"))
+        host, port = container.get_container_host_ip(), container.get_exposed_port(5672)
+        return f"amqp://guest:guest@{host}:{port}/%2F"
+    program = shutil.which("rabbitmq-server", path=RABBITMQ_SEARCH_PATH)
+    if not program or not (epmd := shutil.which("epmd")):
+        raise Missing("neither Docker nor rabbitmq-server is available")
+    port, epmd_port = free_port(), str(free_port())
+    (folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{port}\n")
+    (folder / "plugins").write_text("[].\n")
+    environment = {
+        "HOME": str(folder),
+        "ERL_EPMD_PORT": epmd_port,
+        "RABBITMQ_CONF_ENV_FILE": os.devnull,
+        "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
+        "RABBITMQ_DIST_PORT": str(free_port()),
+        "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
+        "RABBITMQ_LOG_BASE": str(folder),
+        "RABBITMQ_MNESIA_BASE": str(folder),
+        "RABBITMQ_NODENAME": f"parfocal{port}@localhost",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-kernel inet_dist_use_interface {127,0,0,1}",
+    }
+    stack.callback(Process([epmd, "-address", "127.0.0.1", "-port", epmd_port], folder).stop)
+    stack.callback(Process([program], folder, environment).stop)
+    url = f"amqp://guest:guest@127.0.0.1:{port}/%2F"
+    until(lambda: _answers(lambda: Connection(pika.URLParameters(url)).close()), 120)
+    return url
+
+
+def delete_job_queues(url, addresses):
+    with Connection(pika.URLParameters(url)) as connection:
+        channel = connection.channel()
+        for address in addresses:
+            channel.queue_delete(f"parfocal.jobs.{address}")
+        channel.queue_delete("parfocal.dead-letters")
+
+
+def _answers(attempt):
+    try:
+        attempt()
+    except Exception:
+        time.sleep(0.1)
+        return False
+    return True
