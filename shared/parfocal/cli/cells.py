@@ -41,7 +41,7 @@ def pick(region: str | None, at: str | None, contour: Path | None) -> dict[str, 
     from parfocal.contracts.base import explain
     from parfocal.contracts.cells import Contour
 
-    text = contour and read_text(contour)
+    text = read_text(contour) if contour else None
     try:
         corrected = None if text is None else Contour.model_validate_json(text)
     except (ValidationError, BadInput) as error:
@@ -184,11 +184,10 @@ def search(
 
 def _say_evidence(result: "SearchResult") -> None:
     if result.matches:
-        rows = [
-            [m.label, *(f"{d:.2f}" for d in (m.distance, *m.attribute_distances.values()))]
-            + [m.case, m.image.name, m.id]
-            for m in result.matches
-        ]
+        rows = []
+        for match in result.matches:
+            distances = [f"{d:.2f}" for d in (match.distance, *match.attribute_distances.values())]
+            rows.append([match.label, *distances, match.case, match.image.name, match.id])
         attributes = result.matches[0].attribute_distances
         say_table(["label", "distance", *attributes, "case", "image", "cell"], rows, "  ")
     say(f"Library {result.library} knows only: {', '.join(result.classes) or 'nothing yet'}.")

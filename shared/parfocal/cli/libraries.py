@@ -1,7 +1,7 @@
 """`parfocal cells`: keeping libraries."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -51,7 +51,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add diagnosed cells to a library, which is made if it is new."""
-    facts = {"pixel_size_um": pixel_size_um, "truth": truth}
+    facts: dict[str, Any] = {"pixel_size_um": pixel_size_um, "truth": truth}
     if label is None and (case or region or at or contour):
         raise BadInput("--case, --region, --at and --contour are for one image; give its --label")
     with connected() as lab:

@@ -42,8 +42,7 @@ Cropped = Annotated[
         help="Count from the scanned area, as QuPath does. [default: for GeoJSON]",
     ),
 ]
-COMPASS = ("right", "down and right", "down", "down and left")
-COMPASS += ("left", "up and left", "up", "up and right")
+COMPASS = "right, down and right, down, down and left, left, up and left, up, up and right"
 ELSEWHERE_SHOWN = 10
 
 
@@ -189,7 +188,8 @@ def _say_around(path: Path, marks: "MarksAround") -> None:
         say(f"  at ({x:.0f}, {y:.0f}): {_words(seen.mark)}")
     for far in marks.elsewhere[:ELSEWHERE_SHOWN]:
         distance = f"{far.distance_um:.0f} µm" if far.distance_um else f"{far.distance_px:.0f} px"
-        say(f"  {distance} {COMPASS[round(far.direction_deg / 45) % 8]}: {_words(far.mark)}")
+        way = COMPASS.split(", ")[round(far.direction_deg / 45) % 8]
+        say(f"  {distance} {way}: {_words(far.mark)}")
 
 
 @app.command()

@@ -70,7 +70,7 @@ def _in_row(row: Row, folder: Path) -> Source | Problem:
         for needed in ("file", "label"):
             if needed not in values:
                 raise BadInput(f"its {needed} is empty")
-        facts = {
+        facts: dict[str, object] = {
             **{column: values[column] for column in ("label", "case", "truth") if column in values},
             "pick": Pick.model_validate_json(values.get("pick", "{}")),
             "clinical": {

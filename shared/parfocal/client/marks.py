@@ -171,7 +171,7 @@ class MarkCalls(SlideCalls):
 
     def _change(self, mark: Mark | str, revision: int | None, changes: MarkChanges) -> Mark:
         if isinstance(mark, Mark):
-            mark, revision = mark.id, revision or mark.revision
+            revision, mark = revision or mark.revision, mark.id
         return self._ask(EditMark(mark=mark, revision=revision, changes=changes), Mark)
 
     def _format(

@@ -78,7 +78,8 @@ class Fix(Place):
             where += " px = ({:.1f}, {:.1f}) µm".format(*self.centre_um)
         place = "on" if self.relation == "same glass" else "corresponds, on the section"
         mirrored = ", mirrored" if self.mirrored else ""
-        return f"{place} {self.slide} at {where}, turned {self.angle_deg:.1f}°, zoom {self.zoom:.3f}{mirrored}"
+        pose = f"turned {self.angle_deg:.1f}°, zoom {self.zoom:.3f}{mirrored}"
+        return f"{place} {self.slide} at {where}, {pose}"
 
 
 class Survey(Model):

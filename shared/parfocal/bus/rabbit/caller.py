@@ -84,7 +84,7 @@ class Caller:
     def has_consumers(self, queue: str) -> bool:
         channel = self._connection.channel()  # of its own, since a refusal closes it
         try:
-            return channel.queue_declare(queue, passive=True).method.consumer_count > 0
+            return bool(channel.queue_declare(queue, passive=True).method.consumer_count)
         except ChannelClosedByBroker as refusal:
             if refusal.reply_code not in (NOT_FOUND, LOCKED):
                 raise
