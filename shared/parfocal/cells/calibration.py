@@ -5,14 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells import layout
+from parfocal.cells.folds import assign_folds
+from parfocal.cells.metric import Opinion, fit_metric
 
-FALSE_ALARMS = 0.01
+FOLDS = 5
+FALSE_ALARMS = 0.012  # the share of rightly classed cells given up to catch unknown kinds
+REMOTE_MARGIN = 1.25  # beyond the library's own outliers
+BLUR_MARGIN = 0.97  # below the library's own softest cells
+OUTLIERS = 0.01
+FEWEST_RED_CELL_IMAGES = 3
 
 
 @dataclass(frozen=True)
 class Calibration:
     steepness: float  # of the softmax that turns class scores into probabilities
     most_strange: float
+    most_remote: float
     least_sharp: float
     red_cell_diameter: float  # in library pixels; 0 where the library shows too few
 
@@ -20,26 +28,45 @@ class Calibration:
         return np.exp(_log_softmax(self.steepness * scores))
 
 
-def calibrate(vectors: np.ndarray, classes: np.ndarray, held_out: np.ndarray) -> Calibration:
+def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Calibration:
+    opinion = _held_out_opinion(vectors[:, layout.FEATURES], classes, groups)
+    right = opinion.scores.argmax(axis=1) == classes
+    usual = opinion.strangeness[right] if right.any() else opinion.strangeness
     diameters = vectors[:, layout.RED_CELL_DIAMETER]
     diameters = diameters[diameters > 0]
     return Calibration(
-        steepness=_fit_steepness(held_out, classes),
-        most_strange=float(np.quantile(strangeness(held_out), 1 - FALSE_ALARMS)),
-        least_sharp=0.6 * float(np.median(vectors[:, layout.SHARPNESS])),
-        red_cell_diameter=float(np.median(diameters)) if len(diameters) >= 3 else 0.0,
+        steepness=_fit_steepness(opinion.scores, classes),
+        most_strange=float(np.quantile(usual, 1 - FALSE_ALARMS)),
+        most_remote=REMOTE_MARGIN * float(np.quantile(opinion.remoteness, 1 - OUTLIERS)),
+        least_sharp=BLUR_MARGIN * float(np.quantile(vectors[:, layout.SHARPNESS], OUTLIERS)),
+        red_cell_diameter=(
+            float(np.median(diameters)) if len(diameters) >= FEWEST_RED_CELL_IMAGES else 0.0
+        ),
     )
 
 
-def strangeness(scores: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(scores - np.eye(scores.shape[1])[scores.argmax(axis=1)], axis=1)
+def _held_out_opinion(features: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Opinion:
+    """Each cell as a metric sees it that never saw its group.
+
+    The whole metric is fitted again: whitening alone remembers enough to make its own cells look
+    more familiar than any query will.
+    """
+    fold_of = assign_folds(classes, groups, FOLDS)
+    opinions = []
+    for fold in np.unique(fold_of):
+        held = fold_of == fold
+        known = held if held.all() else ~held  # a lone group can only be judged by itself
+        metric = fit_metric(features[known], classes[known], classes.max() + 1)
+        opinions.append(vars(metric.judge(features[held])).values())
+    back_in_order = np.argsort(np.argsort(fold_of, kind="stable"))
+    return Opinion(*(np.concatenate(parts)[back_in_order] for parts in zip(*opinions, strict=True)))
 
 
 def _fit_steepness(scores: np.ndarray, classes: np.ndarray) -> float:
     """By likelihood, with Platt's softened targets: few cells cannot prove certainty."""
     doubt = 1 / (len(classes) + 2)
     targets = np.eye(scores.shape[1])[classes] * (1 - doubt) + doubt / scores.shape[1]
-    candidates = np.geomspace(0.1, 40, 100)
+    candidates = np.geomspace(0.1, 60, 100)
     return float(max(candidates, key=lambda steep: (targets * _log_softmax(steep * scores)).sum()))
 
 

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from parfocal.cells import layout
-from parfocal.cells.appearance import appearance_features, sharpness
-from parfocal.cells.form import Form, count_cores, form_features, measure_form
+from parfocal.cells.appearance import measure_appearance
+from parfocal.cells.form import Form, count_cores, form_features, measure_form, relation_features
 from parfocal.cells.fourier import normalised_shape, shape_invariants
 from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.patch import Patch, cut_patch
 from parfocal.cells.texture import pack_texture, window_features
 
-VERSION = 1  # of the vector's meaning; vectors of two versions cannot be compared
+VERSION = 2  # of the vector's meaning; vectors of two versions cannot be compared
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,10 @@ def describe(
     """Describe one object of an RGB image. `scale` is its pixel size over the library's."""
     patch = cut_patch(image, outline, segmentation.background, scale)
     nucleus, cell = measure_form(patch.nucleus), measure_form(patch.cell)
+    appearance, sharpness = measure_appearance(patch, nucleus, cell)
     head = np.empty(layout.FEATURES.start)
     head[layout.SCALE] = scale
-    head[layout.SHARPNESS] = sharpness(patch)
+    head[layout.SHARPNESS] = sharpness
     head[layout.RED_CELL_DIAMETER] = (segmentation.red_cell_diameter_px or 0) * scale
     head[layout.AREA] = nucleus.area
     head[layout.COLOUR] = _nuclear_colour(patch)
@@ -57,8 +58,9 @@ def describe(
     features = [
         form_features(nucleus),
         form_features(cell),
-        [nucleus.area / cell.area, np.log(patch.density)],
-        appearance_features(patch, nucleus, cell),
+        relation_features(nucleus, cell),
+        [np.log(patch.density)],
+        appearance,
     ]
     return Description(
         vector=np.concatenate([head, *features]).astype(np.float32),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parfocal.cells.model import Model, case_groups, fit
+from parfocal.cells.folds import assign_folds, case_groups
+from parfocal.cells.model import Model, fit
 from parfocal.cells.neighbours import Index, paper_distances, smallest
 from parfocal.cells.vote import NEIGHBOURS, Decision, decide
 
@@ -59,10 +60,12 @@ def evaluate(
     `progress` is told the folds done and their number. ValueError without two folds to compare.
     """
     labels, cases = np.asarray(labels, str), np.asarray(cases, str)
-    fold_of = assign_folds(labels, cases, folds)
-    folds = len(np.unique(fold_of))
+    names, numbers = np.unique(labels, return_inverse=True)
+    groups = case_groups(cases)
+    folds = min(folds, len(np.unique(groups)))
     if folds < 2:
         raise ValueError("cross-validation needs two folds, and cells of two cases or more")
+    fold_of = assign_folds(numbers, groups, folds)
     decisions: dict[int, tuple[Decision, Decision]] = {}
     for fold in range(folds):
         held = fold_of == fold
@@ -72,24 +75,9 @@ def evaluate(
         if progress:
             progress(fold + 1, folds)
     default, paper = zip(*(decisions[row] for row in range(len(labels))), strict=True)
-    classes = tuple(np.unique(labels).tolist())
+    classes = tuple(names.tolist())
     scores = (_score(classes, labels, default), _score(classes, labels, paper))
     return Evaluation(classes, folds, *scores, _suspects(labels, default))
-
-
-def assign_folds(labels: np.ndarray, cases: np.ndarray, folds: int) -> np.ndarray:
-    """A fold for each cell: a case stays whole, and each class is spread as evenly as it can be."""
-    names, classes = np.unique(labels, return_inverse=True)
-    groups = case_groups(cases)
-    order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    filled = np.zeros((max(folds, 1), len(names)), int)
-    fold_of = np.empty(len(labels), int)
-    for rows in sorted(members, key=len, reverse=True):
-        counts = np.bincount(classes[rows], minlength=len(names))
-        fold_of[rows] = emptiest = np.lexsort((filled.sum(axis=1), filled @ counts))[0]
-        filled[emptiest] += counts
-    return fold_of
 
 
 def _search(

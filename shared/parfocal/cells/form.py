@@ -74,6 +74,19 @@ def form_features(form: Form) -> list[float]:
     ]
 
 
+def relation_features(nucleus: Form, cell: Form) -> list[float]:
+    """How much of the cell the nucleus takes, where it lies, and how it falls into lobes."""
+    rim = np.sort(cell.depth[nucleus.contour[:, 1], nucleus.contour[:, 0]])
+    rim_widths = rim[[len(rim) // 10, len(rim) // 2, -1]]
+    return [
+        nucleus.area / cell.area,
+        np.sqrt(cell.area - nucleus.area),
+        float(np.linalg.norm(nucleus.centre - cell.centre)) / cell.radius,
+        *np.log(rim_widths),
+        *np.log([count_cores(nucleus, share) for share in (0.25, 0.45, 0.65)]),
+    ]
+
+
 def _perimeter(piece: np.ndarray) -> float:
     """Without the pixels' staircase; pi is for the half pixel outside the border's centres."""
     return cv2.arcLength(cv2.approxPolyDP(piece, 1.0, closed=True), closed=True) + np.pi

@@ -1,20 +1,33 @@
 """The default metric, learned from the library's own labels.
 
-Kernel ridge regression gives a cell a score for each class. A cell's point is those scores and,
-with little weight, its main traits of appearance, so that its neighbours are the cells that are
-classed as it is and, among those, the ones that look most like it.
+Features are whitened, so that the ways in which cells of one class differ anyway count less.
+Cells are then compared by direction alone: an unusual stain or a poor outline mostly moves a cell
+outwards, whereas another class lies another way. Kernel ridge regression on those directions
+gives a score for each class. A cell's point is its scores and, with little weight, its main traits
+of appearance: its neighbours are classed as it is and, among those, look most like it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-CLIP = 4.0  # standard deviations; one wild feature must not decide
-SHRINKAGE = 3.0  # of the within-class covariance towards a sphere
-KERNEL_FALL = 0.7  # the kernel is exp(-this) between two typical cells
-RIDGE = 0.05
+CLIP = 3.0  # standard deviations; one wild feature must not decide
+SHRINKAGE = 0.5  # of the within-class covariance towards a sphere
+KERNEL_FALL = 1.5  # the kernel is exp(-this) between unrelated cells
+RIDGE = 0.1
 TRAITS = 12
-TRAIT_WEIGHT = 0.25
+TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
+KIN = 5  # the cells of its class that a query is compared with, to see if it belongs
+TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What the metric makes of some cells."""
+
+    scores: np.ndarray  # (n, classes): near 1 for a cell's class and near 0 for the others
+    strangeness: np.ndarray  # high where the best class scores low or has no cell nearby
+    remoteness: np.ndarray  # distance from the middle of the library, which directions ignore
 
 
 @dataclass(frozen=True)
@@ -22,39 +35,39 @@ class LearnedMetric:
     mean: np.ndarray  # (features,)
     spread: np.ndarray  # (features,)
     whitening: np.ndarray  # (features, features)
-    anchors: np.ndarray  # (cells, features): the fitted cells, whitened
+    anchors: np.ndarray  # (cells, features): the directions of the fitted cells
+    anchor_classes: np.ndarray  # (cells,)
     coefficients: np.ndarray  # (cells, classes)
-    traits: np.ndarray  # (features, at most TRAITS)
-
-    def scores(self, features: np.ndarray) -> np.ndarray:
-        """(n, classes): near 1 for a cell's class and near 0 for the others."""
-        whitened = _standardise(features, self.mean, self.spread) @ self.whitening
-        return _kernel(whitened, self.anchors) @ self.coefficients
+    traits: np.ndarray  # (features, TRAITS)
 
     def embed(self, features: np.ndarray) -> np.ndarray:
-        traits = _standardise(features, self.mean, self.spread) @ self.traits
-        return np.hstack([self.scores(features), traits]).astype(np.float32)
+        standard = _standardise(features, self.mean, self.spread)
+        cosines = _directions(standard @ self.whitening) @ self.anchors.T
+        point = [_kernel(cosines) @ self.coefficients, standard @ self.traits]
+        return np.hstack(point).astype(np.float32)
+
+    def judge(self, features: np.ndarray) -> Opinion:
+        whitened = _standardise(features, self.mean, self.spread) @ self.whitening
+        cosines = _directions(whitened) @ self.anchors.T
+        scores = _kernel(cosines) @ self.coefficients
+        is_kin = self.anchor_classes == scores.argmax(axis=1)[:, None]
+        # Cells beyond a class's last count as unrelated.
+        kin_gaps = np.sort(np.where(is_kin, 1 - cosines, 1), axis=1)[:, :KIN]
+        strangeness = np.log(kin_gaps.mean(axis=1) + TINY) - scores.max(axis=1)
+        return Opinion(scores, strangeness, np.linalg.norm(whitened, axis=1))
 
 
-def fit_metric(
-    features: np.ndarray, classes: np.ndarray, groups: np.ndarray
-) -> tuple[LearnedMetric, np.ndarray]:
-    """The metric, and the scores each cell would get if its group had been left out."""
+def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> LearnedMetric:
+    """`classes` are integers below `class_count`; not all of them need occur."""
     features = features.astype(np.float64)
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
+    mean, spread = features.mean(axis=0), features.std(axis=0) + TINY
     standard = _standardise(features, mean, spread)
-    targets = np.eye(classes.max() + 1)[classes]
+    targets = np.eye(class_count)[classes]
     whitening = _within_class_whitening(standard, targets)
-    anchors = standard @ whitening
-    inverse = np.linalg.inv(_kernel(anchors, anchors) + RIDGE * np.eye(len(anchors)))
-    coefficients = inverse @ targets
-    held_out = targets.copy()
-    for group in np.unique(groups):
-        rows = np.flatnonzero(groups == group)
-        held_out[rows] -= np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
-    traits = np.linalg.eigh(standard.T @ standard)[1][:, -TRAITS:]
-    traits *= TRAIT_WEIGHT / _typical_distance(standard @ traits)
-    return LearnedMetric(mean, spread, whitening, anchors, coefficients, traits), held_out
+    anchors = _directions(standard @ whitening)
+    similarities = _kernel(anchors @ anchors.T) + RIDGE * np.eye(len(anchors))
+    coefficients = np.linalg.solve(similarities, targets)
+    return LearnedMetric(mean, spread, whitening, anchors, classes, coefficients, _traits(standard))
 
 
 def _standardise(features: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -62,19 +75,22 @@ def _standardise(features: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> 
 
 
 def _within_class_whitening(standard: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Shrinks the directions in which cells of one class differ anyway."""
-    residuals = standard - targets @ (targets.T @ standard / targets.sum(axis=0)[:, None])
-    variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
-    whitening = directions / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-6)
-    return whitening * np.sqrt(KERNEL_FALL) / _typical_distance(standard @ whitening)
+    class_means = targets.T @ standard / np.maximum(targets.sum(axis=0), 1)[:, None]
+    residuals = standard - targets @ class_means
+    covariance = residuals.T @ residuals / len(residuals)
+    sphere = (SHRINKAGE * np.diag(covariance).mean() + TINY) * np.eye(len(covariance))
+    return np.linalg.inv(np.linalg.cholesky(covariance + sphere)).T
 
 
-def _typical_distance(points: np.ndarray) -> float:
-    return float(np.sqrt(2 * points.var(axis=0).sum())) or 1.0
+def _traits(standard: np.ndarray) -> np.ndarray:
+    """The principal axes, scaled so that two cells usually lie TRAIT_WEIGHT apart on them."""
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    return axes[:, -TRAITS:] * TRAIT_WEIGHT / np.sqrt(2 * variances[-TRAITS:].sum() + TINY)
 
 
-def _kernel(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    exponent = 2 * points @ anchors.T
-    exponent -= np.einsum("nf,nf->n", points, points)[:, None]
-    exponent -= np.einsum("nf,nf->n", anchors, anchors)
-    return np.exp(exponent, out=exponent)
+def _directions(points: np.ndarray) -> np.ndarray:
+    return points / (np.linalg.norm(points, axis=1, keepdims=True) + TINY)
+
+
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(KERNEL_FALL * (cosines - 1))

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from parfocal.cells import layout
 from parfocal.cells.attributes import PaperMetric, fit_paper_metric
 from parfocal.cells.calibration import Calibration, calibrate
+from parfocal.cells.folds import case_groups
 from parfocal.cells.metric import LearnedMetric, fit_metric
 
 FIT_CELLS_PER_CLASS = 400
@@ -59,16 +60,10 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     groups = _held_out_groups(np.asarray(cases, str)[rows], classes)
     few = _first_of_each_class(classes, SIMPLEX_CELLS)
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
-        learned, held_out = fit_metric(vectors[:, layout.FEATURES], classes, groups)
+        learned = fit_metric(vectors[:, layout.FEATURES], classes, len(names))
         paper = fit_paper_metric(vectors[few], classes[few], groups[few])
-        calibration = calibrate(vectors, classes, held_out)
+        calibration = calibrate(vectors, classes, groups)
     return Model(tuple(names.tolist()), np.bincount(classes), learned, paper, calibration)
-
-
-def case_groups(cases: np.ndarray) -> np.ndarray:
-    """An integer for each cell, shared within a case; a cell without a case is on its own."""
-    groups = np.unique(cases, return_inverse=True)[1]
-    return np.where(cases == "", len(cases) + np.arange(len(cases)), groups)
 
 
 def _held_out_groups(cases: np.ndarray, classes: np.ndarray) -> np.ndarray:

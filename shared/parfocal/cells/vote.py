@@ -1,7 +1,7 @@
 """From a query's neighbours to a suggestion, or to the reason why there is none."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from parfocal.cells import layout
 from parfocal.cells.attributes import NEIGHBOURS
-from parfocal.cells.calibration import strangeness
 from parfocal.cells.model import Model
 
 __all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide"]
@@ -17,6 +16,8 @@ __all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide"]
 FEWEST_CELLS = 5  # of a class, before it may be suggested
 COARSEST_SCALE = 2.5
 SCALE_TOLERANCE = 1.45  # red cells this much larger or smaller than the library's
+LEAST_CHANCE = 0.5  # of the likeliest class
+REACH = 1.0  # in either metric, cells further apart than this have nothing in common
 
 
 class Reason(StrEnum):
@@ -45,7 +46,7 @@ SENTENCES = {
     Reason.WRONG_SCALE: "The size of the red cells contradicts the pixel size; check the latter.",
     Reason.BLURRED: "The cell is much less sharp than the library's cells.",
     Reason.UNLIKE_LIBRARY: "The cell is not clearly like any class in the library.",
-    Reason.TIE: "The most similar cells are evenly split between classes.",
+    Reason.TIE: "The evidence is evenly split between classes.",
 }
 
 
@@ -61,24 +62,34 @@ NO_CELL = Decision(None, 0.0, reason=Reason.NO_CELL)
 
 
 def decide(
-    model: Model, query_vector: np.ndarray, labels: Iterable[str], distances: np.ndarray
+    model: Model, query_vector: np.ndarray, labels: Collection[str], distances: np.ndarray
 ) -> Decision:
-    """The vote of the neighbours, however many and by whichever metric they were found."""
+    """The vote of the neighbours, however many and by whichever metric they were found.
+
+    The confidence and the refusals come from the learned metric in any case, so a vote by chosen
+    attributes that it disbelieves comes with a low confidence.
+    """
     votes = dict(Counter(map(str, labels)).most_common())
     winner = next(iter(votes), "")
-    scores = model.learned.scores(query_vector[None, layout.FEATURES])
-    if not _supports(model, winner):
-        reason: Reason | None = Reason.SMALL_LIBRARY
-    else:
-        reason = _image_fault(model, query_vector)
-    if not reason and strangeness(scores)[0] > model.calibration.most_strange:
-        reason = Reason.UNLIKE_LIBRARY
-    if not reason and list(votes.values()).count(votes[winner]) > 1:
-        reason = Reason.TIE
-    if reason:
+
+    def refuse(reason: Reason) -> Decision:
         return Decision(None, 0.0, votes, reason)
-    chance = model.calibration.probabilities(scores)[0, model.classes.index(winner)]
-    return Decision(winner, float(chance), votes)
+
+    if not _supports(model, winner):
+        return refuse(Reason.SMALL_LIBRARY)
+    if fault := _image_fault(model, query_vector):
+        return refuse(fault)
+    opinion = model.learned.judge(query_vector[None, layout.FEATURES])
+    chances = model.calibration.probabilities(opinion.scores[0])
+    if (
+        opinion.strangeness[0] > model.calibration.most_strange
+        or opinion.remoteness[0] > model.calibration.most_remote
+        or distances[list(labels).index(winner)] > REACH
+    ):
+        return refuse(Reason.UNLIKE_LIBRARY)
+    if list(votes.values()).count(votes[winner]) > 1 or chances.max() < LEAST_CHANCE:
+        return refuse(Reason.TIE)
+    return Decision(winner, float(chances[model.classes.index(winner)]), votes)
 
 
 def _supports(model: Model, label: str) -> bool:
