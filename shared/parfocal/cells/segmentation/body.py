@@ -1,0 +1,145 @@
+"""Outline the cell around a nucleus, in a close-up that is the same size at any magnification."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from parfocal.cells.outline import Box
+from parfocal.cells.segmentation import masks
+from parfocal.cells.segmentation.cytoplasm import Resolution, sort_neighbourhood
+from parfocal.cells.segmentation.masks import window
+from parfocal.cells.segmentation.membrane import trace_membrane
+from parfocal.cells.segmentation.red_cells import RedCells
+from parfocal.cells.segmentation.spots import Spot
+from parfocal.cells.segmentation.survey import Survey, quantile
+from parfocal.cells.segmentation.waist import Fence, find_waist
+
+NUCLEUS_RADIUS_PX = 14.0  # in the close-up
+CERTAIN = 4.0  # evidence
+FIRST_BIAS = -0.6  # the first outline errs small, so that what it samples is pure
+SECOND_BIAS = 0.1
+CELL_WAIST = 0.8  # narrower than this share of the smaller bulge parts two cells
+NUCLEAR_WAIST = 0.6
+THICKEST_LOBE = 0.95  # as a share of a red cell's diameter
+MIN_NUCLEUS_SHARE = 0.12  # on each side of a waist, for there to be two cells
+MIN_OUTSIDE_SHARE = 0.2  # of the close-up is taken as outside, however tight the crop
+
+# Lengths in radii of the nucleus.
+REACH = 3.5  # of the close-up, from the nucleus's centre
+BLURRED = 0.14  # pixels this near the nucleus are tinged by it
+NEAR = 0.3  # nearer than this is probably the cell
+FAR = 1.3  # farther than this is probably not
+DOUBT = 0.55  # the band around the first outline that is a sample of neither
+RIVAL_REACH = 0.5  # around other nuclei lies cytoplasm, which is no sample of the outside
+
+
+@dataclass(frozen=True)
+class Smear:
+    """What the outlining of every cell in an image shares."""
+
+    survey: Survey
+    red_cells: RedCells
+    claimed: np.ndarray  # bool, survey-sized; grows as objects are outlined
+    resolution: Resolution
+
+
+def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
+    """A cell's edge as a polygon in survey pixels, and its part of `nucleus`.
+
+    Where the outline has a waist with stain on both sides, there are two cells. The smaller is
+    fenced off for later, and the larger is outlined again.
+    """
+    fences: list[Fence] = []
+    while True:
+        polygon, waist = _outline_once(nucleus, smear, fences)
+        waist = waist or _between_whole_nuclei(nucleus, smear.red_cells)
+        if waist is None:
+            return polygon, nucleus
+        kept = nucleus.mask & ~waist.beyond(nucleus.box, nucleus.mask.shape)
+        share = np.count_nonzero(kept) / np.count_nonzero(nucleus.mask)
+        if not MIN_NUCLEUS_SHARE < share < 1 - MIN_NUCLEUS_SHARE:
+            return polygon, nucleus
+        nucleus = Spot.of(kept, nucleus.box[0], nucleus.box[1])
+        fences.append(waist)
+
+
+def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> Fence | None:
+    """Cells pressed flat together have no waist, but their nuclei are too thick to be lobes."""
+    thickest_lobe = THICKEST_LOBE * red_cells.radius
+    if not red_cells.trusted or nucleus.radius < 2**0.5 * thickest_lobe:
+        return None
+    waist = find_waist(np.pad(nucleus.mask, 1), max_width=NUCLEAR_WAIST, min_radius=thickest_lobe)
+    return Fence(waist.point - 1 + nucleus.box[:2], waist.outward) if waist else None
+
+
+def _outline_once(
+    nucleus: Spot, smear: Smear, fences: list[Fence]
+) -> tuple[np.ndarray, Fence | None]:
+    survey = smear.survey
+    box, shape = _close_up(nucleus, smear.claimed.shape)
+    own = nucleus.within(box)
+    seed = masks.resized(own, shape)
+    taken = masks.resized(smear.claimed[window(box)], shape)
+    for fence in fences:
+        taken |= fence.beyond(box, shape)
+    polygon, cell = _trace(
+        survey.balanced(masks.scaled(box, survey.step), shape),
+        seed if seed.any() else masks.resized(masks.grown(own, nucleus.radius), shape),
+        taken,
+        rivals=masks.resized(survey.stained[window(box)] & ~own, shape) | taken,
+        red_cells=masks.resized(smear.red_cells.mask[window(box)], shape),
+        resolution=smear.resolution,
+    )
+    scale = np.divide(masks.shape_of(box), shape)[::-1]
+    waist = find_waist(cell, max_width=CELL_WAIST)
+    fence = Fence(waist.point * scale + box[:2], waist.outward) if waist else None
+    return polygon * scale + box[:2], fence
+
+
+def _close_up(nucleus: Spot, survey_shape: tuple[int, ...]) -> tuple[Box, tuple[int, int]]:
+    """A box of the survey, and the shape to view it at."""
+    box = masks.box_around(nucleus.centre, REACH * nucleus.radius, survey_shape)
+    height, width = (
+        round(side * NUCLEUS_RADIUS_PX / nucleus.radius) for side in masks.shape_of(box)
+    )
+    return box, (max(height, 2), max(width, 2))
+
+
+def _trace(
+    balanced: np.ndarray,
+    nucleus: np.ndarray,
+    taken: np.ndarray,
+    *,
+    rivals: np.ndarray,
+    red_cells: np.ndarray,
+    resolution: Resolution,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cell's polygon and mask. A first outline gives the second better samples and centre."""
+    distance = masks.depth(~nucleus) / NUCLEUS_RADIUS_PX
+    side = int(2 * RIVAL_REACH * NUCLEUS_RADIUS_PX) | 1
+    neutral = cv2.blur(rivals.astype(np.float32), (side, side)) < 0.1
+    far = min(FAR, quantile(distance[::4, ::4], 1 - MIN_OUTSIDE_SHARE))
+    inside, outside = distance < NEAR, (distance > far) & neutral
+    neighbourhood = sort_neighbourhood(balanced, red_cells, outside, resolution)
+    edge_weight = _edge_weight(distance, neighbourhood.glassy)
+
+    def best_outline(
+        inside: np.ndarray, outside: np.ndarray, bias: float, around: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        evidence = neighbourhood.evidence(inside & (distance > BLURRED), outside) + np.float32(bias)
+        evidence[taken] = -CERTAIN
+        evidence[nucleus] = CERTAIN
+        centre = masks.centre_of(around)
+        polygon = trace_membrane(evidence, neighbourhood.colours, edge_weight, centre)
+        return polygon, masks.filled_polygon(polygon, nucleus.shape) | nucleus
+
+    _, cell = best_outline(inside, outside, FIRST_BIAS, nucleus)
+    outside = ~masks.grown(cell, DOUBT * NUCLEUS_RADIUS_PX) & neutral
+    return best_outline(cell, outside, SECOND_BIAS, cell)
+
+
+def _edge_weight(distance: np.ndarray, glassy: np.ndarray) -> np.ndarray:
+    """The nucleus's edge is the strongest of all. It is the cell's too only where glass adjoins."""
+    clear_of_nucleus = np.clip(distance / BLURRED - 0.35, 0, 1)
+    return np.maximum(clear_of_nucleus, cv2.dilate(glassy, np.ones((3, 3), np.uint8)))

@@ -1,0 +1,77 @@
+"""Take the lamp out of an image: its colour, its brightness and its fall-off."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from parfocal.cells.outline import Box
+
+GLASS_LEVEL = 240  # of bare glass after balancing; leaves room for what is brighter
+SAMPLES = 64  # along each side of the image
+BLOCKS = 8
+GLASS_TOLERANCE = 0.02  # a block darker than the fit by this share holds no glass
+DEEPEST_SHADE = 0.4  # in log brightness; a block darker than the brightest by more holds none
+STIFFNESS = 0.3  # keeps the shading flat where little glass is seen
+
+_DENSITY = np.log((GLASS_LEVEL + 4) / (np.arange(256) + 4)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Lamp:
+    glass: np.ndarray  # RGB of bare glass in the middle of the image
+    shading: np.ndarray  # log brightness = shading @ (x, y, x² + y²), x and y from -1 to 1
+    size: tuple[int, int]  # the image's width and height
+
+    def balance(self, pixels: np.ndarray, box: Box) -> np.ndarray:
+        """Make glass an even grey in `pixels`, which show a box of the image at any scale."""
+        tilt_x, tilt_y, fall_off = self.shading
+        xs = _positions(box[0], box[2], pixels.shape[1], self.size[0])
+        ys = _positions(box[1], box[3], pixels.shape[0], self.size[1])
+        across = np.exp(-xs * (tilt_x + fall_off * xs))[:, None] * (GLASS_LEVEL / self.glass)
+        down = np.exp(-ys * (tilt_y + fall_off * ys))
+        gain = down.astype(np.float32)[:, None] * across.astype(np.float32).ravel()
+        rows = pixels.reshape(len(ys), -1)
+        return cv2.multiply(rows, gain, dtype=cv2.CV_8U).reshape(pixels.shape)
+
+
+def optical_density(balanced: np.ndarray) -> np.ndarray:
+    return cv2.LUT(balanced, _DENSITY)
+
+
+def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
+    """The lamp of an image of `size`, from a copy at any scale.
+
+    Glass is the brightest thing in most parts of a smear. So fit the shading to the bright end of
+    each block of a grid, and drop the blocks that fall below the fit.
+    """
+    colours = _bright_colours(image)
+    brightness = np.log(colours[:, 1])
+    positions = _positions(0, 1, BLOCKS, 1)
+    xs, ys = np.tile(positions, BLOCKS), np.repeat(positions, BLOCKS)
+    terms = np.array([xs, ys, xs**2 + ys**2, np.ones_like(xs)]).T
+    stiffness = np.diag([STIFFNESS, STIFFNESS, STIFFNESS, 0])
+    is_glass = brightness > np.sort(brightness)[-4] - DEEPEST_SHADE
+    for _ in range(4):
+        known = terms[is_glass]
+        fit = np.linalg.solve(known.T @ known + stiffness, known.T @ brightness[is_glass])
+        if fit[2] > 0:  # lamps do not darken the middle; a large cell does
+            fit[2:] = 0, fit[2] + fit[3]
+        excess = brightness - terms @ fit
+        is_glass = excess >= min(-GLASS_TOLERANCE, np.sort(excess)[-BLOCKS])
+    evened = (colours / np.exp(terms[:, :3] @ fit[:3])[:, None])[is_glass]
+    return Lamp(np.sort(evened, axis=0)[len(evened) // 2], fit[:3], size)
+
+
+def _bright_colours(image: np.ndarray) -> np.ndarray:
+    """Each block's fourth brightest sample, which a glint or a hot pixel does not move."""
+    samples = cv2.resize(image, (SAMPLES, SAMPLES))
+    side = SAMPLES // BLOCKS
+    blocks = samples.reshape(BLOCKS, side, BLOCKS, side, 3).swapaxes(1, 2).reshape(BLOCKS**2, -1, 3)
+    bright = np.argsort(blocks[..., 1], axis=1, kind="stable")[:, -4]
+    return np.maximum(blocks[np.arange(BLOCKS**2), bright], 1).astype(float)
+
+
+def _positions(start: float, stop: float, count: int, side: int) -> np.ndarray:
+    """Where `count` even steps from `start` to `stop` lie on a side that runs from -1 to 1."""
+    return (start + (np.arange(count) + 0.5) * ((stop - start) / count)) * (2 / side) - 1

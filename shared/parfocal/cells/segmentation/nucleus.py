@@ -1,0 +1,123 @@
+"""Tell nucleus from cytoplasm inside an outlined cell."""
+
+import cv2
+import numpy as np
+
+from parfocal.cells.segmentation.light import GLASS_LEVEL
+from parfocal.cells.segmentation.masks import depth, fill, holes, radius_of
+from parfocal.compiled import kernel
+
+TONE = 0.55  # transmittance to this power is what is thresholded
+RED = 0.085
+BLUE = -0.8
+RIDGE = 0.025  # keeps the discriminant from following noise
+SPLIT = 0.52  # of the way from cytoplasm to chromatin
+LOCAL_SPLIT = 0.43
+LOCAL_WEIGHT = 0.6
+DENSEST_CYTOPLASM = 0.6  # of chromatin; stops a bare nucleus from being split in two
+KEEP = 0.45  # of the smoothed mask
+MAX_HOLE_SHARE = 0.03  # of the nucleus; smaller holes are nucleoli or pale chromatin
+MIN_THICKNESS_SHARE = 0.4  # of the thickest lobe
+
+# Lengths in radii of the cell.
+TILE = 0.17
+SMOOTHING = 0.025
+RIM = 0.025  # refraction darkens the very edge of a cell
+
+
+def find_nucleus(balanced: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """The mask of the nucleus, all lobes, within the mask of a cell."""
+    radius = radius_of(cell)
+    tones = 1 - ((np.arange(256, dtype=np.float32) + 4) / (GLASS_LEVEL + 4)) ** TONE
+    absorbed = cv2.LUT(balanced, tones)
+    step = int(radius / 15) + 1
+    sample = absorbed[::step, ::step][cell[::step, ::step]]
+    if not len(sample):
+        return np.zeros_like(cell)
+    axis = _chromatin_axis(sample)
+    chromatin = cv2.transform(absorbed, axis[None])
+    rim = 2 * round(RIM * radius) + 1
+    inner = cv2.erode(cell.view(np.uint8), np.ones((rim, rim), np.uint8)) > 0
+    dense = inner & (chromatin > _thresholds(chromatin, cell, *_two_levels(sample @ axis)))
+    nucleus = cv2.GaussianBlur(dense.astype(np.float32), (0, 0), SMOOTHING * radius) > KEEP
+    largest_hole = MAX_HOLE_SHARE * np.count_nonzero(nucleus)
+    fill(nucleus, [hole for hole in holes(nucleus) if cv2.contourArea(hole) < largest_hole])
+    return _thick_pieces(nucleus) & cell
+
+
+def _chromatin_axis(colours: np.ndarray) -> np.ndarray:
+    """The direction in colour that best parts this cell's chromatin from its cytoplasm.
+
+    A split by purple gives two classes, and Fisher's discriminant between them gives the axis. So
+    it leans one way against an eosinophil's red granules and another against deep blue cytoplasm.
+    """
+    purple = np.array([RED, 1, BLUE])
+    values = colours @ purple
+    is_dense = values > sum(_two_levels(values)) / 2
+    if not 5 < np.count_nonzero(is_dense) < len(colours) - 5:
+        return purple
+    (dense_mean, dense_spread), (pale_mean, pale_spread) = (
+        _mean_and_covariance(colours[side]) for side in (is_dense, ~is_dense)
+    )
+    spread = dense_spread + pale_spread
+    spread += (RIDGE * spread.trace() + 1e-6) * np.eye(3)
+    axis = np.linalg.solve(spread, dense_mean - pale_mean)
+    return axis if axis @ dense_mean > 0 else purple
+
+
+def _mean_and_covariance(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = np.ones(len(colours)) @ colours / len(colours)
+    return mean, (colours - mean).T @ (colours - mean) / len(colours)
+
+
+def _thresholds(chromatin: np.ndarray, cell: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Between the levels of cytoplasm and chromatin: partly the whole cell's, partly the local."""
+    low = min(low, DENSEST_CYTOPLASM * high)
+    overall = low + SPLIT * (high - low)
+    tile = TILE * radius_of(cell)
+    rows, columns = (max(round(side / tile), 1) for side in cell.shape)
+    sums = cv2.GaussianBlur(_tile_sums(chromatin, cell, overall, rows, columns), (3, 3), 0)
+    doubt = 0.02 * tile**2  # pixels' worth of the overall levels, for tiles that lack a class
+    lows = (sums[..., 0] + doubt * low) / (sums[..., 1] + doubt)
+    highs = (sums[..., 2] + doubt * high) / (sums[..., 3] + doubt)
+    local = lows + LOCAL_SPLIT * (highs - lows)
+    return cv2.resize(overall + LOCAL_WEIGHT * (local - overall), cell.shape[::-1])
+
+
+def _two_levels(values: np.ndarray) -> tuple[float, float]:
+    """The medians of the pale and the dense values."""
+    values = np.sort(values)
+    count = len(values)
+    low, high = values[int(0.03 * count)], values[int(0.97 * count)]
+    for _ in range(4):
+        pale = min(int(np.searchsorted(values, low + SPLIT * (high - low))), count - 1)
+        low, high = values[pale // 2], values[(pale + count) // 2]
+    return float(low), float(high)
+
+
+@kernel
+def _tile_sums(
+    values: np.ndarray, cell: np.ndarray, threshold: float, rows: int, columns: int
+) -> np.ndarray:
+    """For each tile, the sum and count of the cell's values below the threshold, then above."""
+    height, width = cell.shape
+    sums = np.zeros((rows, columns, 4), np.float32)
+    for y in range(height):
+        tiles = sums[y * rows // height]
+        for x in range(width):
+            if cell[y, x]:
+                column, side = int(x * (columns / width)), 2 * (values[y, x] > threshold)
+                tiles[column, side] += values[y, x]
+                tiles[column, side + 1] += 1
+    return sums
+
+
+def _thick_pieces(nucleus: np.ndarray) -> np.ndarray:
+    """Drop granules and the dark rim of the cell, which are thin beside any lobe."""
+    count, labels = cv2.connectedComponents(nucleus.view(np.uint8))
+    if count <= 2:
+        return nucleus
+    depths = depth(nucleus)
+    thick = np.zeros(count, bool)
+    thick[labels[depths > MIN_THICKNESS_SHARE * depths.max()]] = True
+    return thick.take(labels)

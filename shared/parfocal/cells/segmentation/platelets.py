@@ -1,0 +1,42 @@
+"""Tell platelets from nuclei and from debris, and outline them."""
+
+import cv2
+import numpy as np
+
+from parfocal.cells.outline import Box
+from parfocal.cells.segmentation import masks
+from parfocal.cells.segmentation.masks import window
+from parfocal.cells.segmentation.spots import Spot
+from parfocal.cells.segmentation.survey import Survey, quantile
+
+FRINGE = 0.6  # radii of the spot; how far the pale rim of a platelet may reach beyond it
+MIN_ROUNDNESS = 0.6  # radius by area over that of the enclosing circle
+MAX_SURROUNDING_STAIN = 0.45  # shares of the spot's stain
+EDGE_STAIN = 0.15
+
+
+def outline_platelet(
+    spot: Spot, survey: Survey, claimed: np.ndarray
+) -> tuple[Box, np.ndarray, np.ndarray] | None:
+    """A box of the image, and over it the platelet and its dark core.
+
+    None if the spot does not stand out from what surrounds it, like the rim of a dark red cell.
+    """
+    _, enclosing_radius = cv2.minEnclosingCircle(cv2.findNonZero(spot.mask.view(np.uint8)))
+    if spot.radius < MIN_ROUNDNESS * enclosing_radius:
+        return None
+    fringe = FRINGE * spot.radius + 1
+    box = masks.box_around(spot.centre, max(spot.mask.shape) / 2 + fringe + 2, claimed.shape)
+    distance = masks.depth(~spot.within(box))
+    stain, strength = survey.stain[window(box)], quantile(spot.values(survey.stain), 0.5)
+    surrounding = quantile(stain[distance > fringe], 0.7)
+    if surrounding > MAX_SURROUNDING_STAIN * strength:
+        return None
+    image_box = masks.scaled(box, survey.step)
+    own = stain * ((distance <= fringe) & ~claimed[window(box)])
+    own = cv2.resize(own, masks.shape_of(image_box)[::-1])
+    level = max(surrounding, 0) + EDGE_STAIN * strength
+    edge = max(masks.outer_contours(own > level), key=cv2.contourArea)
+    body = np.zeros(own.shape, bool)
+    masks.fill(body, [edge])
+    return image_box, body, body & (own >= min(0.8 * strength, own[body].max()))
