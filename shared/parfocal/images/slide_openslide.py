@@ -1,0 +1,59 @@
+"""The scanners' own formats, through OpenSlide."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import openslide
+from PIL import ImageColor
+
+from parfocal.errors import BadInput
+from parfocal.images.slide_levels import (
+    TILE_SIDE,
+    Level,
+    Scan,
+    opaque,
+    plausible_pixel_size,
+    shrink_of,
+)
+
+
+def vendor_of(path: Path) -> str | None:
+    return openslide.OpenSlide.detect_format(path)
+
+
+def open_with_openslide(path: Path) -> Scan:
+    try:
+        handle = openslide.OpenSlide(path)
+    except openslide.OpenSlideError as error:
+        raise BadInput(f"{path} is truncated or damaged: {error}") from error
+    facts = handle.properties
+    downsamples = handle.level_downsamples
+    red, green, blue, *_ = ImageColor.getrgb("#" + facts.get("openslide.background-color", "fff"))
+    glass = (red, green, blue)
+
+    def read_tile(level: int, column: int, row: int, grey: bool) -> np.ndarray:
+        nonlocal handle
+        # OpenSlide divides the corner by its own downsample, which comes from rounded sizes.
+        x, y = (round(index * TILE_SIDE * downsamples[level]) for index in (column, row))
+        try:
+            region = handle.read_region((x, y), level, (TILE_SIDE, TILE_SIDE))
+        except openslide.OpenSlideError as error:
+            handle = openslide.OpenSlide(path)  # after one error a handle fails on everything
+            raise BadInput(f"{path} is truncated or damaged: {error}") from error
+        return opaque(np.asarray(region), grey, glass)
+
+    tile_size = (TILE_SIDE, TILE_SIDE)
+    return Scan(
+        levels=[
+            Level(shrink_of(handle.dimensions, size), size, tile_size, partial(read_tile, level))
+            for level, size in enumerate(handle.level_dimensions)
+        ],
+        pixel_size_um=plausible_pixel_size(facts.get("openslide.mpp-x")),
+        bounds_origin=(
+            int(facts.get("openslide.bounds-x", 0)),
+            int(facts.get("openslide.bounds-y", 0)),
+        ),
+        glass=glass,
+        close=lambda: handle.close(),
+    )

@@ -1,0 +1,90 @@
+"""Drawing any part of the stitched picture from the tiles that touch it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from parfocal.slides.stitching.layout import Size, crop
+
+LOBES = 3  # of the Lanczos filter, which moves a tile by part of a pixel without blurring it
+# A tile's weight is a power of the distance from its edges. A high one keeps the cross-fade
+# short, so most pixels come from one tile, and from the part of it where the lens is best.
+SHARPNESS = 6
+WEIGHT_SCALE = 30  # keeps that power within the range of float32
+
+
+def canvas_size(positions: np.ndarray, size: Size) -> Size:
+    width, height = np.rint(positions.max(axis=0)).astype(int) + size
+    return int(width), int(height)
+
+
+def tiles_by_block(
+    positions: np.ndarray, size: Size, side: int
+) -> dict[tuple[int, int], list[int]]:
+    """For the corner of each square block of the canvas, the tiles that touch it, if any do."""
+    blocks = defaultdict(list)
+    for tile, (x, y) in enumerate(np.rint(positions).astype(int)):
+        for top in range(y - y % side, y + size[1], side):
+            for left in range(x - x % side, x + size[0], side):
+                blocks[left, top].append(tile)
+    return {(int(left), int(top)): tiles for (left, top), tiles in blocks.items()}
+
+
+def blend(
+    tiles: Iterable[np.ndarray],
+    positions: np.ndarray,
+    gains: np.ndarray,
+    flat_field: np.ndarray,
+    glass: Sequence[int],
+    box: tuple[int, int, int, int],
+) -> np.ndarray:
+    """The RGB picture in `box` (x0, y0, x1, y1) of the canvas. Where no tile lies is `glass`."""
+    origin, end = np.array(box[:2]), np.array(box[2:])
+    size = np.array(flat_field.shape[1::-1])
+    weight = np.outer(_ramp(size[1]), _ramp(size[0]))
+    total = np.zeros((end - origin)[::-1], np.float32)
+    picture = np.empty((*total.shape, 3), np.uint8)
+    cv2.rectangle(picture, (0, 0), total.shape[::-1], tuple(glass), cv2.FILLED)
+    for tile, position, gain in zip(tiles, positions, gains, strict=True):
+        corner = np.rint(position).astype(int)
+        low, high = np.maximum(corner, origin), np.minimum(corner + size, end)
+        if (low < high).all():
+            inside = (low - corner, high - corner)
+            part = _corrected(tile, flat_field, gain, position - corner, *inside)
+            drawn, so_far = (crop(each, low - origin, high - origin) for each in (picture, total))
+            so_far += crop(weight, *inside)
+            share = crop(weight, *inside) / so_far
+            drawn[:] = cv2.blendLinear(part, drawn, share, 1 - share)
+    return picture
+
+
+def _corrected(
+    tile: np.ndarray,
+    flat_field: np.ndarray,
+    gain: np.ndarray,
+    nudge: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> np.ndarray:
+    """The part between two corners, evenly lit, and moved by less than a pixel."""
+    start, stop = np.maximum(low - LOBES, 0), high + LOBES
+    moved = cv2.sepFilter2D(
+        crop(tile, start, stop), cv2.CV_32F, *map(_lanczos, nudge), borderType=cv2.BORDER_REPLICATE
+    )
+    lit = crop(moved, low - start, high - start) * crop(flat_field, low, high)
+    rows = lit.reshape(len(lit), -1)  # numpy is slow along an axis of three
+    rows *= np.tile(gain.astype(np.float32), lit.shape[1])
+    return cv2.convertScaleAbs(np.maximum(lit, 0, out=lit))
+
+
+def _lanczos(nudge: float) -> np.ndarray:
+    distances = np.arange(-LOBES, LOBES + 1) + nudge
+    taps = np.sinc(distances) * np.sinc(distances / LOBES) * (np.abs(distances) < LOBES)
+    return taps / taps.sum()
+
+
+def _ramp(length: int) -> np.ndarray:
+    depth = 1 - np.abs(2 * (np.arange(length) + 0.5) / length - 1)
+    return ((WEIGHT_SCALE * depth) ** SHARPNESS).astype(np.float32)

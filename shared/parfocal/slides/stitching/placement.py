@@ -1,0 +1,105 @@
+"""One position for each tile, from pairwise matches of which a few may be wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import spsolve
+
+from parfocal.slides.stitching.layout import Size
+
+SOUND_SUPPORT = 12  # fewer details than this may agree by chance: one red cell is like another
+MIN_SOUND_MATCHES = 4
+STAGE_SCATTERS = 3.0  # how far a slight match may stray from the stage, in median errors
+USUAL_STAGE_ERROR = 0.03  # of a tile's side, assumed until sound matches show better
+TOLERANCE = 0.003  # of a tile's side, since lenses distort
+MIN_TOLERANCE_PX = 2.0
+LENIENCIES = (64, 32, 16, 8, 4, 2, 1, 0.5, 0.5)  # in tolerances
+MIN_TILES_FOR_STAGE_MODEL = 6
+STAGE_MODEL_GAIN = 2.0  # by which it must cut the squared error
+
+
+@dataclass(frozen=True)
+class Placement:
+    positions: np.ndarray  # the least x and the least y are 0
+    groups: np.ndarray  # tiles share a number if matches join them
+
+    @property
+    def matched(self) -> np.ndarray:
+        return np.bincount(self.groups)[self.groups] > 1
+
+
+def place_tiles(stage: np.ndarray, size: Size, pairs: np.ndarray, matches: np.ndarray) -> Placement:
+    """`matches` has a `Match` in each row, for the same row of `pairs`.
+
+    Matches fix the tiles within a group. The stage places the groups, and the lone tiles.
+    """
+    stage = stage - stage.min(axis=0)
+    offsets, correlation, support = matches[:, :2], matches[:, 2], matches[:, 3]
+    weights = support / (1.05 - correlation)
+    kept = _plausible(offsets - _steps(stage, pairs), support, size)
+    tolerance = max(MIN_TOLERANCE_PX, TOLERANCE * max(size))
+    kept[kept] = _consistent(len(stage), pairs[kept], offsets[kept], weights[kept], tolerance)
+    groups = _groups(len(stage), pairs[kept])
+    within = _centred(_solve(groups, pairs[kept], offsets[kept], weights[kept]), groups)
+    guide = stage @ _stage_model(_centred(stage, groups), within)
+    positions = within + guide - _centred(guide, groups)
+    return Placement((positions - positions.min(axis=0)).round(3), groups)
+
+
+def _plausible(stage_errors: np.ndarray, support: np.ndarray, size: Size) -> np.ndarray:
+    """A slight match counts only if the stage is no more wrong about it than about the others."""
+    errors, sound = np.hypot(*stage_errors.T), support >= SOUND_SUPPORT
+    known = sound.sum() >= MIN_SOUND_MATCHES
+    usual = np.median(errors[sound]) if known else USUAL_STAGE_ERROR * max(size)
+    return sound | (errors <= STAGE_SCATTERS * usual + MIN_TOLERANCE_PX)
+
+
+def _consistent(
+    count: int, pairs: np.ndarray, offsets: np.ndarray, weights: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Which matches agree around the loops that they form, by ever stricter reweighting."""
+    groups, misses = _groups(count, pairs), np.zeros(len(pairs))
+    for leniency in LENIENCIES:
+        trust = 1 / (1 + (misses / (leniency * tolerance)) ** 2)
+        positions = _solve(groups, pairs, offsets, weights * trust)
+        misses = np.hypot(*(_steps(positions, pairs) - offsets).T)
+    return misses <= tolerance
+
+
+def _solve(
+    groups: np.ndarray, pairs: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Weighted least squares, with the first tile of each group at the origin."""
+    identity = sparse.eye_array(len(groups), format="csr")
+    steps = identity[pairs[:, 1]] - identity[pairs[:, 0]]
+    anchors = identity[np.unique(groups, return_index=True)[1]]
+    weighted = steps.T @ sparse.diags_array(weights)
+    normal = weighted @ steps + anchors.T @ anchors
+    return spsolve(normal.tocsc(), weighted @ offsets).reshape(-1, 2)
+
+
+def _stage_model(stage: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The 2x2 matrix that corrects the stage's scale and angle, if they are clearly off."""
+    errors = found - stage
+    if found.any(axis=1).sum() < MIN_TILES_FOR_STAGE_MODEL:
+        return np.eye(2)
+    # A single row of tiles says nothing about the direction across it.
+    correction = np.linalg.lstsq(stage, errors, rcond=0.1)[0]
+    helps = STAGE_MODEL_GAIN * ((errors - stage @ correction) ** 2).sum() < (errors**2).sum()
+    return np.eye(2) + helps * correction
+
+
+def _steps(positions: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    return positions[pairs[:, 1]] - positions[pairs[:, 0]]
+
+
+def _groups(count: int, pairs: np.ndarray) -> np.ndarray:
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def _centred(positions: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(groups, coordinate) for coordinate in positions.T])
+    return positions - (sums / np.bincount(groups)[:, None])[groups]

@@ -1,0 +1,123 @@
+"""The offset between two tiles: a wide search at a coarse scale, confirmed at full size."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from parfocal.slides.stitching.correlation import correlate_overlaps, cosine, summit
+from parfocal.slides.stitching.layout import REACH, crop, overlap
+from parfocal.slides.stitching.texture import Texture
+
+MIN_OVERLAP_PX = 8  # coarse ones, across
+STILL_PX = 4  # coarse ones. Near no offset at all, the camera's pattern matches itself.
+CANDIDATES = 3
+MIN_COARSE_CORRELATION = 0.2
+RIVAL_SHARE = 0.6  # of the best candidate's score, from which another is examined too
+WINDOW_PX = 512
+MIN_CORRELATION = 0.6
+CLEAR_LEAD = 2.0  # a rival must leave this many times as much unexplained
+MIN_MISFIT = 0.01  # resampling alone may leave as much
+MIN_ROUNDNESS = 0.1  # of the peak; a straight edge fixes only one coordinate
+MAX_STILL_SHARE = 0.6
+FEATURE_PX = 15
+
+
+class Match(NamedTuple):
+    dx: float  # where the second tile's corner lies in the first
+    dy: float
+    correlation: float
+    support: float  # about how many separate details agree
+
+
+def register_pairs(
+    textures: Mapping[int, Texture],
+    stage: Mapping[int, np.ndarray],
+    pairs: Iterable[tuple[int, int]],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of tiles that match, and in the same order their `Match`es, a row for each."""
+    found = {
+        (i, j): match
+        for i, j in pairs
+        if (match := register_pair(textures[i], textures[j], stage[j] - stage[i]))
+    }
+    matches = np.array([*found.values()], float).reshape(-1, len(Match._fields))
+    return np.array([*found], int).reshape(-1, 2), matches
+
+
+def register_pair(first: Texture, second: Texture, expected: np.ndarray) -> Match | None:
+    """None unless one offset near `expected` fits well, and clearly better than any other."""
+    best, *rivals = _candidates(first, second, expected) or [None]
+    if best is None or (match := _examine(first, second, best)) is None:
+        return None
+    misfit = max(1 - match.correlation, MIN_MISFIT)
+    for rival in filter(None, (_examine(first, second, offset) for offset in rivals)):
+        if 1 - rival.correlation < CLEAR_LEAD * misfit:
+            return None
+    return match
+
+
+def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[np.ndarray]:
+    """The coarse offsets worth examining, the likeliest first."""
+    size = np.array(first.coarse.shape[::-1])
+    centre, farthest = expected / first.shrink, size - MIN_OVERLAP_PX
+    low = np.maximum(np.floor(centre - REACH * size).astype(int), -farthest)
+    high = np.minimum(np.ceil(centre + REACH * size).astype(int), farthest)
+    if (low > high).any():
+        return []
+    dx, dy = np.arange(low[0], high[0] + 1), np.arange(low[1], high[1] + 1)
+    correlation = correlate_overlaps(first.coarse, second.coarse, dx, dy)
+    correlation[np.ix_(np.abs(dy) <= STILL_PX, np.abs(dx) <= STILL_PX)] = 0
+    peaks = correlation == cv2.dilate(correlation, np.ones((5, 5), np.uint8))
+    rows, columns = np.nonzero(peaks & (correlation > MIN_COARSE_CORRELATION))
+    offsets = np.column_stack([dx[columns], dy[rows]])
+    # A small overlap correlates by chance more easily than a large one.
+    area = (size - np.abs(offsets)).prod(axis=1)
+    scores = np.arctanh(correlation[rows, columns].clip(max=0.95)) * area**0.25
+    ranked = np.argsort(-scores, kind="stable")[:CANDIDATES]
+    return [offsets[index] for index in ranked if scores[index] >= RIVAL_SHARE * scores.max()]
+
+
+def _examine(first: Texture, second: Texture, coarse_offset: np.ndarray) -> Match | None:
+    low, high = _richest_window(first, second, coarse_offset)
+    offset, slack = coarse_offset * first.shrink, first.shrink + 1
+    here, there = first.fine(low, high), second.fine(low - offset, high - offset)
+    inner = np.s_[slack:-slack, slack:-slack]
+    peak = summit(cv2.matchTemplate(here, there[inner], cv2.TM_CCORR_NORMED))
+    if peak is None or peak.roundness < MIN_ROUNDNESS:
+        return None
+    nudge = peak.place - slack
+    seen = there[inner]
+    centre = (np.array(here.shape[::-1]) - 1) / 2 + nudge
+    aligned = cv2.getRectSubPix(here, seen.shape[::-1], tuple(centre))
+    # Glass has nothing to agree on, so judge by the places where either tile shows something.
+    interest = cv2.blur(aligned**2 + seen**2, (FEATURE_PX, FEATURE_PX))
+    correlation = cosine(aligned, seen, interest)
+    if correlation < MIN_CORRELATION:
+        return None
+    # Dirt on the camera shows in both tiles at the same place; the slide does not.
+    still = max(
+        cosine(here[inner], second.fine(low, high)[inner], interest),
+        cosine(seen, first.fine(low - offset, high - offset)[inner], interest),
+    )
+    if still > MAX_STILL_SHARE * correlation:
+        return None
+    support = interest.sum() ** 2 / (interest**2).sum() / FEATURE_PX**2
+    dx, dy = offset + nudge
+    return Match(dx, dy, correlation, float(support))
+
+
+def _richest_window(
+    first: Texture, second: Texture, offset: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The corners, in the first tile, of the part of the overlap that has the most detail."""
+    low, high = overlap(offset, first.coarse.shape[::-1])
+    detail = crop(first.coarse, low, high) ** 2
+    detail += crop(second.coarse, low - offset, high - offset) ** 2
+    width, height = extent = np.minimum(high - low, WINDOW_PX // first.shrink)
+    sums = cv2.integral(detail)
+    totals = sums[height:, width:] - sums[:-height, width:]
+    totals -= sums[height:, :-width] - sums[:-height, :-width]
+    corner = low + cv2.minMaxLoc(totals)[3]
+    return corner * first.shrink, (corner + extent) * first.shrink

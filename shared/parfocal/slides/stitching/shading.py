@@ -1,0 +1,33 @@
+"""The smooth pattern of light across a camera's field, as a sum of terms, in logarithms."""
+
+import cv2
+import numpy as np
+
+from parfocal.slides.stitching.layout import Size
+
+BUMPS = 11  # along each side, for what a lens's vignette does not explain
+GRID = 65
+# How large each term is likely to be: tilts, quadratics, higher radial powers, then the bumps.
+LIKELY_SIZES = np.array([0.05] * 2 + [0.03] * 2 + [0.3] * 3 + [0.01] * BUMPS**2)
+
+
+def terms(points: np.ndarray, size: Size) -> np.ndarray:
+    """The value of each term (columns) at each point (rows) of a tile."""
+    x, y = ((2 * points - size) / np.hypot(*size)).T
+    radial = x**2 + y**2
+    spacings = (points / size * (BUMPS - 1))[..., None] - np.arange(BUMPS)
+    across, down = np.exp(-(spacings**2) / 2).transpose(1, 0, 2)
+    bumps = (across[:, :, None] * down[:, None, :]).reshape(len(points), BUMPS**2)
+    return np.column_stack([x, y, x * y, x**2 - y**2, radial, radial**2, radial**3, bumps])
+
+
+def flat_field(shading: np.ndarray, size: Size, shape: Size | None = None) -> np.ndarray:
+    """The RGB factors that bring each pixel up to the light in the field's brightest part.
+
+    `shading` holds the terms' RGB coefficients. `shape` is the answer's size, if not the tile's.
+    """
+    steps = (np.arange(GRID) + 0.5) / GRID
+    points = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * size
+    light = terms(points, size) @ shading
+    factors = np.exp(light[light.sum(axis=1).argmax()] - light).reshape(GRID, GRID, 3)
+    return cv2.resize(factors.astype(np.float32), shape or size, interpolation=cv2.INTER_LINEAR)
