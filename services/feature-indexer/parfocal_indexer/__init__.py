@@ -6,11 +6,11 @@ from typing import Any
 
 from parfocal.bus.service import Context, Service
 from parfocal.contracts import libraries as cells
-from parfocal.contracts import slides
+from parfocal.contracts import slides, stitching
 from parfocal.contracts.jobs import Sweep
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Store
-from parfocal.store.slides import SLIDES
+from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal.store.tables import Table
 
 
@@ -31,6 +31,7 @@ def start(context: Context) -> Service:
                 *_cells(store, query.library).many(store, query.cells).values()
             ],
             slides.GetSlide: lambda query: SLIDES.named(store, query.slide),
+            slides.GetSlideById: lambda query: slide_with_id(store, query.slide_id),
             slides.ListSlides: lambda _: sorted(SLIDES.scan(store), key=_by_name),
         },
         steps={
@@ -46,6 +47,12 @@ def start(context: Context) -> Service:
             slides.StoreMap: step("mapping.store_map"),
             slides.RenameSlide: step("shelving.rename"),
             slides.RemoveSlide: step("shelving.remove"),
+            stitching.StitchTiles: step("stitching.plan_matching"),
+            stitching.MatchTiles: step("stitching.match"),
+            stitching.PlaceTiles: step("stitching.place"),
+            stitching.DrawScan: step("stitching.plan_drawing"),
+            stitching.DrawBlock: step("stitching.draw"),
+            stitching.WriteScan: step("stitching.write_scan"),
             Sweep: step("sweeping.sweep"),
         },
     )

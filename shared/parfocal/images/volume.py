@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,6 +49,12 @@ class Volume:
         with self._draft() as draft:
             shutil.copyfile(source, draft)
             return self._publish(draft, _digest(draft))  # the source may have changed meanwhile
+
+    def put_written(self, write: Callable[[Path], object]) -> str:
+        """Keep the file that `write` makes at the path it is given, however large."""
+        with self._draft() as draft:
+            write(draft)
+            return self._publish(draft, _digest(draft))
 
     def put_folder(self, members: Mapping[str, Path]) -> str:
         """Keep files that belong together, under their relative names."""

@@ -1,0 +1,207 @@
+"""Stitching tiles into a slide: aligned in batches, drawn in blocks, and handed on to be mapped."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from parfocal.bus.service import Context, Finish, Part, Split
+from parfocal.contracts.slides import AddSlide, Slide
+from parfocal.contracts.stitching import (
+    Aligned,
+    Canvas,
+    DrawBlock,
+    DrawScan,
+    LitTile,
+    MatchTiles,
+    NewTile,
+    PlacedTile,
+    PlaceTiles,
+    Size,
+    StitchTiles,
+    WriteScan,
+    check_layout,
+    check_size,
+)
+from parfocal.errors import BadInput
+from parfocal.images import pyramid
+from parfocal.images.picture import read_picture
+from parfocal.slides.stitching.blending import blend, canvas_size, tiles_by_block
+from parfocal.slides.stitching.layout import batches
+from parfocal.slides.stitching.lighting import estimate_lighting, thumbnail
+from parfocal.slides.stitching.placement import place_tiles
+from parfocal.slides.stitching.registration import register_pairs
+from parfocal.slides.stitching.shading import flat_field
+from parfocal.slides.stitching.texture import Texture, fixed_pattern, pattern_sample
+from parfocal.store import jobs
+from parfocal.store.arrays import array_table, load_arrays, pack, save_arrays, unpack
+from parfocal.store.transaction import Transaction
+from parfocal_indexer.shelving import shelve
+
+BLOCK_SIDE = 4 * pyramid.TILE_SIDE
+
+
+def plan_matching(context: Context, command: StitchTiles) -> Split:
+    _rehearse(context, command.adding())
+    tiles, stage = command.tiles, _positions(command.tiles)
+    height, width = _read(context, tiles[0]).shape[:2]
+    size = (width, height)
+    check_layout(stage.tolist(), size)
+    sample = (_read(context, tiles[index], size) for index in pattern_sample(len(tiles)))
+    save_arrays(context.store, command.id, {"pattern": fixed_pattern(sample)})
+    steps = [
+        MatchTiles(
+            number=number,
+            size=size,
+            tiles={index: tiles[index] for index in np.union1d(own, pairs).tolist()},
+            own=own.tolist(),
+            pairs=pairs.tolist(),
+        )
+        for number, (own, pairs) in enumerate(batches(stage, size))
+    ]
+    return Split(steps, PlaceTiles(size=size, stitching=command))
+
+
+def match(context: Context, step: MatchTiles) -> Part:
+    pattern = load_arrays(context.store, step.job_id)["pattern"]
+    textures, thumbnails = {}, {}
+    for index, tile in step.tiles.items():
+        pixels = _read(context, tile, step.size)
+        textures[index] = Texture.of(pixels, pattern)
+        if index in step.own:
+            thumbnails[index] = thumbnail(pixels)
+    stage = {index: np.array([tile.x, tile.y]) for index, tile in step.tiles.items()}
+    pairs, matches = register_pairs(textures, stage, step.pairs)
+    seen = {"tiles": np.array([*thumbnails]), "thumbnails": np.stack([*thumbnails.values()])}
+    return Part(step.number, {"pairs": pairs, "matches": matches, **seen})
+
+
+def place(context: Context, step: PlaceTiles) -> Finish:
+    tiles, parts = step.stitching.tiles, list(jobs.parts(context.store, step.job_id))
+    found = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+    placement = place_tiles(_positions(tiles), step.size, found["pairs"], found["matches"])
+    thumbnails = found.pop("thumbnails")[np.argsort(found["tiles"])]
+    lighting = estimate_lighting(thumbnails, placement, step.size)
+    canvas = Canvas(
+        size=canvas_size(placement.positions, step.size),
+        tile_size=step.size,
+        shading=lighting.shading.tolist(),
+        glass=lighting.glass,
+    )
+    lit = [
+        LitTile(name=tile.name, file=tile.file, x=x, y=y, gain=gain.tolist())
+        for tile, (x, y), gain in zip(tiles, placement.positions, lighting.gains, strict=True)
+    ]
+    placed = [
+        PlacedTile(file=tile.name, x=tile.x, y=tile.y, matched=bool(matched), group=int(group))
+        for tile, matched, group in zip(lit, placement.matched, placement.groups, strict=True)
+    ]
+    drawing = DrawScan(canvas=canvas, tiles=lit, **step.stitching.destination())
+
+    def write(transaction: Transaction) -> Aligned:
+        transaction.drop(array_table(step.job_id))
+        jobs.submit(transaction, drawing)
+        return Aligned(tiles=placed, drawing=drawing)
+
+    return Finish(write)
+
+
+def plan_drawing(_: Context, command: DrawScan) -> Split:
+    canvas, tiles = command.canvas, command.tiles
+    blocks = tiles_by_block(_positions(tiles), canvas.tile_size, BLOCK_SIDE)
+    steps = [
+        DrawBlock(number=number, corner=corner, canvas=canvas, tiles=[tiles[i] for i in touching])
+        for number, (corner, touching) in enumerate(blocks.items())
+    ]
+    return Split(steps, WriteScan(canvas=canvas, adding=command.adding()))
+
+
+def draw(context: Context, step: DrawBlock) -> Part:
+    """The JPEG tiles wait in the volume, since the store may be memory."""
+    canvas, (left, top) = step.canvas, step.corner
+    picture = blend(
+        (_read(context, tile, canvas.tile_size) for tile in step.tiles),
+        _positions(step.tiles),
+        np.array([tile.gain for tile in step.tiles]),
+        flat_field(np.array(canvas.shading), canvas.tile_size),
+        canvas.glass,
+        (left, top, min(left + BLOCK_SIDE, canvas.size[0]), min(top + BLOCK_SIDE, canvas.size[1])),
+    )
+    encoded = {
+        _key(left + column * pyramid.TILE_SIDE, top + row * pyramid.TILE_SIDE): _array(tile)
+        for row, tiles in enumerate(pyramid.encode_tiles(picture))
+        for column, tile in enumerate(tiles)
+    }
+    file = context.volume.put_bytes(pack(encoded))
+    return Part(step.number, {"corner": np.array(step.corner), "file": np.array([file])})
+
+
+def write_scan(context: Context, step: WriteScan) -> Finish:
+    write_tiff = partial(
+        pyramid.write_pyramid,
+        rows=_rows(context, step),
+        size=step.canvas.size,
+        pixel_size_um=step.adding.pixel_size_um,
+    )
+    adding = step.adding.model_copy(update={"file": context.volume.put_written(write_tiff)})
+
+    def write(transaction: Transaction) -> AddSlide:
+        jobs.submit(transaction, adding)
+        return adding
+
+    return Finish(write)
+
+
+def _rows(context: Context, step: WriteScan) -> Iterator[pyramid.Row]:
+    """The drawn tiles, with glass between them. One row of blocks is in memory at a time."""
+    width, height = step.canvas.size
+    blocks = list(jobs.parts(context.store, step.job_id))
+    [[glass]] = pyramid.encode_tiles(np.array([[step.canvas.glass]], np.uint8))
+    for block_top in range(0, height, BLOCK_SIDE):
+        drawn = {}
+        for block in blocks:
+            if block["corner"][1] == block_top:
+                drawn.update(unpack(context.volume.path(block["file"].item()).read_bytes()))
+        for top in range(block_top, min(block_top + BLOCK_SIDE, height), pyramid.TILE_SIDE):
+            lefts = range(0, width, pyramid.TILE_SIDE)
+            yield [bytes(drawn.get(_key(left, top), glass)) for left in lefts]
+
+
+def _key(left: int, top: int) -> str:
+    return f"{left},{top}"
+
+
+def _array(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, np.uint8)
+
+
+def _rehearse(context: Context, adding: AddSlide) -> None:
+    """Refuse now what would be refused at the end: a taken name, or an unknown case."""
+    stand_in = Slide(
+        id=adding.id,
+        name=adding.slide,
+        file=adding.file,
+        width=0,
+        height=0,
+        pixel_size_um=None,
+        bounds_origin=(0, 0),
+        case=None,
+        maps={},
+        added_by=adding.actor,
+    )
+    shelve(Transaction(context.store), stand_in, adding)
+
+
+def _positions(tiles: Sequence[NewTile]) -> np.ndarray:
+    return np.array([(tile.x, tile.y) for tile in tiles])
+
+
+def _read(context: Context, tile: NewTile, size: Size | None = None) -> np.ndarray:
+    path = context.volume.path(tile.file)
+    try:
+        pixels = read_picture(path)
+    except BadInput as error:
+        raise BadInput(str(error).replace(str(path), tile.name)) from None
+    if size:
+        check_size(tile.name, (pixels.shape[1], pixels.shape[0]), size)
+    return pixels
