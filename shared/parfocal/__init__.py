@@ -6,10 +6,11 @@ from parfocal.errors import (
     BadInput,
     Cancelled,
     Conflict,
-    NotLocated,
+    NotFound,
     ParfocalError,
     Unavailable,
     Unknown,
+    WrongSlide,
 )
 
 if TYPE_CHECKING:
@@ -20,10 +21,11 @@ __all__ = [
     "Cancelled",
     "Conflict",
     "Lab",
-    "NotLocated",
+    "NotFound",
     "ParfocalError",
     "Unavailable",
     "Unknown",
+    "WrongSlide",
     "connect",
 ]
 

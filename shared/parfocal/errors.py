@@ -21,8 +21,12 @@ class Conflict(BadInput):
     """Doing this would overwrite something, and the caller did not say to."""
 
 
-class NotLocated(ParfocalError):
-    """A camera field had to be found on a slide first, and was not."""
+class NotFound(ParfocalError):
+    """The work needed a field located, a focus or some tissue, and there was none."""
+
+
+class WrongSlide(NotFound):
+    """The slide on the stage is another one, which the message names."""
 
 
 class Unavailable(ParfocalError):
@@ -33,7 +37,9 @@ class Cancelled(Unavailable):
     """Somebody cancelled the job."""
 
 
-BY_NAME = {kind.__name__: kind for kind in (BadInput, Unknown, Conflict, Unavailable)}
+BY_NAME = {
+    kind.__name__: kind for kind in (BadInput, Unknown, Conflict, NotFound, Unavailable, Cancelled)
+}
 
 
 @contextmanager

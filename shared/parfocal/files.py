@@ -1,8 +1,9 @@
-"""Reading and writing the files that users name."""
+"""Reading and writing small files."""
 
+import os
 from pathlib import Path
 
-from parfocal.errors import BadInput, Conflict, file_errors
+from parfocal.errors import BadInput, Conflict, Unavailable, file_errors
 
 MAX_TEXT_BYTES = 256 << 20
 
@@ -26,3 +27,14 @@ def write_file(path: Path, content: bytes, *, overwrite: bool = False) -> None:
     refuse_to_overwrite(path, overwrite)
     with file_errors(path), path.open("wb" if overwrite else "xb") as file:
         file.write(content)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """For files of our own. After a crash it is the old one or the new, whole."""
+    draft = path.with_name(f"{path.name}.new")
+    with file_errors(path, Unavailable):
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

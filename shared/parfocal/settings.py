@@ -1,14 +1,16 @@
 """What the environment says about where and how to run."""
 
 import getpass
+import tomllib
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from parfocal.contracts.base import Name, explain
+from parfocal.contracts.base import Name, explain, folded
 from parfocal.errors import BadInput
+from parfocal.files import read_text
 
 
 class Settings(BaseSettings):
@@ -20,10 +22,25 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(None, pattern="^amqps?://", repr=False)
     store_url: str | None = Field(None, pattern="^(rediss?|unix)://", repr=False)
     user: Name = Field(default_factory=getpass.getuser)
-    microscope: Name = "simulator"
+    microscope: Name | None = None
+    microscope_file: Path | None = None
     simulated_slide: Path | None = None
     memory_cap_mb: int = Field(2048, ge=16)
     query_timeout_s: float = Field(30, gt=0, le=3600)
+
+    def microscope_name(self) -> str:
+        """The one in the microscope's file, so that no two names drive one instrument."""
+        if self.microscope_file is None:
+            return self.microscope or "simulator"
+        try:
+            name = str(tomllib.loads(read_text(self.microscope_file))["name"])
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise BadInput(f"{self.microscope_file}: {error}") from None
+        except KeyError:
+            raise BadInput(f"{self.microscope_file}: the microscope needs a name") from None
+        if self.microscope and folded(self.microscope) != folded(name):
+            raise BadInput(f"{self.microscope_file} describes {name!r}, not {self.microscope!r}")
+        return name
 
     @field_validator("home")
     @classmethod

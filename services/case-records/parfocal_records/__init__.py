@@ -1,13 +1,24 @@
-"""case-records: cases and virtual marks."""
+"""case-records: cases, virtual marks, and what each user has looked at."""
 
 from functools import partial
 
 from parfocal.bus.service import Context, Service
 from parfocal.contracts.cases import AddCase, GetCase, ListCases
-from parfocal.contracts.marks import AddMarks, EditMark, ListMarks, MarkHistory, StoreCarried
+from parfocal.contracts.marks import (
+    AddCoverage,
+    AddMarks,
+    ClearCoverage,
+    EditMark,
+    GetCoverage,
+    GetMarksStamp,
+    ListMarks,
+    MarkHistory,
+    StoreCarried,
+)
 from parfocal.store.cases import get_case
-from parfocal.store.marks import history
-from parfocal_records import cases, marks
+from parfocal.store.marks import history, marks_stamp
+from parfocal.store.slides import SLIDES
+from parfocal_records import cases, coverage, marks
 
 
 def start(context: Context) -> Service:
@@ -21,6 +32,10 @@ def start(context: Context) -> Service:
             EditMark: partial(marks.edit, store),
             ListMarks: partial(marks.oldest_first, store),
             MarkHistory: lambda query: history(store, query.mark),
+            GetMarksStamp: lambda query: marks_stamp(store, SLIDES.named(store, query.slide).id),
+            GetCoverage: partial(coverage.get, store),
+            AddCoverage: partial(coverage.add, store),
+            ClearCoverage: partial(coverage.clear, store),
         },
         steps={StoreCarried: partial(marks.store_carried, store)},
     )

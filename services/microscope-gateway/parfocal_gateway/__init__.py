@@ -1,61 +1,88 @@
 """microscope-gateway: the one process that moves a microscope and reads its camera."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from parfocal.bus.port import already_running
+from parfocal.bus.port import AlreadyRunning
 from parfocal.bus.service import Context, Service
-from parfocal.contracts.microscope import (
-    Capture,
-    Frame,
-    MoveStage,
-    ReadStage,
-    StagePosition,
-    gateway_address,
-)
-from parfocal.errors import BadInput
-from parfocal.images.slide import open_slide
-from parfocal_gateway.devices import Camera, Stage
-from parfocal_gateway.simulator import SimulatedCamera, SimulatedStage
+from parfocal.contracts.microscope import ByHand, Truth, gateway_address, stop_address
+from parfocal.errors import BadInput, Unavailable, file_errors
+from parfocal.settings import Settings
+from parfocal_gateway.description import Description, read_description
+from parfocal_gateway.gateway import Gateway
+from parfocal_gateway.microscope import Microscope
 
 
 def start(context: Context) -> Service:
-    settings = context.settings
-    if settings.simulated_slide is None:
-        raise BadInput("no microscope is set up; name a slide file in PARFOCAL_SIMULATED_SLIDE")
-    address = gateway_address(settings.microscope)
+    name = context.settings.microscope_name()
     with ExitStack() as held:
-        try:
-            held.enter_context(
-                FileLock(settings.home / f"{address}.lock", blocking=False, thread_local=False)
-            )
-        except Timeout:
-            raise already_running(address) from None
-        slide = held.enter_context(open_slide(settings.simulated_slide))
-        stage = SimulatedStage(slide, settings.home / f"{address}.json")
-        camera = SimulatedCamera(slide, stage)
+        folder = _lock(context.settings, held)
+        description = describe(context.settings)
+        if description.simulator:
+            from parfocal_gateway.simulator.assembly import simulated_hardware
+            from parfocal_gateway.simulator.world import World
+
+            world = World(description, description.simulator, folder / "simulator.json")
+            hardware, by_hand = simulated_hardware(description, world), world.by_hand
+        else:
+            from parfocal_gateway.drivers import open_hardware
+
+            hardware, by_hand = open_hardware(description), _refuse
+        held.callback(hardware.close)
+        scope = Microscope(description, hardware, folder / "memory.json")
+        gateway = Gateway(scope, folder, context.volume)
+        held.callback(gateway.close)
         return Service(
-            queries={
-                MoveStage: lambda command: move(stage, command),
-                ReadStage: lambda _: stage.position(),
-                Capture: lambda _: capture(stage, camera),
-            },
-            own_address=address,
+            queries=gateway.handlers() | {ByHand: by_hand},
+            own_addresses=(gateway_address(name), stop_address(name)),
             close=held.pop_all().close,
         )
 
 
-def move(stage: Stage, command: MoveStage) -> StagePosition:
-    low, high = stage.limits
-    if not (low.x_um <= command.x_um <= high.x_um and low.y_um <= command.y_um <= high.y_um):
-        raise BadInput(
-            f"({command.x_um:g}, {command.y_um:g}) µm is outside the stage's travel, "
-            f"({low.x_um:g}, {low.y_um:g}) to ({high.x_um:g}, {high.y_um:g})"
-        )
-    stage.move_to(StagePosition(x_um=command.x_um, y_um=command.y_um))
-    return stage.position()
+def check(settings: Settings, say: Callable[[str], None], move: bool) -> bool:
+    """`parfocal scope check`. It takes the gateway's lock, so it never crosses a running one."""
+    from parfocal_gateway.drivers.check import check as check_hardware
+
+    if (description := describe(settings)).simulator:
+        raise BadInput("this microscope is simulated; there is no hardware to check")
+    with ExitStack() as held:
+        _lock(settings, held)
+        return check_hardware(description, say, move=move)
 
 
-def capture(stage: Stage, camera: Camera) -> Frame:
-    return Frame(image=camera.grab(), position=stage.position(), pixel_size_um=camera.pixel_size_um)
+def describe(settings: Settings) -> Description:
+    if settings.microscope_file:
+        description = read_description(settings.microscope_file)
+        simulated = {part.driver == "simulator" for part in description.parts().values()}
+        if simulated != {description.simulator is not None}:
+            raise BadInput(
+                f'{settings.microscope_file}: [simulator] needs driver = "simulator" in all parts'
+            )
+        return description
+    if settings.simulated_slide:
+        from parfocal_gateway.simulator.assembly import describe_simulator
+
+        return describe_simulator(settings.microscope_name(), settings.simulated_slide)
+    raise BadInput(
+        "no microscope is set up; name its TOML file in PARFOCAL_MICROSCOPE_FILE, "
+        "or a slide to simulate one with in PARFOCAL_SIMULATED_SLIDE"
+    )
+
+
+def _lock(settings: Settings, held: ExitStack) -> Path:
+    """Returns the microscope's own folder."""
+    folder = settings.home / "microscopes" / gateway_address(settings.microscope_name())
+    with file_errors(folder, Unavailable):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held.enter_context(FileLock(folder / "lock", blocking=False, thread_local=False))
+    except Timeout:
+        raise AlreadyRunning(folder.name) from None
+    return folder
+
+
+def _refuse(action: ByHand) -> Truth:
+    raise BadInput("this microscope is not simulated")

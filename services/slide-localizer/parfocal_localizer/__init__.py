@@ -1,0 +1,38 @@
+"""slide-localizer: from a camera field to its place on a slide."""
+
+from functools import partial
+
+from parfocal.bus.service import Context, Service
+from parfocal.contracts.marks import CarryMarks, CarrySome
+from parfocal.contracts.slides import Locate, View, ViewSlide
+from parfocal.images.slide import Slide
+from parfocal.slides.archive import Archive
+from parfocal.slides.indexing import build_map, index_block, plan_blocks
+from parfocal.synthetic.smear import draw_smear
+from parfocal_localizer import carrying
+from parfocal_localizer.locating import survey
+from parfocal_localizer.shelf import Shelf
+
+
+def start(context: Context) -> Service:
+    shelf = Shelf(context)
+    return Service(
+        queries={Locate: partial(survey, shelf), ViewSlide: partial(view, shelf)},
+        steps={
+            CarryMarks: partial(carrying.plan, context.store),
+            CarrySome: partial(carrying.carry, context.store, shelf),
+        },
+        warm_up=warm_up,
+    )
+
+
+def view(shelf: Shelf, query: ViewSlide) -> View:
+    pixels = shelf.pixels(shelf.slides.named(query.slide))
+    return View(image=pixels.view(query.matrix, (query.width, query.height)))
+
+
+def warm_up() -> None:
+    image = draw_smear(1024, 768, seed=0).image
+    slide = Slide.of_picture(image)
+    arrays = build_map(index_block(slide, block) for block in plan_blocks(slide))
+    Archive(lambda _: arrays, lambda _: slide, 1 << 30).locate(image[100:, 100:].copy(), ["smear"])

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from parfocal.bus.port import MAX_DELIVERIES, Answer, Work, already_running, not_running
+from parfocal.bus.port import MAX_DELIVERIES, AlreadyRunning, Answer, Work, not_running
 
 
 class LocalBus:
@@ -41,7 +41,7 @@ class LocalBus:
 
     def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
         if alone and address in self._answerers:
-            raise already_running(address)
+            raise AlreadyRunning(address)
         self._answerers[address] = (handle, threading.Lock())
 
     def close(self) -> None:

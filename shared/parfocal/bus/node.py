@@ -6,13 +6,15 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from parfocal.bus import parcels
+from parfocal.bus.doorway import Doorway, knock
 from parfocal.bus.local import LocalBus
-from parfocal.bus.port import MAX_BODY_BYTES, Bus
+from parfocal.bus.port import MAX_BODY_BYTES, AlreadyRunning, Bus
 from parfocal.bus.service import Context, load_service
 from parfocal.bus.worker import Worker
 from parfocal.contracts import wire
@@ -54,6 +56,10 @@ class Node:
         self._recovery = threading.Thread(target=self._keep_recovering, daemon=True)
         self._recovery.start()
 
+    @cached_property
+    def microscope(self) -> str:
+        return self.settings.microscope_name()
+
     def serve(self, name: str, threads: int = 1) -> None:
         with self._starting:
             if name in self._running:
@@ -64,9 +70,12 @@ class Node:
             if not self.embedded:
                 service.warm_up()
             worker = Worker(name, service, context, self._relay, self._closing)
-            if service.queries:
-                alone = service.own_address is not None
-                self.bus.answer(service.own_address or name, worker.answer, alone=alone)
+            for address in service.own_addresses:
+                self.bus.answer(address, worker.answer, alone=True)
+                if self.embedded:
+                    self._services.callback(Doorway(self.bus, address, self.settings.home).close)
+            if service.queries and not service.own_addresses:
+                self.bus.answer(name, worker.answer)
             if service.steps:
                 self.bus.work(name, worker.work, threads)
             self._running.add(name)
@@ -76,7 +85,9 @@ class Node:
         timeout_s = self.settings.query_timeout_s
         stamp = {"actor": self.settings.user, "deadline": query.deadline or time.time() + timeout_s}
         body = wire.encode_message(query.model_copy(update=stamp))
-        answer = self.bus.ask(query.address, parcels.wrap(self.volume, body), timeout_s)
+        elsewhere = self.embedded and query.service not in self._running
+        ask = partial(knock, self.settings.home) if elsewhere else self.bus.ask
+        answer = ask(query.address, parcels.wrap(self.volume, body), timeout_s)
         return wire.decode_reply(parcels.unwrap(self.volume, answer), reply)
 
     def submit(self, command: Command) -> Job:
@@ -100,7 +111,8 @@ class Node:
         if self._closing.is_set():
             raise Unavailable("the connection is closed")
         if self.embedded and service not in self._running:
-            self.serve(service, EMBEDDED_THREADS)
+            with suppress(AlreadyRunning):
+                self.serve(service, EMBEDDED_THREADS)
 
     def _relay(self, older_than_s: float = 0) -> None:
         """Send what the outbox holds. If that fails, recovery sends it later."""

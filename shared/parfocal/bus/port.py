@@ -44,8 +44,9 @@ def not_running(address: str) -> Unavailable:
     return Unavailable(f"{service} is not running; start it with `parfocal serve {service}`")
 
 
-def already_running(address: str) -> Unavailable:
-    return Unavailable(f"another {service_at(address)} already holds this microscope")
+class AlreadyRunning(Unavailable):
+    def __init__(self, address: str) -> None:
+        super().__init__(f"another {service_at(address)} already holds this microscope")
 
 
 def timed_out(address: str, timeout_s: float) -> Unavailable:

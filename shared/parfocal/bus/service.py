@@ -51,7 +51,7 @@ Outcome = Split | Part | Finish
 class Service:
     queries: Mapping[type[Query], Callable[[Any], object]] = field(default_factory=dict)
     steps: Mapping[type[Step], Callable[[Any], Outcome]] = field(default_factory=dict)
-    own_address: str | None = None  # for a service that no other process may stand in for
+    own_addresses: tuple[str, ...] = ()  # for a service that no other process may stand in for
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
     close: Callable[[], object] = lambda: None
 

@@ -50,7 +50,7 @@ class Worker:
                 result = handle(query)
             return parcels.wrap(self._volume, wire.encode_reply(result))
         except Exception as error:
-            return wire.encode_failure(self._public(error))
+            return wire.encode_failure(public_error(error, self._name))
 
     def work(self, body: bytes) -> bool:
         try:
@@ -83,7 +83,7 @@ class Worker:
                 self._fail(step, error)
                 break
             except Exception as error:
-                failure = self._public(error)
+                failure = public_error(error, self._name)
                 self._closing.wait(RETRY_PAUSE_S * attempt)
         self._relay()
         return True
@@ -101,13 +101,14 @@ class Worker:
         log.warning("job %s failed: %s", step.job_id, type(error).__name__)
         transact(self._store, fail)
 
-    def _public(self, error: Exception) -> ParfocalError:
-        if isinstance(error, ParfocalError):
-            return error
-        # Only the frames are logged: the message may quote a patient's data.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        log.error("%s in %s\n%s", type(error).__name__, self._name, frames)
-        return Unavailable(f"{self._name} failed: {type(error).__name__}: {error}".splitlines()[0])
+
+def public_error(error: Exception, service: str) -> ParfocalError:
+    """What the caller is told. A bug's words are not logged: they may be a patient's."""
+    if isinstance(error, ParfocalError):
+        return error
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s in %s\n%s", type(error).__name__, service, frames)
+    return Unavailable(f"{service} failed: {type(error).__name__}: {error}".splitlines()[0])
 
 
 def _begin(transaction: Transaction, step: Step) -> int:

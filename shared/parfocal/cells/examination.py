@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from parfocal.cells.contour import control_points, outline_from_control_points
 from parfocal.cells.description import Description, describe
 from parfocal.cells.outline import Outline
 from parfocal.cells.segmentation import segment
@@ -24,8 +25,8 @@ def examine(image: np.ndarray, pick: Pick, scale: float = 1) -> tuple[Outline, D
         spatial_resolution=pick.spatial_resolution,
     )
     outline = _chosen(segmentation.objects, pick.at or _centre_of(pick.contour))
-    if pick.contour:
-        outline = _corrected(image, outline, pick.contour)
+    if (drawn := pick.contour) and (drawn.nucleus or drawn.cell):
+        outline = outline_from_control_points(image.shape, drawn.nucleus, drawn.cell, keep=outline)
     if outline is None:
         return None
     return outline, describe(image, outline, segmentation, scale=scale)
@@ -57,11 +58,8 @@ def measured(
 
 
 def contour_of(cell: Cell) -> Contour:
-    raise NotImplementedError
-
-
-def _corrected(image: np.ndarray, found: Outline | None, contour: Contour) -> Outline | None:
-    raise NotImplementedError
+    outline = Outline(cell.box, cell.mask, nucleated=cell.nucleated, cut_off=cell.cut_off)
+    return Contour(**asdict(control_points(outline)))
 
 
 def _centre_of(contour: Contour | None) -> Point | None:

@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from parfocal.cli import cases, cells, demo, jobs, libraries, marks, scope, serve, slides
+from parfocal.cli import (
+    cases,
+    cells,
+    demo,
+    jobs,
+    libraries,
+    marks,
+    scope,
+    serve,
+    slides,
+    stitching,
+    workflows,
+)
 from parfocal.cli.terminal import complain, group, status_of
 from parfocal.errors import ParfocalError
 
@@ -13,7 +25,9 @@ app = group("Know where the microscope is on a slide, and what it is looking at.
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(jobs.sweep)
+slides.app.command()(stitching.stitch)
 cells.app.add_typer(libraries.app)
+scope.app.add_typer(workflows.app)
 for module in (cells, slides, marks, scope, cases, jobs):
     app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 

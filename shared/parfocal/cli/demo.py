@@ -1,6 +1,7 @@
 """`parfocal demo`: both main jobs on a simulated microscope, in a home that is thrown away."""
 
 import itertools
+import math
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,15 +18,15 @@ from parfocal.cli.terminal import (
     say,
     say_json,
 )
-from parfocal.errors import NotLocated
 
 if TYPE_CHECKING:
     from parfocal.client import Lab
-    from parfocal.contracts.microscope import Frame
-    from parfocal.contracts.slides import Fix
+    from parfocal.contracts.marks import Arrival
 
 LIBRARY = SLIDE = "demo"
-PLACES_TRIED = 5
+OBJECTIVES = ("20x", "40x")
+SHIFT_UM, TURN_DEG = (120, -80), 25
+UNSET = ("broker_url", "store_url", "microscope", "microscope_file")
 SURROUNDINGS_PX = 180
 
 
@@ -52,8 +53,8 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="parfocal-demo-") as scratch:
         scene = prepare(Path(scratch), slide, cells)
         settings = {"home": Path(scratch, "home"), "simulated_slide": scene.slide}
-        with connected(**settings, broker_url="", store_url="") as lab:
-            added = lab.add_cells(scene.cells, LIBRARY)
+        with connected(**settings, **dict.fromkeys(UNSET, "")) as lab:
+            added = lab.add_cells(scene.cells, LIBRARY, pixel_size_um=scene.cell_pixel_size_um)
             for problem in added.problems:
                 complain(f"skipped {problem.source}: {problem.reason}")
             classes = ", ".join(lab.library(LIBRARY).classes)
@@ -61,13 +62,17 @@ def demo(
             mapped = lab.add_slide(scene.slide, SLIDE)
             tell(f"Slide:   {_kind(slide)}, {mapped.width} x {mapped.height} pixels")
 
-            frame, fix, error_px = _visit(lab, scene.places)
-            tell(
-                f"Stage:   simulated, at ({frame.position.x_um:.0f}, {frame.position.y_um:.0f}) µm"
-            )
-            tell(f"Field:   {fix.summary}; {error_px:.2f} pixels from the truth")
-            image = _middle(frame.image) if scene.cell is None else scene.cell
-            result = lab.search(image, LIBRARY)
+            arrival, error_um = _visit(lab, scene.places)
+            frame, fix = arrival.frame, arrival.fix
+            moves = counted(arrival.moves, "move")
+            tell(f"Stage:   simulated; the slide was put back shifted and turned by {TURN_DEG}°")
+            tell(f"Mark:    reached in {moves}, {error_um:.2f} µm from the truth")
+            tell(f"Field:   {fix.summary}")
+            if scene.cell is None:
+                image = _middle(frame.image)
+                result = lab.search(image, LIBRARY, pixel_size_um=frame.pixel_size_um)
+            else:
+                result = lab.search(image := scene.cell, LIBRARY)
             tell(f"Cell:    {result.verdict}; {scene.cell_story}")
 
             panels = [
@@ -80,7 +85,7 @@ def demo(
     write_picture(picture, stacked(panels), overwrite=overwrite)
     tell(f"Picture: {picture}")
     if as_json:
-        truth = {"label": scene.label, "error_px": error_px}
+        truth = {"label": scene.label, "error_um": error_um}
         synthetic = {"slide": slide is None, "cells": cells is None}
         say_json(
             {
@@ -97,19 +102,16 @@ def _kind(given: Path | None) -> str:
     return "real" if given else "synthetic"
 
 
-def _visit(lab: "Lab", places: list[tuple[float, float]]) -> tuple["Frame", "Fix", float]:
-    """Go to the first place that can be found again, and say how far off the answer is."""
-    import math
-
-    from parfocal.contracts.microscope import NOMINAL_PIXEL_SIZE_UM
-
-    um_per_px = lab.slide(SLIDE).pixel_size_um or NOMINAL_PIXEL_SIZE_UM
-    for x, y in places[:PLACES_TRIED]:
-        lab.move(x * um_per_px, y * um_per_px)
-        frame = lab.capture()
-        if fix := lab.locate(frame.image, SLIDE):
-            return frame, fix, math.dist(fix.centre, (x, y))
-    raise NotLocated("no field of this slide could be found on it; it may have too little detail")
+def _visit(lab: "Lab", places: list[tuple[float, float]]) -> tuple["Arrival", float]:
+    """Mark a place, put the slide back askew, return, and say how far off the stage truly is."""
+    x, y = places[0]
+    um_per_px = lab.by_hand().um_per_slide_px
+    lab.move(x * um_per_px, y * um_per_px)
+    lab.calibrate(OBJECTIVES)
+    mark = lab.add_mark(SLIDE, point=(x, y), description="Come back here.")
+    lab.by_hand(shift_um=SHIFT_UM, turn_deg=TURN_DEG)
+    arrival = lab.go_to_mark(mark, objective=OBJECTIVES[-1])
+    return arrival, math.dist(lab.by_hand().centre, (x, y)) * um_per_px
 
 
 def _middle(image: Any) -> Any:

@@ -21,7 +21,7 @@ from parfocal.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from parfocal.contracts.marks import AddedMarks, Mark, MarksAround
+    from parfocal.contracts.marks import AddedMarks, Mark, MarkElsewhere, MarksAround
 
 app = terminal.group("Virtual marks: make them, see them from a camera field, exchange them.")
 
@@ -60,7 +60,7 @@ def _where(mark: "Mark") -> str:
     return f"{mark.figure.kind} at ({x:.1f}, {y:.1f})"
 
 
-def _words(mark: "Mark") -> str:
+def words_of(mark: "Mark") -> str:
     return ": ".join(filter(None, (mark.label, mark.description))) or "(no description)"
 
 
@@ -110,7 +110,7 @@ def list_(
             revision=lambda mark: mark.revision,
             where=_where,
             author=lambda mark: mark.author,
-            description=_words,
+            description=words_of,
         )
 
 
@@ -158,7 +158,7 @@ def history(mark: MarkId, as_json: Json = False) -> None:
             by=lambda past: past.changed_by,
             on=lambda past: when(past.changed),
             where=lambda past: "removed" if past.removed else _where(past),
-            description=_words,
+            description=words_of,
         )
 
 
@@ -185,11 +185,15 @@ def _say_around(path: Path, marks: "MarksAround") -> None:
     say(f"{path}: on {marks.slide}, with {inside} in the field and {len(marks.elsewhere)} outside")
     for seen in marks.inside:
         x, y = seen.figure.centre
-        say(f"  at ({x:.0f}, {y:.0f}): {_words(seen.mark)}")
+        say(f"  at ({x:.0f}, {y:.0f}): {words_of(seen.mark)}")
     for far in marks.elsewhere[:ELSEWHERE_SHOWN]:
-        distance = f"{far.distance_um:.0f} µm" if far.distance_um else f"{far.distance_px:.0f} px"
-        way = COMPASS.split(", ")[round(far.direction_deg / 45) % 8]
-        say(f"  {distance} {way}: {_words(far.mark)}")
+        say(f"  {way_to(far)}")
+
+
+def way_to(far: "MarkElsewhere") -> str:
+    distance = f"{far.distance_um:.0f} µm" if far.distance_um else f"{far.distance_px:.0f} px"
+    way = COMPASS.split(", ")[round(far.direction_deg / 45) % 8]
+    return f"{distance} {way}: {words_of(far.mark)}"
 
 
 @app.command()

@@ -23,7 +23,7 @@ class ProgressDisplay:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._clear()
+        self.clear()
 
     def show(self, progress: Progress) -> None:
         finished = progress.done == progress.total
@@ -35,7 +35,7 @@ class ProgressDisplay:
             )
         self._waiting_for = progress.waiting_for
         if finished:
-            self._clear()
+            self.clear()
         elif sys.stderr.isatty():
             self._draw(progress)
         elif time.monotonic() - self._last_line > LINE_EVERY_S:
@@ -59,7 +59,7 @@ class ProgressDisplay:
             task, description=progress.title, completed=progress.done, total=progress.total
         )
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         if self._bar:
             self._bar.stop()
             self._bar = None

@@ -40,7 +40,8 @@ def serve(
             "without them, each command runs the services it needs by itself"
         )
     if "all" in services:
-        services = [name for name in known if name != GATEWAY or settings.simulated_slide]
+        has_microscope = settings.microscope_file or settings.simulated_slide
+        services = [name for name in known if name != GATEWAY or has_microscope]
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

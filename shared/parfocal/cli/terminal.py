@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from parfocal.errors import BadInput, NotLocated, ParfocalError
+from parfocal.errors import BadInput, NotFound, ParfocalError
 from parfocal.files import refuse_to_overwrite
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def group(description: str) -> typer.Typer:
 
 
 def status_of(error: ParfocalError) -> int:
-    if isinstance(error, NotLocated):
+    if isinstance(error, NotFound):
         return NOT_FOUND
     return BAD_INPUT if isinstance(error, BadInput) else FAILURE
 
@@ -161,10 +161,18 @@ def connected(**settings: Any) -> Iterator["Lab"]:
     from parfocal.cli.progress import ProgressDisplay
     from parfocal.client import connect
 
+    def ask(prompt: str) -> bool:
+        display.clear()
+        print(f"{printable(prompt)} Press Enter when done.", file=sys.stderr, flush=True)
+        return bool(sys.stdin.readline())
+
     # What embedded services log reaches the user as the command's own error.
     logging.getLogger("parfocal").addHandler(logging.NullHandler())
     logging.getLogger("parfocal.compiled").handlers = [_Notices()]
-    with ProgressDisplay() as display, connect(progress=display.show, **settings) as lab:
+    with (
+        ProgressDisplay() as display,
+        connect(progress=display.show, prompt=ask, **settings) as lab,
+    ):
         try:
             yield lab
         except KeyboardInterrupt:

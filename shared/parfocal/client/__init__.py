@@ -3,16 +3,17 @@
 from os import PathLike
 
 from parfocal.bus.node import Node
-from parfocal.client.cases import CaseCalls
 from parfocal.client.cells import CellCalls
+from parfocal.client.controls import OnPrompt
+from parfocal.client.following import FollowCalls
 from parfocal.client.libraries import LibraryCalls
 from parfocal.client.link import OnProgress
-from parfocal.client.marks import MarkCalls
-from parfocal.client.microscope import MicroscopeCalls
+from parfocal.client.navigation import NavigationCalls
+from parfocal.client.scanning import ScanCalls
 from parfocal.settings import load_settings
 
 
-class Lab(CellCalls, LibraryCalls, MarkCalls, MicroscopeCalls, CaseCalls):
+class Lab(CellCalls, LibraryCalls, NavigationCalls, FollowCalls, ScanCalls):
     """A connection to the services. Safe to share between threads."""
 
 
@@ -20,10 +21,12 @@ def connect(
     *,
     home: str | PathLike[str] | None = None,
     progress: OnProgress | None = None,
+    prompt: OnPrompt | None = None,
     **settings: object,
 ) -> Lab:
     """Embedded, or to the servers that the environment names.
 
     Keywords override the PARFOCAL_* variables of the same name. `progress` hears of long work.
+    `prompt` is told what a person must do at the microscope, and returns whether it was done.
     """
-    return Lab(Node(load_settings(home=home, **settings)), progress)
+    return Lab(Node(load_settings(home=home, **settings)), progress, prompt)

@@ -17,6 +17,7 @@ from parfocal.contracts.marks import (
     CarryMarks,
     EditMark,
     Figure,
+    GetMarksStamp,
     ListMarks,
     Mark,
     MarkChanges,
@@ -27,7 +28,7 @@ from parfocal.contracts.marks import (
     NewMark,
     Snapshot,
 )
-from parfocal.errors import BadInput, NotLocated
+from parfocal.errors import BadInput, NotFound
 from parfocal.files import write_file
 from parfocal.images.picture import encode_png
 from parfocal.marks import geojson, geometry, spreadsheet
@@ -58,7 +59,7 @@ class MarkCalls(SlideCalls):
         if field is not None:
             image = pixels(field)
             if (fix := self.locate(image, slide)) is None:
-                raise NotLocated("the field was not found in any one place, so no mark was made")
+                raise NotFound("the field was not found in any one place, so no mark was made")
             centre = Figure(kind="point", points=[(image.shape[1] / 2, image.shape[0] / 2)])
             slide, figure = fix.slide, geometry.transformed(figure or centre, fix.matrix)
             file = self._node.volume.put_bytes(encode_png(image))
@@ -168,6 +169,9 @@ class MarkCalls(SlideCalls):
         marks = [_shifted(mark, geometry.invert(from_file)) for mark in self.marks(slide)]
         write_file(Path(file), write(marks), overwrite=overwrite)
         return len(marks)
+
+    def _marks_stamp(self, slide: str) -> str:
+        return self._ask(GetMarksStamp(slide=slide), str)
 
     def _change(self, mark: Mark | str, revision: int | None, changes: MarkChanges) -> Mark:
         if isinstance(mark, Mark):

@@ -1,6 +1,7 @@
 """Keeping slides, and finding camera fields on them."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -115,10 +116,7 @@ class SlideCalls(Link):
         """The field's outline on the slide's overview, and the field beside its match."""
         from parfocal.pictures.slides import draw_fix
 
-        def view(matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-            return self.view(fix.slide, matrix, size)
-
-        return draw_fix(pixels(image), fix, self.slide(fix.slide), view)
+        return draw_fix(pixels(image), fix, self.slide(fix.slide), partial(self.view, fix.slide))
 
     def _store_slide(self, path: Path) -> str:
         from parfocal.images.companions import companions

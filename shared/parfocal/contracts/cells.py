@@ -19,7 +19,7 @@ Resolution = Annotated[float, Field(ge=0.25, le=4)]
 class Contour(Model):
     """Control points of closed cubic splines. A part that is left out stays as it was found."""
 
-    nucleus: Annotated[list[Handles], Field(min_length=1, max_length=20)] | None = None
+    nucleus: Annotated[list[Handles], Field(min_length=1, max_length=100)] | None = None
     cell: Handles | None = None
 
 

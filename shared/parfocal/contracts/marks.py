@@ -1,14 +1,17 @@
 """Virtual marks: figures on a slide, with what a person said of them."""
 
+import math
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from parfocal.contracts.base import (
     Command,
     FileId,
     Id,
+    Mask,
     Matrix,
     Model,
     Name,
@@ -18,8 +21,11 @@ from parfocal.contracts.base import (
 )
 from parfocal.contracts.cases import RecordsQuery
 from parfocal.contracts.libraries import Problem
+from parfocal.contracts.microscope import Frame
+from parfocal.contracts.slides import Fix, Slide
 
 MAX_MARKS_AT_ONCE = 100_000
+COVERAGE_SQUARES = 2048  # along a slide's longer side, at most
 Kind = Literal["point", "box", "line", "polygon"]
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Vertices = Annotated[list[tuple[Coordinate, Coordinate]], Field(max_length=100_000)]
@@ -119,6 +125,12 @@ class ListMarks(RecordsQuery):
     removed: bool = False
 
 
+class GetMarksStamp(RecordsQuery):
+    """Answered with a word that changes whenever any mark of the slide does."""
+
+    slide: Name
+
+
 class MarkHistory(RecordsQuery):
     mark: Id
 
@@ -166,3 +178,50 @@ class Carried(Model):
 
     marks: list[Mark]
     problems: list[Problem]
+
+
+class Arrival(Model):
+    mark: Mark | None = None
+    error_um: float  # of the last look, between the mark and the middle of the field
+    moves: int  # after the first fix
+    searched: int  # fields that were looked at before it
+    frame: Frame
+    fix: Fix
+
+
+class LiveView(Model):
+    """One frame while following. With no fix there is no position and no mark."""
+
+    frame: Frame = Field(repr=False)
+    fix: Fix | None = None
+    inside: list[MarkInField] = Field(default_factory=list)
+    next_mark: MarkElsewhere | None = None  # the nearest that this user has not looked at
+    counted: bool = False  # towards the coverage
+    why_not_counted: Literal["not located", "too weak an objective", "blurred"] | None = None
+
+
+class Coverage(Model):
+    """What one user has looked at on one slide."""
+
+    square_px: int
+    seen: Mask = Field(repr=False)  # 1 or 0 for each square, from the slide's top-left corner
+
+    @classmethod
+    def empty(cls, slide: Slide) -> Self:
+        square_px = max(math.ceil(max(slide.width, slide.height) / COVERAGE_SQUARES), 16)
+        shape = [math.ceil(side / square_px) for side in (slide.height, slide.width)]
+        return cls(square_px=square_px, seen=np.zeros(shape, np.uint8))
+
+
+class GetCoverage(RecordsQuery):
+    slide: Name
+    user: Name | None = None
+
+
+class AddCoverage(RecordsQuery):
+    slide: Name
+    squares: list[Annotated[int, Field(ge=0)]] = Field(max_length=COVERAGE_SQUARES**2)  # row by row
+
+
+class ClearCoverage(RecordsQuery):
+    slide: Name

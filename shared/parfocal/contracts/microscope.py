@@ -1,29 +1,166 @@
 """Commands for a microscope. They expire, and are never delivered twice."""
 
-from typing import ClassVar
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
-from parfocal.contracts.base import Model, Name, Query, Rgb, content_id, folded
+import numpy as np
+from pydantic import Field
+
+from parfocal.contracts.base import Id, Matrix, Model, Name, Point, Query, Rgb, content_id, folded
+from parfocal.contracts.jobs import Failure
+from parfocal.errors import BadInput, Unknown
 
 GATEWAY = "microscope-gateway"
-NOMINAL_PIXEL_SIZE_UM = 0.5  # simulated glass must have some size, even if its file gives none
+LEASE_S = 6  # without a sign of life from its holder
+
+Region = tuple[float, float, float, float]  # x0, y0, x1, y1 of the stage, in micrometres
 
 
 def gateway_address(microscope: str) -> str:
     return f"{GATEWAY}.{content_id(folded(microscope))[:12]}"
 
 
-class StagePosition(Model):
-    x_um: float
-    y_um: float
+def stop_address(microscope: str) -> str:
+    return f"{gateway_address(microscope)}.stop"
+
+
+class Optics(Model):
+    """What calibration found out about one objective."""
+
+    # The stage travel that brings a point one pixel right of (first column) or below (second) the
+    # middle of the frame into the middle.
+    travel_um_per_px: tuple[Point, Point]
+    # What to add to the stage and the focus, so as to see the same place sharply through it.
+    offset_um: tuple[float, float, float] = (0, 0, 0)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array(self.travel_um_per_px)
+
+    @property
+    def pixel_size_um(self) -> float:
+        return math.sqrt(abs(np.linalg.det(self.matrix)))
+
+    @property
+    def flipped(self) -> bool:
+        """One axis runs backwards. Two would be a half turn."""
+        return bool(np.linalg.det(self.matrix) < 0)
+
+    @property
+    def camera_angle_deg(self) -> float:
+        return math.degrees(math.atan2(-self.matrix[0, 1], self.matrix[1, 1]))
+
+
+class Calibration(Model):
+    backlash_um: Point = (0, 0)
+    optics: dict[str, Optics] = Field(default_factory=dict)  # by objective
+
+    def of(self, objective: str) -> Optics:
+        if objective not in self.optics:
+            raise BadInput(
+                f"objective {objective} is not calibrated; run `parfocal scope calibrate`"
+            )
+        return self.optics[objective]
+
+
+class Lens(Model):
+    name: str
+    magnification: float
+    oil: bool
+    pixel_size_um: float | None
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+AnyLens = TypeVar("AnyLens", bound=_Named)
+
+
+def find_lens(lenses: Sequence[AnyLens], name: str | None) -> AnyLens:
+    if name is None:
+        raise BadInput("which objective is in place is not known; choose one first")
+    for lens in lenses:
+        if folded(name) in (folded(lens.name), folded(lens.name).removesuffix("x")):
+            return lens
+    names = ", ".join(lens.name for lens in lenses)
+    raise Unknown(f"there is no objective {name!r}; choose from {names}")
+
+
+class Lease(Model):
+    holder: str | None
+    watchers: list[str]
+    asking: list[str]  # for the controls
+    stops: int  # so far; a command that was given before the last one is void
+
+
+class Position(Model):
+    """What is worked by hand is None."""
+
+    x_um: float | None = None
+    y_um: float | None = None
+    focus_um: float | None = None
+    objective: str | None = None
+    lamp_percent: float | None = None
+
+
+class Status(Position):
+    name: str
+    simulated: bool
+    objectives: list[Lens]
+    turns_nosepiece: bool
+    travel_um: Region | None
+    calibration: Calibration
+    lease: Lease
+    busy: str | None  # the task under way
+    prompt: str | None  # what it waits for a person to do
+
+    def lens(self, name: str | None) -> Lens:
+        return find_lens(self.objectives, name)
+
+    def optics(self, objective: str | None) -> Optics:
+        return self.calibration.of(self.lens(objective).name)
 
 
 class Frame(Model):
     image: Rgb
-    position: StagePosition
+    position: Position
     pixel_size_um: float | None
 
 
-class MicroscopeCommand(Query):
+class Focused(Model):
+    focus_um: float
+    frames: int
+
+
+class ScannedTile(Model):
+    file: str
+    x: float  # its corner by the stage, in pixels
+    y: float
+
+
+class Scanned(Model):
+    tiles: list[ScannedTile]
+    pixel_size_um: float
+    panorama: str  # a file
+    retaken: int  # tiles that were blurred at first
+    resumed: int  # tiles that an interrupted scan had taken already
+
+
+class Task(Model):
+    id: str
+    title: str
+    state: Literal["queued", "running", "ended"] = "queued"
+    done: int = 0
+    total: int = 0
+    prompt: str | None = None
+    result: Any = None
+    failure: Failure | None = None
+
+
+class MicroscopeQuery(Query):
     service: ClassVar = GATEWAY
 
     microscope: Name
@@ -34,14 +171,117 @@ class MicroscopeCommand(Query):
         return gateway_address(self.microscope)
 
 
-class MoveStage(MicroscopeCommand):
+class Stop(MicroscopeQuery):
+    """Anyone may."""
+
+    @property
+    def address(self) -> str:
+        return stop_address(self.microscope)
+
+
+class GetStatus(MicroscopeQuery):
+    pass
+
+
+class GetTask(MicroscopeQuery):
+    task: Id
+
+
+class Confirm(MicroscopeQuery):
+    """A person has done what the task's prompt asks."""
+
+    task: Id
+
+
+class ChangeLease(MicroscopeQuery):
+    action: Literal["take", "renew", "release", "ask", "hand over", "admit", "dismiss"]
+    connection: Id
+    user: Name | None = None
+
+
+class Look(MicroscopeQuery):
+    """A task for the holder and the watchers. `live` accepts a frame that began a moment ago."""
+
+    title: ClassVar = "capture"
+
+    live: bool = False
+
+
+class Drive(MicroscopeQuery):
+    """A task for the holder alone."""
+
+    title: ClassVar[str]
+
+    stops: int  # as the lease last said
+
+
+class MoveStage(Drive):
+    title: ClassVar = "move"
+
     x_um: float
     y_um: float
+    relative: bool = False
 
 
-class ReadStage(MicroscopeCommand):
-    pass
+class MoveFocus(Drive):
+    title: ClassVar = "focus"
+
+    focus_um: float
+    relative: bool = False
 
 
-class Capture(MicroscopeCommand):
-    pass
+class SetLamp(Drive):
+    title: ClassVar = "set the lamp"
+
+    percent: float = Field(ge=0, le=100)
+
+
+class SetObjective(Drive):
+    title: ClassVar = "change the objective"
+
+    objective: Name
+
+
+class Autofocus(Drive):
+    title: ClassVar = "autofocus"
+
+
+class Calibrate(Drive):
+    title: ClassVar = "calibrate"
+
+    objectives: Annotated[list[Name], Field(min_length=1, max_length=20)] | None = None
+
+
+class ScanSlide(Drive):
+    title: ClassVar = "scan"
+
+    name: Name
+    objective: Name | None = None
+    region_um: Region | None = None
+
+
+class ForgetScan(MicroscopeQuery):
+    """Its tiles are safely a slide."""
+
+    name: Name
+
+
+class ByHand(MicroscopeQuery):
+    """What a person does to a simulated microscope. Answered with its `Truth`."""
+
+    slide: str | None = None  # the path of another file, on the gateway's computer
+    shift_um: Point | None = None  # of the slide, from its first place
+    turn_deg: float | None = None
+    stage_um: Point | None = None
+    objective: Name | None = None
+    defocus_um: float | None = None
+
+
+class Truth(Model):
+    """For demonstrations and tests. No workflow asks for it."""
+
+    matrix: Matrix  # frame (x, y, 1) -> the slide file's (x, y)
+    centre: Point
+    um_per_slide_px: float
+    defocus_um: float
+    moves: int

@@ -9,6 +9,7 @@ from parfocal.contracts.base import (
     Box,
     Command,
     FileId,
+    Id,
     Matrix,
     Model,
     Name,
@@ -151,6 +152,12 @@ class GetSlide(Query):
     service: ClassVar = INDEXER
 
     slide: Name
+
+
+class GetSlideById(Query):
+    service: ClassVar = INDEXER
+
+    slide_id: Id
 
 
 class Locate(Query):

@@ -5,23 +5,43 @@ from collections.abc import Callable
 
 import numpy as np
 
+from parfocal.contracts.marks import Coverage
 from parfocal.contracts.slides import Fix, Slide
 from parfocal.pictures import canvas
 
 PANEL_SIDE = 420
 RING_RADIUS = 16
+COVERAGE_SIDE = 1000
+View = Callable[[np.ndarray, tuple[int, int]], np.ndarray]
+
+
+def overview_of(slide: Slide, view: View, side: int) -> tuple[np.ndarray, float]:
+    """The whole slide, and its level-0 pixels for each of the picture's."""
+    step = max(slide.width, slide.height) / side
+    size = (math.ceil(slide.width / step), math.ceil(slide.height / step))
+    return view(np.eye(2, 3) * step, size), step
+
+
+def draw_coverage(coverage: Coverage, slide: Slide, view: View) -> np.ndarray:
+    """What has not been looked at is veiled."""
+    overview, step = overview_of(slide, view, COVERAGE_SIDE)
+    rows, columns = (
+        (np.arange(n) * step / coverage.square_px).astype(int) for n in overview.shape[:2]
+    )
+    seen = coverage.seen.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    veiled = (overview * 0.45 + 30).astype(np.uint8)
+    picture = np.where(seen[..., None], overview, veiled)
+    return canvas.stacked([canvas.labelled(picture, f"{slide.name}: what was looked at is bright")])
 
 
 def draw_fix(
     field: np.ndarray,
     fix: Fix,
     slide: Slide,
-    view: Callable[[np.ndarray, tuple[int, int]], np.ndarray],
+    view: View,
 ) -> np.ndarray:
     height, width, _ = field.shape
-    step = max(slide.width, slide.height) / PANEL_SIDE
-    size = (math.ceil(slide.width / step), math.ceil(slide.height / step))
-    overview = view(np.eye(2, 3) * step, size)
+    overview, step = overview_of(slide, view, PANEL_SIDE)
     corners = (fix.matrix @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]]).T / step
     canvas.trace(overview, corners, canvas.GREEN)
     if np.ptp(corners, axis=0).max() < RING_RADIUS:  # too small to catch the eye

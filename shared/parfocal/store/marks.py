@@ -17,6 +17,11 @@ def marks_on(slide_id: str) -> Table[Mark]:
     return Table(f"marks/{slide_id}", Mark)
 
 
+def coverage_of(slide_id: str) -> str:
+    """The table of what each user has looked at: a bit for each square, row by row, deflated."""
+    return f"coverage/{slide_id}"
+
+
 def live_marks(store: Store, slide_id: str) -> list[Mark]:
     return [mark for mark in marks_on(slide_id).scan(store) if not mark.removed]
 
@@ -55,9 +60,13 @@ def revise(transaction: Transaction, old: Mark, new: Mark) -> None:
     _put(transaction, new, _fingerprint(new))
 
 
+def marks_stamp(reader: Reader, slide_id: str) -> str:
+    return (reader.get(_STAMPS, [slide_id])[0] or b"").decode()
+
+
 def hold_marks(transaction: Transaction, slide_id: str) -> list[Mark]:
     """All the slide's marks, removed ones too. The transaction runs again if any changes."""
-    transaction.get(_STAMPS, [slide_id])
+    marks_stamp(transaction, slide_id)
     return list(marks_on(slide_id).scan(transaction.store))
 
 
@@ -65,7 +74,12 @@ def erase_marks(transaction: Transaction, slide_id: str, marks: Sequence[Mark]) 
     for mark in marks:
         transaction.put(_SLIDE_OF, mark.id, None)
     transaction.put(_STAMPS, slide_id, None)
-    for table in (marks_on(slide_id).name, _past(slide_id).name, _prints(slide_id)):
+    for table in (
+        marks_on(slide_id).name,
+        _past(slide_id).name,
+        _prints(slide_id),
+        coverage_of(slide_id),
+    ):
         transaction.drop(table)
 
 

@@ -27,6 +27,7 @@ FIELD_SIDE_PX = 768
 class Scene:
     slide: Path
     cells: Path
+    cell_pixel_size_um: float | None
     places: list[Point]  # on the slide, the best first
     cell: np.ndarray | None  # to ask about; None for the one in the middle of the camera's field
     label: str  # that cell's true one
@@ -36,7 +37,7 @@ class Scene:
 def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     """A library and a slide of different origins share no cell, so one is then brought along."""
     places = _busiest_places(slide) if slide else []
-    label, cell = "neutrophil", None
+    label, cell, pixel_size_um = "neutrophil", None, None if cells else PIXEL_SIZE_UM
     if cells:
         cells, held_out = _hold_one_out(cells, folder / LISTING)
         label, cell = str(held_out.facts["label"]), read_picture(held_out.image)
@@ -50,7 +51,7 @@ def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     if slide is None:
         slide = folder / "smear.tiff"
         places = _write_smear(slide, label if cell is None else None)
-    return Scene(slide, cells, places, cell, label, story)
+    return Scene(slide, cells, pixel_size_um, places, cell, label, story)
 
 
 def _write_cells(folder: Path) -> Path:

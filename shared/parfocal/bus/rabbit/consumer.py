@@ -9,7 +9,7 @@ import pika
 from pika.adapters.thread_safe_connection import Channel
 from pika.exceptions import ChannelClosedByBroker
 
-from parfocal.bus.port import Answer, Work, already_running
+from parfocal.bus.port import AlreadyRunning, Answer, Work
 from parfocal.bus.rabbit.broker import (
     LOCKED,
     Broker,
@@ -107,7 +107,7 @@ def answering(address: str, handle: Answer, alone: bool) -> Subscribe:
             declare_queries(channel, query_queue(address), alone)
         except ChannelClosedByBroker as refusal:
             if refusal.reply_code == LOCKED:
-                raise already_running(address) from None
+                raise AlreadyRunning(address) from None
             raise
         channel.basic_consume(query_queue(address), on_message)
 

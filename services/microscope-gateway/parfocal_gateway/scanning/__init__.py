@@ -1,0 +1,1 @@
+"""Scanning a slide: a panorama to find the tissue, then its tiles, in focus."""

@@ -1,0 +1,55 @@
+"""One locate query."""
+
+from typing import Any
+
+import numpy as np
+
+from parfocal.contracts.base import folded
+from parfocal.contracts.slides import Candidate, Fix, Locate, Place, Slide, Survey
+from parfocal.slides.pose import pose_of
+from parfocal_localizer.shelf import Shelf
+
+
+def survey(shelf: Shelf, query: Locate) -> Survey:
+    if query.slide is None:
+        slides = list(shelf.slides.current().values())
+    else:
+        slides = [shelf.slides.named(query.slide)]
+    located, by_map = shelf.locate(
+        query.image, slides, query.detector, query.pixel_size_um, query.near
+    )
+    if located is None:
+        return Survey()
+    size = (query.image.shape[1], query.image.shape[0])
+
+    def place(map_id: str, matrix: np.ndarray) -> dict[str, Any]:
+        slide = by_map[map_id]
+        name, centre = _as_asked(slide, query.slide), pose_of(matrix, size).centre
+        return {"slide": name, "slide_id": slide.id, "matrix": matrix, "centre": centre}
+
+    best = place(located.slide_id, located.matrix)
+    rivals = [Candidate(**place(o.slide_id, o.matrix), score=o.score) for o in located.runners_up]
+    if located.ambiguous:
+        return Survey(equal_places=[Candidate(**best, score=located.correlation), *rivals])
+    pose, um_per_px = pose_of(located.matrix, size), by_map[located.slide_id].pixel_size_um
+    fix = Fix(
+        **best,
+        angle_deg=pose.angle_deg,
+        zoom=pose.zoom,
+        mirrored=pose.mirrored,
+        centre_um=um_per_px and [axis * um_per_px for axis in pose.centre],
+        field_pixel_size_um=um_per_px and um_per_px / pose.zoom,
+        relation="same glass" if query.detector == "blobs" else "neighbouring section",
+        votes=located.votes,
+        inliers=located.inliers,
+        correlation=located.correlation,
+        runners_up=rivals,
+        other_scans=[Place(**place(scan.slide_id, scan.matrix)) for scan in located.same_glass],
+    )
+    return Survey(fix=fix)
+
+
+def _as_asked(slide: Slide, asked: str | None) -> str:
+    return next(
+        (name for name in slide.other_names if folded(name) == folded(asked or "")), slide.name
+    )

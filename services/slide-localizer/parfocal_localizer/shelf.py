@@ -1,0 +1,71 @@
+"""The localizer's replica of the slides: their records, their maps and their pixels."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from parfocal.bus.service import Context
+from parfocal.contracts.slides import Detector, Slide
+from parfocal.errors import Unavailable
+from parfocal.images import slide as reader
+from parfocal.slides.archive import Archive, Located
+from parfocal.slides.detectors import indexer_for
+from parfocal.store.arrays import load_arrays
+from parfocal.store.slides import SLIDES
+from parfocal.store.tables import Replica
+
+VIEWED_SLIDES_OPEN = 8
+
+
+class Shelf:
+    """To the archive a slide goes by its map's id, since a map never changes."""
+
+    def __init__(self, context: Context) -> None:
+        self.slides = Replica(context.store, SLIDES)
+        self._volume = context.volume
+        self._by_map: dict[str, Slide] = {}
+        self._lock = threading.Lock()
+        self._viewed = lru_cache(VIEWED_SLIDES_OPEN)(self._open)
+        self._archive = Archive(
+            lambda map_id: load_arrays(context.store, map_id),
+            lambda map_id: self._open(self._by_map[map_id].file),
+            context.settings.memory_cap_mb << 20,
+        )
+
+    def pixels(self, slide: Slide) -> reader.Slide:
+        return self._viewed(slide.file)
+
+    def locate(
+        self,
+        image: np.ndarray,
+        slides: Sequence[Slide],
+        detector: Detector = "blobs",
+        pixel_size_um: float | None = None,
+        near: tuple[float, float] | None = None,
+    ) -> tuple[Located | None, Mapping[str, Slide]]:
+        """The answer, and the slides that its ids stand for."""
+        by_map = {_map_id(slide, detector): slide for slide in slides}
+        zooms = {
+            map_id: slide.pixel_size_um / pixel_size_um
+            for map_id, slide in by_map.items()
+            if slide.pixel_size_um and pixel_size_um
+        }
+        last = (next(iter(by_map)), *near) if near and len(by_map) == 1 else None
+        with self._lock:
+            self._by_map = by_map
+            return self._archive.locate(image, list(by_map), zoom_hint=zooms, near=last), by_map
+
+    def _open(self, file: str) -> reader.Slide:
+        return reader.open_slide(self._volume.path(file))
+
+
+def _map_id(slide: Slide, detector: Detector) -> str:
+    made = slide.maps.get(detector)
+    if made is None or made.version != indexer_for(detector).VERSION:
+        raise Unavailable(
+            f"slide {slide.name!r} has no map that this Parfocal reads; "
+            "make one with `parfocal slides reindex`"
+        )
+    return made.id
