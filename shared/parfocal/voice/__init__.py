@@ -1,0 +1,1 @@
+"""Spoken commands and spoken feedback, both offline."""
