@@ -8,12 +8,12 @@ from parfocal.client.controls import OnPrompt
 from parfocal.client.following import FollowCalls
 from parfocal.client.libraries import LibraryCalls
 from parfocal.client.link import OnProgress
-from parfocal.client.navigation import NavigationCalls
 from parfocal.client.scanning import ScanCalls
+from parfocal.client.screens import ScreenCalls
 from parfocal.settings import load_settings
 
 
-class Lab(CellCalls, LibraryCalls, NavigationCalls, FollowCalls, ScanCalls):
+class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls):
     """A connection to the services. Safe to share between threads."""
 
 

@@ -1,0 +1,221 @@
+"""A screened smear: its cells, what reviewers made of them, and its signed reports."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from parfocal.contracts.base import FileId, Id, Model, Name, Point, Text
+from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.marks import Coordinate
+
+State = Literal["open", "signed", "amending"]
+Role = Literal["white cell", "per 100 white cells", "not counted"]
+Standing = Literal["undecided", "suggested", "decided", "rejected"]
+ReportFormat = Literal["csv", "fhir", "html"]
+
+
+def _worded(text: str) -> str:
+    if not text.strip():
+        raise ValueError("cannot be empty")
+    return text.strip()
+
+
+Words = Annotated[Text, AfterValidator(_worded)]
+Labels = Annotated[list[Name], Field(max_length=200)]
+
+
+class Counting(Model):
+    """Classes that are no white cells, beyond those that are known by their usual names."""
+
+    not_counted: Labels = Field(default_factory=list)  # like platelets and artefacts
+    per_100: Labels = Field(default_factory=list)  # like erythroblasts and smudge cells
+
+
+class Suggestion(Model):
+    """The machine's. It never changes."""
+
+    label: str | None  # None for no decision
+    confidence: float | None = None
+    reason: str | None = None  # why there is no decision, as a stable code
+    explanation: str | None = None  # the same, as a sentence
+    votes: dict[str, int] = Field(default_factory=dict)
+
+
+class Decision(Model):
+    """A person's."""
+
+    label: str | None  # None rejects the object as an artefact
+    by: str
+    at: datetime
+    revision: int  # of the screen, which this decision brought about
+
+
+class ScreenedCell(Model):
+    id: str
+    centre: Point  # in level-0 pixels of the slide
+    radius_px: float  # in the same
+    picture: FileId  # a square PNG with the cell in the middle
+    suggestion: Suggestion | None  # None for a cell that a person added
+    decision: Decision | None = None
+    overruled: list[Decision] = Field(default_factory=list)  # earlier ones, the oldest first
+    mark: str | None = None  # the id of its virtual mark
+    # These two follow from the suggestion and the decision.
+    label: str | None  # None if undecided or rejected
+    standing: Standing
+
+
+class Share(Model):
+    label: str
+    role: Role
+    count: int
+    percent: float | None  # of the white cells, or per 100 of them; None if not counted
+    interval: tuple[float, float] | None  # 95% of samples, for a class of white cells
+
+
+class Differential(Model):
+    """An undecided cell counts as a white cell until a person says otherwise."""
+
+    white_cells: int
+    undecided: int
+    undecided_percent: float
+    rejected: int
+    classes: list[Share]  # those that hold a cell: by role, then the commonest first
+    wanted: int | None  # None for the whole slide
+    shortfall: int  # white cells fewer than wanted
+
+
+class Comment(Model):
+    text: str
+    by: str
+    at: datetime
+
+
+class Viewing(Model):
+    label: str
+    by: str
+    at: datetime
+
+
+class Amendment(Model):
+    reason: str
+    by: str
+    at: datetime
+
+
+class Provenance(Model):
+    """What made the suggestions."""
+
+    library: str
+    library_id: str
+    library_version: str  # changes with any cell or label of the library
+    library_size: int
+    classes: list[str]  # all that it can suggest
+    software: str  # Parfocal's version
+    pixel_size_um: float | None  # of the fields and the pictures
+    pixel_size_assumed: bool  # they were taken to be at the library's scale
+    objective: str | None = None  # None if screened from the map
+
+
+class Fields(Model):
+    """How many fields were counted in, and how many were passed over, by cause."""
+
+    counted: int = 0
+    too_thick: int = 0
+    empty: int = 0
+    not_located: int = 0
+
+
+class ScreenSummary(Model):
+    id: str
+    slide_id: str
+    slide: str  # its name; the last one, if it was removed
+    case: str | None  # an accession number
+    state: State = "open"
+    revision: int = 1  # counts every change
+    reports: int = 0  # signed versions
+    differential: Differential
+    screened_by: str
+    screened: datetime
+    changed_by: str
+    changed: datetime
+
+
+class Screen(ScreenSummary):
+    cells: list[ScreenedCell] = Field(repr=False)  # as they were found, then those added
+    counting: Counting  # as it was used: with the usual names that were met
+    provenance: Provenance
+    fields: Fields
+    comments: list[Comment] = Field(default_factory=list)
+    viewed: list[Viewing] = Field(default_factory=list)
+    amendments: list[Amendment] = Field(default_factory=list)  # the first led to version 2
+    obstacles: list[str] = Field(default_factory=list)  # to signing, as sentences
+    warnings: list[str] = Field(default_factory=list)  # that do not prevent it, as sentences
+
+
+class Report(Model):
+    """A screen as it was signed. Nothing changes or removes it."""
+
+    version: int
+    screen: Screen
+    patient: str | None
+    conclusion: str
+    signed_by: str
+    signed: datetime
+    software: str  # Parfocal's version at signing
+    superseded: bool = False  # by a later version; set on reading
+
+
+class ListScreens(RecordsQuery):
+    slide: Name | None = None
+    case: Name | None = None
+
+
+class ScreenQuery(RecordsQuery):
+    screen: Id
+
+
+class GetScreen(ScreenQuery):
+    pass
+
+
+class GetReport(ScreenQuery):
+    version: int | None = None  # by default, the last
+
+
+class ChangeScreen(ScreenQuery):
+    revision: int | None = None  # the one that the reviewer saw
+
+
+class DecideCells(ChangeScreen):
+    cells: list[Id] = Field(min_length=1, max_length=100_000)
+    label: Name | None  # None rejects them
+    role: Role | None = None  # of the class, if its name does not tell
+
+
+class AddMissedCell(ChangeScreen):
+    point: tuple[Coordinate, Coordinate]
+    radius_px: float = Field(gt=0)
+    picture: FileId
+    label: Name
+    role: Role | None = None
+
+
+class AddComment(ChangeScreen):
+    text: Words
+
+
+class NoteViewed(ChangeScreen):
+    label: Name
+
+
+class SetScreenCase(ChangeScreen):
+    accession: Name
+
+
+class Sign(ChangeScreen):
+    conclusion: Text = ""
+
+
+class Amend(ChangeScreen):
+    reason: Words
