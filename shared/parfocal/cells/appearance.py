@@ -24,7 +24,7 @@ CORRELATION_FLOOR = 0.01  # keeps the logarithm finite where cues are redundant
 
 
 def measure_appearance(patch: Patch, nucleus: Form, cell: Form) -> tuple[np.ndarray, float]:
-    """Features for the learned metric, and the sharpness: steeper edges give more."""
+    """Features for the learned metric, and the sharpness: near 0 where smoothing changes little."""
     # Each level is twice as smooth as the last. Cues are read at every other pixel.
     finest = _blur(cv2.transform(patch.light, OPPONENTS), FINEST_SIGMA_PX)
     fine = _halve(_blur(finest, np.sqrt(3) * FINEST_SIGMA_PX))
@@ -43,8 +43,8 @@ def measure_appearance(patch: Patch, nucleus: Form, cell: Form) -> tuple[np.ndar
     if len(inside) == 0:  # a speck between the pixels that are read
         inside = np.arange(cues[0].size)
     steep, gentle = (np.mean(slope.take(inside) ** 2) + QUIET**2 for slope in slopes[:2])
-    # The second slope is over steps of two pixels.
-    return _statistics(np.array([cue.take(inside) for cue in cues])), 2 * np.sqrt(steep / gentle)
+    sharpness = np.log(2 * np.sqrt(steep / gentle))  # the gentle slope is over two pixels
+    return _statistics(np.array([cue.take(inside) for cue in cues])), sharpness
 
 
 def _colour_cues(fine: np.ndarray, medium: np.ndarray, coarse: np.ndarray) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from parfocal.cells.metric import Opinion, fit_metric
 FOLDS = 5
 FALSE_ALARMS = 0.012  # the share of rightly classed cells given up to catch unknown kinds
 REMOTE_MARGIN = 1.25  # beyond the library's own outliers
-BLUR_MARGIN = 0.97  # below the library's own softest cells
+BLUR_MARGIN = 0.72  # below the library's own softest cells
 OUTLIERS = 0.01
 FEWEST_RED_CELL_IMAGES = 3
 

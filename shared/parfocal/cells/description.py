@@ -7,13 +7,13 @@ import numpy as np
 
 from parfocal.cells import layout
 from parfocal.cells.appearance import measure_appearance
-from parfocal.cells.form import Form, count_cores, form_features, measure_form, relation_features
+from parfocal.cells.form import Form, form_features, lobe_counts, measure_form, relation_features
 from parfocal.cells.fourier import normalised_shape, shape_invariants
 from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.patch import Patch, cut_patch
 from parfocal.cells.texture import pack_texture, window_features
 
-VERSION = 2  # of the vector's meaning; vectors of two versions cannot be compared
+VERSION = 3  # of the vector's meaning; vectors of two versions cannot be compared
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ def describe(
     patch = cut_patch(image, outline, segmentation.background, scale)
     nucleus, cell = measure_form(patch.nucleus), measure_form(patch.cell)
     appearance, sharpness = measure_appearance(patch, nucleus, cell)
+    lobes = lobe_counts(nucleus)
     head = np.empty(layout.FEATURES.start)
     head[layout.SCALE] = scale
     head[layout.SHARPNESS] = sharpness
@@ -59,12 +60,12 @@ def describe(
         form_features(nucleus),
         form_features(cell),
         relation_features(nucleus, cell),
-        [np.log(patch.density)],
+        np.log([*lobes, patch.density]),
         appearance,
     ]
     return Description(
         vector=np.concatenate([head, *features]).astype(np.float32),
-        measurements=_measurements(patch, nucleus, cell, scale),
+        measurements=_measurements(patch, nucleus, cell, max(lobes), scale),
         shape=normalised_shape(head[layout.SHAPE]),
     )
 
@@ -74,7 +75,9 @@ def _nuclear_colour(patch: Patch) -> np.ndarray:
     return cv2.cvtColor(rgb / 255, cv2.COLOR_RGB2Luv)[0, 0]
 
 
-def _measurements(patch: Patch, nucleus: Form, cell: Form, scale: float) -> Measurements:
+def _measurements(
+    patch: Patch, nucleus: Form, cell: Form, lobes: int, scale: float
+) -> Measurements:
     return Measurements(
         cell_area_px2=cell.area / scale**2,
         cell_diameter_px=2 * cell.radius / scale,
@@ -82,7 +85,7 @@ def _measurements(patch: Patch, nucleus: Form, cell: Form, scale: float) -> Meas
         nucleus_diameter_px=2 * nucleus.radius / scale,
         nucleus_perimeter_px=nucleus.perimeter / scale,
         nucleus_to_cell_ratio=nucleus.area / cell.area,
-        lobes=count_cores(nucleus),
+        lobes=lobes,
         nucleus_roundness=nucleus.roundness,
         nucleus_solidity=nucleus.solidity,
         nucleus_density=patch.density / float(np.log(10)),

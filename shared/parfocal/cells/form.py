@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-NECK_SHARE = 0.6  # a lobe is joined to the rest by less than this share of the widest part
+NECK = 0.7  # a lobe hangs by a neck narrower than this share of its own width
+CUTS = (0.1, 0.25, 0.4, 0.55)  # the neck widths tried, as shares of the widest part
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,15 @@ def measure_form(mask: np.ndarray) -> Form:
     )
 
 
-def count_cores(form: Form, share: float = NECK_SHARE) -> int:
-    """How many pieces are left when all that is thinner than `share` of the thickest is cut."""
-    return cv2.connectedComponents((form.depth > share * form.thickness).view(np.uint8))[0] - 1
+def lobe_counts(form: Form) -> list[int]:
+    """For each of CUTS, how many lobes are left when all that is narrower is cut away."""
+    x, y, width, height = cv2.boundingRect(form.contour)
+    depth = form.depth[y : y + height, x : x + width]
+    counts = []
+    for cut in form.thickness * np.array(CUTS, np.float32):
+        pieces = cv2.connectedComponents((depth > cut).view(np.uint8))[1]
+        counts.append(int(np.count_nonzero(np.bincount(pieces[depth > cut / NECK]))))
+    return counts
 
 
 def form_features(form: Form) -> list[float]:
@@ -75,7 +82,7 @@ def form_features(form: Form) -> list[float]:
 
 
 def relation_features(nucleus: Form, cell: Form) -> list[float]:
-    """How much of the cell the nucleus takes, where it lies, and how it falls into lobes."""
+    """How much of the cell the nucleus takes, and where it lies."""
     rim = np.sort(cell.depth[nucleus.contour[:, 1], nucleus.contour[:, 0]])
     rim_widths = rim[[len(rim) // 10, len(rim) // 2, -1]]
     return [
@@ -83,7 +90,6 @@ def relation_features(nucleus: Form, cell: Form) -> list[float]:
         np.sqrt(cell.area - nucleus.area),
         float(np.linalg.norm(nucleus.centre - cell.centre)) / cell.radius,
         *np.log(rim_widths),
-        *np.log([count_cores(nucleus, share) for share in (0.25, 0.45, 0.65)]),
     ]
 
 

@@ -14,7 +14,8 @@ import numpy as np
 CLIP = 3.0  # standard deviations; one wild feature must not decide
 SHRINKAGE = 0.5  # of the within-class covariance towards a sphere
 KERNEL_FALL = 1.5  # the kernel is exp(-this) between unrelated cells
-RIDGE = 0.1
+RIDGE = 0.05
+LANDMARKS = 512  # the kernel is centred on so many cells; more add only time
 TRAITS = 12
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
 KIN = 5  # the cells of its class that a query is compared with, to see if it belongs
@@ -35,26 +36,32 @@ class LearnedMetric:
     mean: np.ndarray  # (features,)
     spread: np.ndarray  # (features,)
     whitening: np.ndarray  # (features, features)
-    anchors: np.ndarray  # (cells, features): the directions of the fitted cells
-    anchor_classes: np.ndarray  # (cells,)
-    coefficients: np.ndarray  # (cells, classes)
+    landmarks: np.ndarray  # (landmarks, features): directions
+    coefficients: np.ndarray  # (landmarks, classes)
     traits: np.ndarray  # (features, TRAITS)
+    members: np.ndarray  # (cells, features) float32: the fitted cells' directions, by class
+    class_starts: np.ndarray  # (classes + 1,): where each class lies among them
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         standard = _standardise(features, self.mean, self.spread)
-        cosines = _directions(standard @ self.whitening) @ self.anchors.T
-        point = [_kernel(cosines) @ self.coefficients, standard @ self.traits]
-        return np.hstack(point).astype(np.float32)
+        scores = self._scores(_directions(standard @ self.whitening))
+        return np.hstack([scores, standard @ self.traits]).astype(np.float32)
 
     def judge(self, features: np.ndarray) -> Opinion:
         whitened = _standardise(features, self.mean, self.spread) @ self.whitening
-        cosines = _directions(whitened) @ self.anchors.T
-        scores = _kernel(cosines) @ self.coefficients
-        is_kin = self.anchor_classes == scores.argmax(axis=1)[:, None]
-        # Cells beyond a class's last count as unrelated.
-        kin_gaps = np.sort(np.where(is_kin, 1 - cosines, 1), axis=1)[:, :KIN]
-        strangeness = np.log(kin_gaps.mean(axis=1) + TINY) - scores.max(axis=1)
-        return Opinion(scores, strangeness, np.linalg.norm(whitened, axis=1))
+        directions = _directions(whitened)
+        scores = self._scores(directions)
+        gaps = list(map(self._gap_to_kin, directions, scores.argmax(axis=1)))
+        return Opinion(scores, np.log(gaps) - scores.max(axis=1), np.linalg.norm(whitened, axis=1))
+
+    def _scores(self, directions: np.ndarray) -> np.ndarray:
+        return _kernel(directions, self.landmarks) @ self.coefficients
+
+    def _gap_to_kin(self, direction: np.ndarray, label: int) -> float:
+        """0 for the same direction as the class's nearest cells, 1 for an unrelated one."""
+        kin = self.members[self.class_starts[label] : self.class_starts[label + 1]]
+        cosines = np.sort(np.einsum("kf,f->k", kin, direction))[-KIN:]
+        return max(1 - cosines.sum() / KIN, TINY)
 
 
 def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> LearnedMetric:
@@ -64,10 +71,18 @@ def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> L
     standard = _standardise(features, mean, spread)
     targets = np.eye(class_count)[classes]
     whitening = _within_class_whitening(standard, targets)
-    anchors = _directions(standard @ whitening)
-    similarities = _kernel(anchors @ anchors.T) + RIDGE * np.eye(len(anchors))
-    coefficients = np.linalg.solve(similarities, targets)
-    return LearnedMetric(mean, spread, whitening, anchors, classes, coefficients, _traits(standard))
+    members = _directions(standard @ whitening)[by_class := np.argsort(classes, kind="stable")]
+    landmarks = members[np.linspace(0, len(members) - 1, min(len(members), LANDMARKS)).astype(int)]
+    return LearnedMetric(
+        mean=mean,
+        spread=spread,
+        whitening=whitening,
+        landmarks=landmarks,
+        coefficients=_regress(members, targets[by_class], landmarks),
+        traits=_traits(standard),
+        members=members.astype(np.float32),
+        class_starts=np.searchsorted(classes[by_class], np.arange(class_count + 1)),
+    )
 
 
 def _standardise(features: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -82,6 +97,13 @@ def _within_class_whitening(standard: np.ndarray, targets: np.ndarray) -> np.nda
     return np.linalg.inv(np.linalg.cholesky(covariance + sphere)).T
 
 
+def _regress(directions: np.ndarray, targets: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Kernel ridge regression, in Nyström's approximation."""
+    design = _kernel(directions, landmarks)
+    penalty = RIDGE * _kernel(landmarks, landmarks) + TINY * np.eye(len(landmarks))
+    return np.linalg.solve(design.T @ design + penalty, design.T @ targets)
+
+
 def _traits(standard: np.ndarray) -> np.ndarray:
     """The principal axes, scaled so that two cells usually lie TRAIT_WEIGHT apart on them."""
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
@@ -92,5 +114,5 @@ def _directions(points: np.ndarray) -> np.ndarray:
     return points / (np.linalg.norm(points, axis=1, keepdims=True) + TINY)
 
 
-def _kernel(cosines: np.ndarray) -> np.ndarray:
-    return np.exp(KERNEL_FALL * (cosines - 1))
+def _kernel(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    return np.exp(KERNEL_FALL * (directions @ landmarks.T - 1))

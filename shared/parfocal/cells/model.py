@@ -13,7 +13,7 @@ from parfocal.cells.folds import case_groups
 from parfocal.cells.metric import LearnedMetric, fit_metric
 
 FIT_CELLS_PER_CLASS = 400
-FIT_CELLS = 2400  # in all: fitting takes their cube, and embedding a cell grows with them
+FIT_CELLS = 4000  # in all, so that fitting takes seconds however many classes there are
 SIMPLEX_CELLS = 400
 EMBED_ROWS = 512  # at a time, to bound memory
 PARTS = {"learned": LearnedMetric, "paper": PaperMetric, "calibration": Calibration}
