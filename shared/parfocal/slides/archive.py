@@ -3,18 +3,31 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from parfocal.images.slide import Slide
-from parfocal.images.slide_cache import ByteCache
 from parfocal.slides.field import Field
-from parfocal.slides.indexing import COARSE, FINE, entries_of
-from parfocal.slides.pose import separation
-from parfocal.slides.table import Table
+from parfocal.slides.pose import pose_of, separation, step_of
+from parfocal.slides.search import Stage, stages
+from parfocal.slides.shelves import Shelves
+from parfocal.slides.table import Hits, joined
 from parfocal.slides.verification import Match, verify
 from parfocal.slides.voting import Candidate, elect
+
+OPEN_SLIDES = 8
+MAX_CANDIDATES = 12
+# Inliers: with so many, a twin of the place could not have gone unseen, and the search may stop;
+DECISIVE = 14
+RIVAL = 7  # so many are always worth comparing pixels for;
+LONG_SHOT = 4  # and so many, when a stage has nothing better.
+MAX_LONG_SHOTS = 3
+SAME_PLACE = 0.04  # of the field's diagonal
+# A place fits equally unless it leaves this many times as much of the field unexplained.
+CLEARLY_WORSE = 3.0
+NOISE_FLOOR = 0.004
 
 
 class Place(NamedTuple):
@@ -30,22 +43,32 @@ class Located:
     votes: int
     inliers: int
     correlation: float
-    runners_up: tuple[Place, ...]  # other places that were compared, the best first
+    runners_up: tuple[Place, ...]  # the other places that were worth comparing, the best first
     ambiguous: bool  # another place on this slide fits equally
     same_glass: tuple[Place, ...]  # other scans that show this field
 
 
+class _Trial(NamedTuple):
+    slide_id: str
+    candidate: Candidate
+    match: Match
+
+    @property
+    def place(self) -> Place:
+        return Place(self.slide_id, self.match.matrix, self.match.correlation)
+
+
 class Archive:
+    """Keeps maps under `memory_cap_bytes`, and a few slides open. A slide id's map never changes."""
+
     def __init__(
         self,
-        load_map: Callable[[str], dict[str, np.ndarray]],
+        load_map: Callable[[str], Mapping[str, np.ndarray]],
         open_pixels: Callable[[str], Slide],
         memory_cap_bytes: int,
     ) -> None:
-        self._load_map = load_map
-        self._open_pixels = open_pixels
-        self._tables: ByteCache[Table] = ByteCache(memory_cap_bytes)
-        self._slides: dict[str, Slide] = {}
+        self._shelves = Shelves(load_map, memory_cap_bytes)
+        self._pixels = lru_cache(OPEN_SLIDES)(open_pixels)
 
     def locate(
         self,
@@ -55,55 +78,91 @@ class Archive:
         zoom_hint: Mapping[str, float] | None = None,
         near: tuple[str, float, float] | None = None,
     ) -> Located | None:
-        field = Field(field_rgb)
-        ids = tuple(sorted(set(slide_ids)))
-        if not ids or min(field.size) < 32:
-            return None
-        for shrink, retoned, tier in _attempts(field):
-            table = self._table(tier, ids)
-            found: list[tuple[str, Candidate, Match]] = []
-            for candidate in elect(table.look_up(field.probes(shrink, retoned)), field.size, 8):
-                if candidate.inliers < 6:
-                    break
-                name = ids[candidate.slide]
-                if any(
-                    n == name and separation(m.matrix, candidate.matrix, field.size) < 0.1
-                    for n, _, m in found
-                ):
-                    continue
-                if name not in self._slides:
-                    self._slides[name] = self._open_pixels(name)
-                match = verify(field, self._slides[name], candidate.matrix)
-                if match.correlation > 0.75 and match.cells >= 5:
-                    found.append((name, candidate, match))
-            if found:
-                found.sort(key=lambda each: -each[2].correlation)
-                name, candidate, match = found[0]
-                others = tuple(Place(n, m.matrix, m.correlation) for n, _, m in found[1:])
-                here = tuple(place for place in others if place.slide_id == name)
-                elsewhere = tuple(place for place in others if place.slide_id != name)
-                return Located(
-                    name,
-                    match.matrix,
-                    candidate.votes,
-                    candidate.inliers,
-                    match.correlation,
-                    here,
-                    bool(here),
-                    elsewhere,
-                )
+        """Find a field on any of these slides, or nowhere.
+
+        The hints only reorder the search: `zoom_hint` gives camera pixels per slide pixel by
+        slide id, and `near` the slide id and (x, y) of the last position.
+        """
+        field, ids = Field(field_rgb), sorted(set(slide_ids))
+        # Among several slides a zoom could only favour some, and hide other scans of the glass.
+        zoom = (zoom_hint or {}).get(ids[0], 0) if len(ids) == 1 else 0
+        trials: list[_Trial] = []
+        for stage in stages(field, [zoom] if 0 < zoom < math.inf else []) if ids else ():
+            for candidates in self._elections(field, ids, stage, near):
+                self._try(field, ids, candidates, trials)
+                if any(trial.match.confirmed for trial in trials):
+                    return _verdict(trials, field.size)
         return None
 
-    def _table(self, tier: str, ids: tuple[str, ...]) -> Table:
-        return self._tables.get(
-            (tier, ids), lambda: Table([entries_of(self._load_map(i), tier) for i in ids])
-        )
+    def _elections(
+        self, field: Field, ids: list[str], stage: Stage, near: tuple[str, float, float] | None
+    ) -> Iterator[list[Candidate]]:
+        """The candidates as a stage's votes come in, whenever they are worth trying."""
+        # One slide may answer early. Among several, another scan may need any of the rungs.
+        batches = [[shrink] for shrink in stage.shrinks] if len(ids) == 1 else [stage.shrinks]
+        hits: list[Hits] = []
+        for batch in batches:
+            probes = joined([field.probes(shrink) for shrink in batch])
+            hits.append(self._shelves.look_up(probes, stage.tier, ids))
+            candidates = elect(joined(hits), field.size, MAX_CANDIDATES)
+            if not candidates:
+                continue
+            best = candidates[0]
+            expected = near and near[0] == ids[best.slide] and _covers(best, near[1:], field)
+            if batch is batches[-1] or best.inliers >= (RIVAL if expected else DECISIVE):
+                yield candidates
+
+    def _try(
+        self, field: Field, ids: list[str], candidates: list[Candidate], trials: list[_Trial]
+    ) -> None:
+        """Compare the pixels of the candidates that deserve it, and add them to `trials`."""
+        for rank, candidate in enumerate(candidates):
+            settled = candidates[0].inliers >= DECISIVE or rank >= MAX_LONG_SHOTS
+            if candidate.inliers < (RIVAL if settled else LONG_SHOT):
+                break
+            slide_id = ids[candidate.slide]
+            if not any(
+                trial.slide_id == slide_id
+                and separation(trial.match.matrix, candidate.matrix, field.size) < SAME_PLACE
+                and (trial.match.confirmed or candidate.inliers < 2 * trial.candidate.inliers)
+                for trial in trials
+            ):
+                match = verify(field, self._pixels(slide_id), candidate.matrix)
+                trials.append(_Trial(slide_id, candidate, match))
 
 
-def _attempts(field: Field) -> Iterator[tuple[float, bool, str]]:
-    side = math.sqrt(math.prod(field.size))
-    for retoned in (False, True):
-        for rungs in ((0, 2, 1, 3), (4, 6, 5, 7)):
-            for tier in (COARSE, FINE):
-                for rung in rungs:
-                    yield side / 80 / 2 ** (rung / 4), retoned, tier
+def _covers(candidate: Candidate, point: tuple[float, float], field: Field) -> bool:
+    centre = pose_of(candidate.matrix, field.size).centre
+    return math.dist(centre, point) < field.side * step_of(candidate.matrix)
+
+
+def _verdict(trials: list[_Trial], size: tuple[int, int]) -> Located:
+    distinct: list[_Trial] = []
+    for trial in sorted(trials, key=lambda t: (not t.match.confirmed, -t.match.correlation)):
+        if not any(
+            better.slide_id == trial.slide_id
+            and separation(better.match.matrix, trial.match.matrix, size) < SAME_PLACE
+            for better in distinct
+        ):
+            distinct.append(trial)
+    best, *others = distinct
+    tolerated = CLEARLY_WORSE * (1 - best.match.correlation + NOISE_FLOOR)
+    ambiguous = False
+    scans: dict[str, Place] = {}
+    runners_up = []
+    for trial in others:
+        if trial.match.confirmed and trial.slide_id not in (best.slide_id, *scans):
+            scans[trial.slide_id] = trial.place
+        else:
+            runners_up.append(trial.place)
+            ambiguous |= trial.slide_id == best.slide_id and 1 - trial.match.correlation < tolerated
+    return Located(
+        slide_id=best.slide_id,
+        matrix=best.match.matrix,
+        votes=best.candidate.votes,
+        inliers=best.candidate.inliers,
+        correlation=best.match.correlation,
+        runners_up=tuple(sorted(runners_up, key=lambda place: -place.score)),
+        ambiguous=ambiguous,
+        same_glass=tuple(scans.values()),
+    )

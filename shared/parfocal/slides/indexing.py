@@ -14,9 +14,9 @@ from parfocal.images.slide import Slide
 from parfocal.slides.hashing import Entries, hash_map
 from parfocal.slides.landmarks import Landmarks, find_blobs
 from parfocal.slides.pose import similarity
-from parfocal.slides.table import sort_entries
+from parfocal.slides.table import joined, sort_entries
 
-VERSION = 1
+VERSION = 2
 BLOCK_SIDE = 8192
 BLOCK_SHRINKS = (2, 4, 8)
 OVERVIEW_SHRINK = 16
@@ -82,7 +82,7 @@ def _named(name: str, entries: Entries) -> Arrays:
 
 def _joined(pieces: Iterable[Entries]) -> Entries:
     nothing = hash_map(Landmarks(np.zeros(0, np.complex64), np.zeros(0, np.uint8)))
-    return Entries(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
+    return joined([nothing, *pieces])
 
 
 def _grid(box: Block, side: int) -> Iterator[Block]:
@@ -94,7 +94,7 @@ def _grid(box: Block, side: int) -> Iterator[Block]:
 
 def _tissue_patches(tissue: np.ndarray, block: Block, side: int) -> Iterator[Block]:
     """The block's patches, each trimmed to the tissue in it."""
-    for x0, y0, x1, y1 in _grid((0, 0, *tissue.shape[::-1]), side // OVERVIEW_SHRINK):
+    for x0, y0, x1, y1 in _grid((0, 0, tissue.shape[1], tissue.shape[0]), side // OVERVIEW_SHRINK):
         x, y, width, height = cv2.boundingRect(tissue[y0:y1, x0:x1])
         if width:
             left, top = block[0] + (x0 + x) * OVERVIEW_SHRINK, block[1] + (y0 + y) * OVERVIEW_SHRINK

@@ -1,7 +1,7 @@
 """The hash table of one slide or of several: flat arrays in the order of their keys."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from parfocal.compiled import kernel
 from parfocal.slides.hashing import KEY_BITS, KEY_SHIFT, Entries, Probes
 
 SURE_BITS = 16  # of a signature must agree, and two more for each that does not
-MAX_HITS_PER_PROBE = 64  # a code that is commoner says nothing about the place
+MAX_HITS_PER_PROBE = 256  # a code that is commoner says nothing about the place
 MAX_HITS = 50_000
 
 
@@ -22,6 +22,14 @@ class Hits(NamedTuple):
     field_spans: np.ndarray
     slide_origins: np.ndarray
     slide_spans: np.ndarray
+
+
+Columns = TypeVar("Columns", Entries, Probes, Hits)
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    """One after the other, column by column."""
+    return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def sort_entries(parts: Sequence[Entries]) -> tuple[Entries, np.ndarray]:
@@ -39,17 +47,17 @@ def sort_entries(parts: Sequence[Entries]) -> tuple[Entries, np.ndarray]:
 class Table:
     def __init__(self, maps: Sequence[Entries]) -> None:
         """`maps` are one for each slide, as `sort_entries` leaves them."""
-        self._entries, self._slides = maps[0], np.zeros(0, np.uint16)
+        self.entries, self._slides = maps[0], np.zeros(0, np.uint16)
         if len(maps) > 1:
-            self._entries, order = sort_entries(maps)
+            self.entries, order = sort_entries(maps)
             counts = [len(entries.codes) for entries in maps]
             self._slides = np.repeat(np.arange(len(maps), dtype=np.uint16), counts)[order]
-        self._codes = self._entries.codes.view()
+        self._codes = self.entries.codes.view()
         self._codes.flags.writeable = False  # numba would compile once more for writable arrays
         bucket_bits = min(max(len(self._codes).bit_length() - 1, 1), KEY_BITS)
         self._shift = np.uint64(64 - bucket_bits)
         self._starts = _bucket_starts(self._codes, self._shift, 1 << bucket_bits)
-        self.nbytes = sum(array.nbytes for array in (*self._entries, self._slides, self._starts))
+        self.nbytes = sum(array.nbytes for array in (*self.entries, self._slides, self._starts))
 
     def look_up(self, probes: Probes) -> Hits:
         asked, found = _look_up(
@@ -60,8 +68,8 @@ class Table:
             (probes.codes[asked] ^ self._codes[found]) % 2 == 1,
             probes.origins[asked],
             probes.spans[asked],
-            self._entries.origins[found],
-            self._entries.spans[found].astype(np.float32).view(np.complex64).ravel(),
+            self.entries.origins[found],
+            self.entries.spans[found].astype(np.float32).view(np.complex64).ravel(),
         )
 
 

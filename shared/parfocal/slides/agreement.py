@@ -1,0 +1,120 @@
+"""How well two band-passed pictures agree, and which small move would make them agree better.
+
+They are compared in small cells, each with a gain of its own, so that a vignette does not matter
+and ink spoils only the cells that it touches.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from parfocal.compiled import kernel
+
+CELL_SIDE = 16
+BORDER = 2
+AGREES = 0.7  # a cell with this correlation shows the same things in both pictures
+FULL_SAY = 0.25  # from this share of an agreeing cell's energy, a cell counts fully
+FLAT = 0.04  # below this share, and
+DARK = 0.5  # below this share of the brightest cell's grey, it is covered
+DISSENT = 0.25  # the share of a field that dust, pen edges and folds may spoil
+MAX_LOCAL_SHIFT = 1.0  # what lens distortion may do to a cell, in its pixels
+TINY = 1e-6
+
+
+class Agreement(NamedTuple):
+    correlation: float  # the mean over the cells that show something
+    floor: float  # all but DISSENT of them correlate at least this well
+    cells: int  # how many agree
+
+
+class Comparison:
+    """Of a field, `seen`, with the slide under it, `scanned`."""
+
+    def __init__(self, seen: np.ndarray, scanned: np.ndarray) -> None:
+        sums = _cell_sums(seen, scanned)
+        self._grid = sums.shape[1:]
+        x, y, self._ff, self._ss, self._fs, *gradients = sums.reshape(len(sums), -1)
+        self._xx, self._xy, self._yy, xf, yf, xs, ys = gradients
+        self.centres = x + 1j * y
+        self._gain = np.maximum(self._fs, TINY) / (self._ss + TINY)
+        self._pull = np.stack([xf / self._gain - xs, yf / self._gain - ys])
+        self.correlations = self._fs / np.sqrt((self._ff + TINY) * (self._ss + TINY))
+
+    def correction(self) -> tuple[complex, complex]:
+        """A Gauss-Newton step: z in the field shows what is at `turn * z + shift` in the scan."""
+        explained = np.maximum(self.correlations, 0) ** 2
+        # The inverse of each cell's residual variance, kept finite for perfect and empty cells.
+        weights = explained / (1.02 - explained) / (self._ss + 0.3 * CELL_SIDE**2)
+        x, y = self.centres.real, self.centres.imag
+        one, zero = np.ones_like(x), np.zeros_like(x)
+        along_x, along_y = np.array([[x, -y, one, zero], [y, x, zero, one]])
+        normal = (along_x * self._xx + along_y * self._xy) * weights @ along_x.T
+        normal += (along_x * self._xy + along_y * self._yy) * weights @ along_y.T
+        pull = along_x @ (weights * self._pull[0]) + along_y @ (weights * self._pull[1])
+        stretch, twist, right, down = np.linalg.solve(normal + TINY * np.eye(4), pull)
+        return complex(1 + stretch, twist), complex(right, down)
+
+    def agreement(self, grey: np.ndarray, on_slide: np.ndarray) -> Agreement:
+        """`grey` is the field before its band-pass; `on_slide` says which cells were scanned."""
+        correlations = self._after_local_shifts()
+        agreeing = (correlations > AGREES) & on_slide
+        if not agreeing.any():
+            return Agreement(0, 0, 0)
+        in_field = self._ff / self._ff[agreeing].mean()
+        in_scan = self._ss / self._ss[agreeing].mean()
+        excused = ~agreeing & self._near_cover(grey, in_field < FLAT)
+        say = np.minimum(np.maximum(in_field, in_scan) / FULL_SAY, 1) * (on_slide & ~excused)
+        order = np.argsort(correlations)
+        votes = np.cumsum(say[order])
+        floor = correlations[order[np.searchsorted(votes, DISSENT * votes[-1])]]
+        return Agreement(float(say @ correlations / votes[-1]), float(floor), int(agreeing.sum()))
+
+    def clearest(self) -> complex:
+        """The centre of the cell round which the field shows the most that agrees."""
+        shown = np.sqrt(self._ss) * (self.correlations > AGREES)
+        around = cv2.blur(shown.reshape(self._grid), (3, 3), borderType=cv2.BORDER_CONSTANT)
+        return complex(self.centres[around.argmax()])
+
+    def _after_local_shifts(self) -> np.ndarray:
+        """The correlations if each cell could move a little by itself, to first order."""
+        ridge = 0.05 * (self._xx + self._yy) + TINY
+        xx, yy, (x, y) = self._xx + ridge, self._yy + ridge, self._pull
+        shift = np.stack([yy * x - self._xy * y, xx * y - self._xy * x]) / (xx * yy - self._xy**2)
+        near = np.hypot(*shift) < MAX_LOCAL_SHIFT
+        gained = near * (shift * self._pull).sum(axis=0) / (self._ss + TINY)
+        return np.minimum(self.correlations * np.sqrt(1 + gained), 1)
+
+    def _near_cover(self, grey: np.ndarray, flat: np.ndarray) -> np.ndarray:
+        """The cells in or beside ink or the black round an eyepiece."""
+        greys = grey[self.centres.imag.astype(int), self.centres.real.astype(int)]
+        covered = (flat & (greys < DARK * greys.max())).reshape(self._grid).astype(np.uint8)
+        return cv2.dilate(covered, np.ones((5, 5), np.uint8)).ravel() > 0
+
+
+@kernel
+def _cell_sums(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
+    """For each cell its centre, and sums of products of field f, scan s, and s's gradient x, y."""
+    height, width = seen.shape[0] - 2 * BORDER, seen.shape[1] - 2 * BORDER
+    rows, columns = max(height // CELL_SIDE, 1), max(width // CELL_SIDE, 1)
+    sums = np.zeros((12, rows, columns))
+    for row in range(rows):
+        top, bottom = BORDER + row * height // rows, BORDER + (row + 1) * height // rows
+        for column in range(columns):
+            left = BORDER + column * width // columns
+            right = BORDER + (column + 1) * width // columns
+            ff = ss = fs = xx = xy = yy = xf = yf = xs = ys = np.float32(0)
+            for v in range(top, bottom):
+                field, line = seen[v, left:right], scanned[v, left - 1 : right + 1]
+                above, below = scanned[v - 1, left:right], scanned[v + 1, left:right]
+                for u in range(len(field)):
+                    f, s = field[u], line[u + 1]
+                    x = (line[u + 2] - line[u]) * np.float32(0.5)
+                    y = (below[u] - above[u]) * np.float32(0.5)
+                    ff, ss, fs = ff + f * f, ss + s * s, fs + f * s
+                    xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+                    xf, yf, xs, ys = xf + x * f, yf + y * f, xs + x * s, ys + y * s
+            sums[0, row, column], sums[1, row, column] = (left + right) / 2, (top + bottom) / 2
+            for index, total in enumerate((ff, ss, fs, xx, xy, yy, xf, yf, xs, ys)):
+                sums[2 + index, row, column] = total
+    return sums
