@@ -12,6 +12,8 @@ from parfocal.bus.service import service_names
 from parfocal.settings import load_settings
 from tests import servers
 
+pytest_plugins = ["tests.specimens"]
+
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

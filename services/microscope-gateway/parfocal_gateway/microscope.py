@@ -98,7 +98,8 @@ class Microscope:
         stage.move_to(float(motor[0]), float(motor[1]), run.halt)
         if np.abs((reached := np.array(stage.position())) - motor).max() > part.tolerance_um:
             raise Unavailable(f"the stage stopped at {_pair(reached)}, short of {_pair(motor)}")
-        self.stage_um()
+        x_um, y_um = self.stage_um().tolist()
+        self._note(x_um=x_um, y_um=y_um)
         time.sleep(part.settle_ms / 1000)
 
     def focus_range_um(self) -> tuple[float, float]:
@@ -154,6 +155,7 @@ class Microscope:
                 raise Unavailable(f"the nosepiece stopped at {reached}, not at {new.position}")
         else:
             self.remember(objective=new.name)
+        self._note(objective=new.name)
         if self._hardware.stage and offset_um[:2].any():
             self.move_to(np.clip(self.stage_um() + offset_um[:2], *self.travel_um()), run)
         self.focus_near(back_um, run)
@@ -205,6 +207,10 @@ class Microscope:
         tolerance_um = _motorised(self.description.focus, "focus").tolerance_um
         if abs((reached := self.focus_um()) - focus_um) > tolerance_um:
             raise Unavailable(f"the focus stopped at {reached:g} µm, short of {focus_um:g} µm")
+        self._note(focus_um=reached)
+
+    def _note(self, **reached: object) -> None:
+        self.last_position = self.last_position.model_copy(update=reached)
 
     def _begin_motion(self, run: Run) -> None:
         run.check()

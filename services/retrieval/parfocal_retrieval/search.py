@@ -57,6 +57,7 @@ def _matches(
             id=cell.id,
             image=cell.image,
             box=cell.box,
+            pixel_size_um=cell.pixel_size_um or searchable.library.pixel_size_um,
             videos=cell.videos,
             distance=distances[row],
             attribute_distances={name: values[row] for name, values in apart.items()},

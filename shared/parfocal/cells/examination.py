@@ -54,7 +54,12 @@ def measured(
                     converted = value * pixel_size_um**power
                     measurements[name.removesuffix(pixels) + micrometres] = converted
     shape = description.shape.round(4).tolist()
-    return MeasuredCell(**dict(Cell.of(outline)), measurements=measurements, shape=shape)
+    return MeasuredCell(
+        **dict(Cell.of(outline)),
+        measurements=measurements,
+        shape=shape,
+        pixel_size_um=pixel_size_um,
+    )
 
 
 def contour_of(cell: Cell) -> Contour:

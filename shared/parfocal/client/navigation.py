@@ -44,7 +44,10 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
             if status.travel_um is None:
                 raise BadInput("this microscope's stage is worked by hand; follow shows the way")
             status.optics(wanted)
-            if status.objective not in status.calibration.optics:
+            # The wider of the two fields finds the place; the wanted one need only confirm it.
+            if status.objective not in status.calibration.optics or (
+                status.lens(wanted).magnification < status.lens(status.objective).magnification
+            ):
                 self.objective(wanted)
             frame, fix, searched = self._first_fix(slide)
             for moves in range(MAX_MOVES + 1):

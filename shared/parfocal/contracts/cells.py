@@ -70,6 +70,7 @@ class Found(Model):
 
 class MeasuredCell(Cell):
     measurements: dict[str, float]  # each name ends in its unit, if it has one
+    pixel_size_um: float | None
     shape: list[Point] = Field(repr=False)  # the nucleus, normalised in size and turn
 
 
@@ -91,6 +92,7 @@ class Match(CellFacts):
     id: str
     image: Attachment
     box: Box | None
+    pixel_size_um: float | None
     videos: list[Attachment]
     distance: float
     attribute_distances: dict[str, float]

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import shapely
 from shapely.errors import ShapelyError
 from shapely.geometry import mapping, shape
 
 from parfocal.contracts.libraries import Problem
-from parfocal.contracts.marks import Figure, Mark, NewMark
+from parfocal.contracts.marks import Mark, NewMark
 from parfocal.errors import BadInput
 from parfocal.files import read_text
-from parfocal.marks.geometry import from_shapely, to_shapely
+from parfocal.marks.geometry import as_drawn, imported, to_shapely
 
 
 def read_geojson(path: Path) -> Iterator[NewMark | Problem]:
@@ -54,12 +53,7 @@ def _marks_of(feature: dict[str, Any]) -> list[NewMark]:
         "description": "\n".join(dict.fromkeys(str(text) for text in texts if text)),
         "author": metadata.get("author") or None,
     }
-    if drawn := metadata.get("drawn"):
-        figure = Figure.model_validate_json(drawn)
-        # Unless the outline was edited in the other program.
-        if shapely.hausdorff_distance(to_shapely(figure), shape(feature["geometry"])) < 0.02:
-            return [NewMark(figure=figure, **words)]
-    figures = from_shapely(shape(feature.get("geometry", feature)))
+    figures = imported(shape(feature.get("geometry", feature)), metadata.get("drawn"))
     return [NewMark(figure=figure, **words) for figure in figures]
 
 
@@ -69,10 +63,7 @@ def to_geojson(marks: Sequence[Mark]) -> bytes:
 
 
 def _feature(mark: Mark) -> dict[str, object]:
-    geometry = to_shapely(mark.figure)
-    metadata = {"parfocal_id": mark.id, "author": mark.author}
-    if list(from_shapely(geometry)) != [mark.figure]:  # repaired, since QuPath refuses crossings
-        metadata["drawn"] = mark.figure.model_dump_json()
+    metadata = {"parfocal_id": mark.id, "author": mark.author, "drawn": as_drawn(mark.figure)}
     properties = {
         "objectType": "annotation",
         "name": mark.description,
@@ -82,7 +73,7 @@ def _feature(mark: Mark) -> dict[str, object]:
     }
     return {
         "type": "Feature",
-        "geometry": mapping(geometry),
+        "geometry": mapping(to_shapely(mark.figure)),
         "properties": {key: value for key, value in properties.items() if value},
     }
 

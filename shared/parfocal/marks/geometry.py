@@ -1,5 +1,6 @@
 """Moving figures between a camera field and a slide, and to and from shapely."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 
@@ -56,6 +57,20 @@ def from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
     else:
         for part in geometry.geoms:
             yield from from_shapely(part)
+
+
+def as_drawn(figure: Figure) -> str | None:
+    """What to export beside a figure whose valid geometry is not the figure itself."""
+    return None if list(from_shapely(to_shapely(figure))) == [figure] else figure.model_dump_json()
+
+
+def imported(geometry: shapely.Geometry, drawn: str | None) -> list[Figure]:
+    """The figure as it was drawn, unless another program has edited its geometry."""
+    if drawn:
+        figure = Figure(**json.loads(drawn))
+        if shapely.hausdorff_distance(to_shapely(figure), geometry) < 0.02:
+            return [figure]
+    return list(from_shapely(geometry))
 
 
 def _vertices(geometry: shapely.Geometry) -> list[Point]:

@@ -9,11 +9,11 @@ from shapely.errors import ShapelyError
 from parfocal.contracts.libraries import Problem
 from parfocal.contracts.marks import Figure, Mark, NewMark
 from parfocal.errors import BadInput
-from parfocal.marks.geometry import from_shapely, to_shapely
+from parfocal.marks.geometry import as_drawn, imported, to_shapely
 from parfocal.tabular import Row, read_rows, to_csv
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-COLUMNS = ("id", "label", "description", "author", "created", "kind", "x", "y", "wkt")
+COLUMNS = ("id", "label", "description", "author", "created", "kind", "x", "y", "wkt", "drawn")
 MAX_WKT_NESTING = 8
 
 
@@ -36,8 +36,8 @@ def _figures(row: Row) -> list[Figure]:
         if wkt.upper().count("COLLECTION") > MAX_WKT_NESTING:
             raise BadInput(f"its wkt holds more than {MAX_WKT_NESTING} collections")
         try:
-            return list(from_shapely(shapely.from_wkt(wkt)))
-        except (ShapelyError, NotImplementedError) as error:
+            return imported(shapely.from_wkt(wkt), row.values.get("drawn"))
+        except (ShapelyError, NotImplementedError, ValueError, TypeError, RecursionError) as error:
             raise BadInput(f"its wkt cannot be read ({error})") from None
     if row.values.keys() & CORNERS:
         return [Figure.box(*_numbers(row, CORNERS))]
@@ -68,4 +68,5 @@ def _row(mark: Mark) -> dict[str, object]:
         "x": x,
         "y": y,
         "wkt": None if figure.kind == "point" else to_shapely(figure).wkt,
+        "drawn": as_drawn(figure),
     }

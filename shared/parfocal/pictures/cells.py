@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from parfocal.contracts.base import Box
-from parfocal.contracts.cells import Cell, SearchResult
+from parfocal.contracts.cells import Cell, Match, MeasuredCell, SearchResult
 from parfocal.pictures import canvas
 
 PANEL_SIDE = 150
@@ -32,15 +32,27 @@ def draw_search(
     if (cell := result.cell) is None:
         return canvas.stacked([heading, canvas.fitted(image, 2 * PANEL_SIDE / max(image.shape))])
     # One magnification for all, since size is part of the likeness.
-    boxes = [cell.box, *(match.box for match in result.matches if match.box)]
-    side = round(1.15 * max(max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes))
+    unit_um = next((match.pixel_size_um for match in result.matches if match.pixel_size_um), None)
+
+    def scale(one: Match | MeasuredCell) -> float:
+        return one.pixel_size_um / unit_um if one.pixel_size_um and unit_um else 1
+
+    shown: list[Match | MeasuredCell] = [cell, *result.matches]
+    extent = 1.15 * max(
+        np.ptp(np.reshape(one.box, (2, 2)), axis=0).max() * scale(one) for one in shown if one.box
+    )
+    side = round(extent / scale(cell))
     close_up, (left, top) = _around(image, cell.box, side)
     x0, y0, x1, y1 = cell.box
     moved = cell.model_copy(update={"box": (x0 - left, y0 - top, x1 - left, y1 - top)})
     query = canvas.labelled(draw_outlines(close_up, [moved], PANEL_SIDE / side), "this cell")
     panels = [
         canvas.labelled(
-            canvas.fitted(_around(picture, match.box, side)[0], PANEL_SIDE / side),
+            cv2.resize(
+                _around(picture, match.box, round(extent / scale(match)))[0],
+                (PANEL_SIDE,) * 2,
+                interpolation=cv2.INTER_CUBIC,
+            ),
             match.label,
             f"distance {match.distance:.2f}",
         )

@@ -13,7 +13,7 @@ OVERLAP = 0.05
 FRAME_SIDE = 256  # of each frame, in the panorama
 LIGHT_PERCENTILE = 90
 FEWEST_FOR_LIGHT = 6
-STAINED_BELOW = 0.93  # of the brightness of bare glass
+STAINED_BELOW = 0.85  # of the brightness of bare glass
 TEXTURED_ABOVE = 0.025
 MARGIN_PX = 3
 

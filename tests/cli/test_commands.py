@@ -1,0 +1,171 @@
+"""The `parfocal` command, as a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import parfocal
+from benchmarks.fields import Specimen
+from parfocal.images.picture import read_picture, write_picture
+from parfocal.synthetic.smear import draw_cell
+from tests.servers import free_port, until
+
+
+def environment(settings):
+    return os.environ | {f"PARFOCAL_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def start(settings, *arguments, **options):
+    command = [sys.executable, "-m", "parfocal", *map(str, arguments)]
+    return subprocess.Popen(command, env=environment(settings), text=True, **options)
+
+
+def run(settings, *arguments, status=0, cwd=None):
+    """The JSON objects that it printed if asked to, else its output; or on failure, its complaint."""
+    process = start(settings, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=cwd)
+    out, errors = process.communicate(timeout=600)
+    assert process.returncode == status and "Traceback" not in errors, errors
+    if "--json" in arguments:
+        return [json.loads(line) for line in out.splitlines()]
+    return errors if status > 1 else out
+
+
+@pytest.fixture
+def services(hospital, tmp_path):
+    """Starts each named service in a process of its own, and stops them all when its block ends."""
+
+    def serving(*names):
+        with ExitStack() as stack:
+            logs = [tmp_path / f"{name}.log" for name in names]
+            for name, log in zip(names, logs, strict=True):
+                process = start(hospital, "serve", name, stderr=stack.enter_context(log.open("w")))
+                stack.callback(process.wait, 90)
+                stack.callback(process.terminate)
+            until(lambda: all("is ready" in log.read_text() for log in logs), 300)
+            return stack.pop_all()
+
+    return serving
+
+
+def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
+    data, embedded, hospital, services, tmp_path
+):
+    queries = []
+    for folder in sorted((data / "cells" / "pbc").iterdir()):
+        (tmp_path / "half" / folder.name).mkdir(parents=True)
+        images = sorted(folder.iterdir())
+        queries += images[1::2]
+        for image in images[::2]:
+            (tmp_path / "half" / folder.name / image.name).symlink_to(image)
+    celiac, cytology = (data / "slides" / f"{name}.tiff" for name in ("celiac", "cytology"))
+    fields = list(Specimen(celiac).fields("plain", 100, seed=2027))
+    strangers = list(Specimen(cytology).fields("plain", 20, seed=2027))
+    paths = [tmp_path / f"{number}.bmp" for number in range(120)]
+    for path, field in zip(paths, fields + strangers, strict=True):
+        write_picture(path, field.image)
+
+    def add(settings):
+        run(settings, "cells", "add", tmp_path / "half", "--library", "blood")
+        run(settings, "slides", "add", celiac, "--name", "biopsy")
+
+    def ask(settings):
+        searches = run(settings, "cells", "search", *queries, "--library", "blood", "--json")
+        return searches, run(settings, "slides", "locate", *paths, "--json", status=1)
+
+    add(embedded)
+    searches, fixes = ask(embedded)
+    right = [s["suggestion"] == q.parent.name for s, q in zip(searches, queries, strict=True)]
+    assert np.mean(right) >= 0.9
+    assert max(field.error_px(fix["matrix"]) for field, fix in zip(fields, fixes, strict=False)) < 2
+    assert [fix["slide"] for fix in fixes] == ["biopsy"] * 100 + [None] * 20
+
+    with services("segmentation-worker", "feature-indexer"):
+        add(hospital)
+    with services("retrieval", "slide-localizer"):
+        assert ask(hospital) == (searches, fixes)
+
+
+def test_the_demo_knows_where_it_is_and_what_it_sees(embedded, tmp_path):
+    (tmp_path / "parfocal-demo.png").write_text("mine")
+    (result,) = run(embedded, "demo", "--json", cwd=tmp_path)
+    assert result["search"]["suggestion"] == result["truth"]["label"]
+    assert result["truth"]["error_um"] < 0.5 and all(result["synthetic"].values())
+    assert read_picture(tmp_path / result["picture"]).std() > 10
+    assert (tmp_path / "parfocal-demo.png").read_text() == "mine" and not embedded["home"].exists()
+
+
+def test_bad_input_ends_with_one_line(embedded, tmp_path):
+    write_picture(cell := tmp_path / "cell.png", draw_cell("monocyte", 0).image)
+    (tmp_path / "empty.png").touch()
+    down = {"store_url": f"redis://127.0.0.1:{free_port()}", "broker_url": "amqp://127.0.0.1"}
+    for settings, arguments, status, cause in (
+        ({}, ["cells", "segment", tmp_path / "empty.png"], 2, "empty.png: the file is empty"),
+        ({}, ["cells", "search", cell, "--library", "x"], 2, "no library named 'x'"),
+        ({}, ["cells", "segment", cell, "--mask", cell], 2, "already exists"),
+        ({}, ["slides", "add", tmp_path / "absent.svs"], 2, "absent.svs"),
+        ({}, ["slides", "locate", cell, "--slide", "x"], 2, "no slide named 'x'"),
+        ({}, ["marks", "add", "--slide", "x", "--point", "1"], 2, "--point takes 2 numbers"),
+        ({}, ["scope", "move", "-1", "2"], 2, "no microscope is set up"),
+        ({}, ["serve", "retrieval"], 2, "needs PARFOCAL_BROKER_URL"),
+        ({}, ["serve", "tea"], 2, "no service 'tea'"),
+        ({"store_url": down["store_url"]}, ["cases", "list"], 2, "set both"),
+        (down, ["cases", "list"], 3, "cannot use Redis at 127.0.0.1"),
+        ({"home": cell}, ["cases", "list"], 3, "cell.png"),
+    ):
+        (line,) = run(embedded | settings, *arguments, status=status).splitlines()
+        assert cause in line
+
+
+def test_a_day_of_commands(embedded, cell_folder, smear_file, smear_image, tmp_path):
+    def do(*arguments, **options):
+        return run(embedded | {"simulated_slide": smear_file}, *arguments, cwd=tmp_path, **options)
+
+    write_picture(tmp_path / "cell.png", draw_cell("monocyte", 99).image)
+    write_picture(tmp_path / "field.png", smear_image[400:900, 400:1100])
+    assert "Added 40 cells" in do("cells", "add", cell_folder, "--library", "blood")
+    assert "monocyte (" in do(
+        "cells", "search", "cell.png", "--library", "blood", "--picture", "s.png"
+    )
+    (found,) = do("cells", "segment", "cell.png", "--mask", "m.png", "--picture", "o.png", "--json")
+    assert len(found["cells"][0]["box"]) == 4 and read_picture(tmp_path / "m.png").max() == 255
+    assert "_um2" in do(
+        "cells", "measure", "cell.png", "--pixel-size-um", 0.2, "--save-contour", "c"
+    )
+    assert "monocyte (" in do("cells", "search", "cell.png", "--library", "blood", "--contour", "c")
+    assert "no decision" in do("cells", "evaluate", "--library", "blood", "--picture", "e.png")
+
+    do("slides", "add", smear_file)
+    assert "on smear at (750.0, 650.0)" in do("slides", "locate", "field.png", "--picture", "l.png")
+    (mark,) = do("marks", "add", "--field", "field.png", "--description", "\x1b[2JHere", "--json")
+    assert "(350, 250):  [2JHere" in do("marks", "around", "field.png")
+    do("scope", "calibrate", "20x")
+    do("scope", "by-hand", "--shift-um", "100,-50", "--turn-deg", 40)
+    assert "within 0." in do("scope", "go", mark["id"])
+    assert "in view:" in do("scope", "follow", "--slide", "smear", "--frames", 2)
+    do("scope", "coverage", "v.png", "--slide", "smear")
+    assert {job["state"] for job in do("jobs", "list", "--json")} == {"done"}
+    assert all(read_picture(tmp_path / f"{name}.png").std() > 10 for name in "soelv")
+
+
+def test_indexing_resumes_after_its_process_is_killed(data, embedded):
+    adding = start(embedded, "slides", "add", data / "slides" / "celiac.tiff")
+    with parfocal.connect(**embedded) as lab:
+        (job,) = until(lambda: [job for job in lab.jobs() if job.done], 300)
+        adding.send_signal(signal.SIGKILL)
+        adding.wait()
+        assert lab.slides() == []
+    assert run(embedded, "jobs", "wait", "--json")[0]["id"] == job.id
+    assert [slide["name"] for slide in run(embedded, "slides", "list", "--json")] == ["celiac"]
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys, parfocal.cli; print({'numpy', 'pydantic', 'cv2', 'rich'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

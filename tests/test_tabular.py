@@ -1,0 +1,42 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from parfocal import BadInput
+from parfocal.tabular import read_rows, to_csv
+
+XY = [{"x", "y"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n1.5,2\n",
+        "\ufeff X , Y \r\n\r\n1.5 , 2\r\n,\r\n",
+        "Findings, 2 March\n\nx;y\n1,5;2\n",
+        "sep=\t\ny\tx\t\n2\t1.5\t\n",
+        'x,y\nx,y\n"1,5",2',
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text, newline="")
+    rows = read_rows(tmp_path / "a.csv", needs_one_of=XY)
+    assert [(row.number("x"), row.number("y")) for row in rows] == [(1.5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"x,y,X\n", "twice"), (b"x,y\n1,5,2\n", "line 2: more values"), (b"x,y\n\xe9,1", "UTF-8")],
+)
+def test_an_ambiguous_file_is_refused(tmp_path, content, cause):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(BadInput, match=cause):
+        read_rows(tmp_path / "a.csv", needs_one_of=XY)
+
+
+@given(st.text("=+-@' \t\n,;\"aé1", min_size=1).map(str.strip).filter(bool))
+def test_text_comes_back_as_it_was_and_is_never_a_formula(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "round.csv"
+    path.write_bytes(content := to_csv(["x", "y"], [{"x": text, "y": -1.5}]))
+    assert content.split(b"\r\n")[1].lstrip(b'"')[:1] not in (b"=", b"+", b"-", b"@") or '"' in text
+    assert read_rows(path, needs_one_of=XY)[0].values == {"x": text, "y": "-1.5"}
