@@ -1,4 +1,4 @@
-"""case-records: cases, virtual marks, and what each user has looked at."""
+"""case-records: cases, virtual marks, screens, reports, and what each user has looked at."""
 
 from functools import partial
 
@@ -15,10 +15,11 @@ from parfocal.contracts.marks import (
     MarkHistory,
     StoreCarried,
 )
+from parfocal.contracts.screening import StoreLiveScreen, StoreScreen
 from parfocal.store.cases import get_case
 from parfocal.store.marks import history, marks_stamp
 from parfocal.store.slides import SLIDES
-from parfocal_records import cases, coverage, marks
+from parfocal_records import cases, coverage, marks, screening, screens
 
 
 def start(context: Context) -> Service:
@@ -36,6 +37,11 @@ def start(context: Context) -> Service:
             GetCoverage: partial(coverage.get, store),
             AddCoverage: partial(coverage.add, store),
             ClearCoverage: partial(coverage.clear, store),
+            StoreLiveScreen: partial(screening.store_live, store),
+            **screens.queries(store),
         },
-        steps={StoreCarried: partial(marks.store_carried, store)},
+        steps={
+            StoreCarried: partial(marks.store_carried, store),
+            StoreScreen: partial(screening.store_from_map, store),
+        },
     )

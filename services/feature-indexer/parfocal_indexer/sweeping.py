@@ -8,6 +8,7 @@ from parfocal.store import jobs
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.marks import marks_on
 from parfocal.store.port import Store
+from parfocal.store.screens import pictures_in_use
 from parfocal.store.slides import SLIDES
 
 
@@ -20,6 +21,7 @@ def _wanted(store: Store) -> Iterator[str]:
     # Jobs first: one that ends meanwhile has handed its files to records that are read later.
     for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
         yield from job.files
+    yield from pictures_in_use(store)
     for library in LIBRARIES.scan(store):
         for cell in cells_of(library).scan(store):
             yield from (part.file for part in (cell.image, *cell.videos))

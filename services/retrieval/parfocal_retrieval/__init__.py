@@ -9,14 +9,25 @@ from parfocal.cells.examination import examine
 from parfocal.cells.model import fit
 from parfocal.cells.neighbours import Index
 from parfocal.contracts.cells import Pick, Search
+from parfocal.contracts.screening import PlanLiveScreen, ScreenFields, ScreenFrame, ScreenSlide
 from parfocal.synthetic.smear import KINDS, draw_cell
 from parfocal_retrieval.replica import Replicas
+from parfocal_retrieval.screening import Screener
 from parfocal_retrieval.search import search
 
 
 def start(context: Context) -> Service:
     replicas = Replicas(context.store, context.settings.memory_cap_mb << 20)
-    return Service(queries={Search: partial(search, context.store, replicas)}, warm_up=warm_up)
+    screener = Screener(context)
+    return Service(
+        queries={
+            Search: partial(search, context.store, replicas),
+            PlanLiveScreen: screener.plan_live,
+            ScreenFrame: screener.screen_frame,
+        },
+        steps={ScreenSlide: screener.split, ScreenFields: screener.screen_fields},
+        warm_up=warm_up,
+    )
 
 
 def warm_up() -> None:

@@ -1,5 +1,7 @@
 """One search."""
 
+from typing import Any
+
 import numpy as np
 
 from parfocal.cells.examination import examine, measured, scale_between
@@ -23,16 +25,20 @@ def search(store: Store, replicas: Replicas, query: Search) -> SearchResult:
     if (examined := examine(query.image, query.pick, scale)) is None:
         return result.model_copy(update=_because(Reason.NO_CELL))
     result = result.model_copy(update={"cell": measured(*examined, query.pixel_size_um)})
-    vector = examined[1].vector
+    return result.model_copy(update=judge(store, searchable, query, examined[1].vector))
+
+
+def judge(
+    store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray
+) -> dict[str, Any]:
+    """The fields of a `SearchResult` that say what a described cell is, and why."""
     if searchable is None or not (matches := _matches(store, searchable, query, vector)):
-        return result.model_copy(update=_because(Reason.SMALL_LIBRARY))
+        return _because(Reason.SMALL_LIBRARY)
     labels, distances = zip(*((match.label, match.distance) for match in matches), strict=True)
     decision = decide(searchable.model, vector, labels, np.array(distances))
     verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
     evidence = {"votes": decision.votes, "matches": matches}
-    return result.model_copy(
-        update=evidence | (_because(decision.reason) if decision.reason else verdict)
-    )
+    return evidence | (_because(decision.reason) if decision.reason else verdict)
 
 
 def _because(reason: Reason) -> dict[str, object]:

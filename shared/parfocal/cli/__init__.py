@@ -15,6 +15,7 @@ from parfocal.cli import (
     scope,
     serve,
     slides,
+    smears,
     stitching,
     workflows,
 )
@@ -28,7 +29,7 @@ app.command()(jobs.sweep)
 slides.app.command()(stitching.stitch)
 cells.app.add_typer(libraries.app)
 scope.app.add_typer(workflows.app)
-for module in (cells, slides, marks, scope, cases, jobs):
+for module in (cells, slides, marks, smears, scope, cases, jobs):
     app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 
 

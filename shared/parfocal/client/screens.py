@@ -1,15 +1,22 @@
 """Screening a smear, reviewing its cells, and signing its report."""
 
+import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
-from parfocal.client.link import Image
-from parfocal.client.navigation import NavigationCalls
+import numpy as np
+from PIL.Image import fromarray
+
+from parfocal.client.link import Image, pixels
+from parfocal.client.live_screening import LiveScreening
 from parfocal.contracts.base import Point
+from parfocal.contracts.screening import Order, ScreenSlide
 from parfocal.contracts.screens import (
     AddComment,
+    AddMissedCell,
     Amend,
     ChangeScreen,
+    Counting,
     DecideCells,
     GetReport,
     GetScreen,
@@ -23,9 +30,18 @@ from parfocal.contracts.screens import (
     SetScreenCase,
     Sign,
 )
+from parfocal.contracts.slides import GetSlideById, Slide, View
+from parfocal.errors import BadInput
+from parfocal.images.picture import encode_png, read_picture
+from parfocal.slides.pose import similarity
+from parfocal.smears import fhir, page, spreadsheet
+from parfocal.smears.route import MARGIN_UM, picture_side_px
+
+USUAL_RADIUS_UM = 4  # of a cell that was added, and so never outlined
+PRINT_QUALITY = 92
 
 
-class ScreenCalls(NavigationCalls):
+class ScreenCalls(LiveScreening):
     """`revision` is the screen's, as the reviewer saw it. A change that would undo what somebody
     else has done since raises `Conflict`.
     """
@@ -41,7 +57,13 @@ class ScreenCalls(NavigationCalls):
         per_100: Sequence[str] = (),
         case: str | None = None,
     ) -> Screen:
-        raise NotImplementedError
+        """Count white cells on a slide's map, up to the field that fills `count`; None for all.
+
+        The undecided cells, and those of `mark_classes`, get marks. Platelets, erythroblasts and
+        the like are known by their usual names; `not_counted` and `per_100` name other classes.
+        """
+        order = _order(slide, library, count, mark_classes, not_counted, per_100, case)
+        return self.get_screen(self._run(ScreenSlide(order=order), ScreenSummary).id)
 
     def screen_live(
         self,
@@ -55,7 +77,9 @@ class ScreenCalls(NavigationCalls):
         per_100: Sequence[str] = (),
         case: str | None = None,
     ) -> Screen:
-        raise NotImplementedError
+        """The same at the microscope, with the mapped slide on its stage. `stop` cancels it."""
+        order = _order(slide, library, count, mark_classes, not_counted, per_100, case)
+        return self.get_screen(self._screen_live(order, objective).id)
 
     def screens(self, slide: str | None = None, case: str | None = None) -> list[ScreenSummary]:
         """The newest first."""
@@ -93,7 +117,27 @@ class ScreenCalls(NavigationCalls):
         role: Role | None = None,
         picture: Image | None = None,
     ) -> Screen:
-        raise NotImplementedError
+        """At a point of the slide. Its picture is cut from the map, unless one is given."""
+        screen = self.get_screen(screen_id)
+        slide = self._ask(GetSlideById(slide_id=screen.slide_id), Slide)
+        side_px = picture_side_px(slide.pixel_size_um)
+        change = AddMissedCell(
+            screen=screen_id,
+            point=point,
+            radius_px=side_px / 2 * USUAL_RADIUS_UM / MARGIN_UM,
+            picture="0" * 64,  # until the point is known to be sound
+            label=label,
+            role=role,
+        )
+        x, y = change.point
+        if not (0 <= x <= slide.width and 0 <= y <= slide.height):
+            size = f"{slide.width} x {slide.height} pixels"
+            raise BadInput(f"({x:.0f}, {y:.0f}) is off the slide, which is {size}")
+        if picture is None:
+            corner = complex(round(x - side_px / 2), round(y - side_px / 2))
+            picture = self.view(slide.name, similarity(1, corner), (side_px, side_px))
+        file = self._node.volume.put_bytes(encode_png(View(image=pixels(picture)).image))
+        return self._ask(change.model_copy(update={"picture": file}), Screen)
 
     def comment(self, screen_id: str, text: str) -> Screen:
         return self._review(AddComment, screen_id, text=text)
@@ -121,9 +165,40 @@ class ScreenCalls(NavigationCalls):
     def export_report(
         self, screen_id: str, format: ReportFormat, version: int | None = None
     ) -> bytes:
-        raise NotImplementedError
+        """As "html" to print, as "csv", or as "fhir": a DiagnosticReport in JSON."""
+        if format not in get_args(ReportFormat):
+            raise BadInput(f"a report's format is html, csv or fhir, not {format!r}")
+        report = self.report(screen_id, version)
+        if format == "html":
+            return page.to_page(report, lambda file: _jpeg(read_picture(self.file(file))))
+        return fhir.to_fhir(report) if format == "fhir" else spreadsheet.to_spreadsheet(report)
 
     def _review(
         self, kind: type[ChangeScreen], screen_id: str, revision: int | None = None, **fields: Any
     ) -> Screen:
         return self._ask(kind(screen=screen_id, revision=revision, **fields), Screen)
+
+
+def _order(
+    slide: str,
+    library: str,
+    count: int | None,
+    mark_classes: Sequence[str],
+    not_counted: Sequence[str],
+    per_100: Sequence[str],
+    case: str | None,
+) -> Order:
+    return Order(
+        slide=slide,
+        library=library,
+        count=count,
+        mark_classes=mark_classes,
+        counting=Counting(not_counted=not_counted, per_100=per_100),
+        case=case,
+    )
+
+
+def _jpeg(image: np.ndarray) -> bytes:
+    encoded = io.BytesIO()
+    fromarray(image).save(encoded, "JPEG", quality=PRINT_QUALITY, subsampling=0)
+    return encoded.getvalue()

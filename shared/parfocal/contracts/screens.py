@@ -118,12 +118,12 @@ class Provenance(Model):
 
 
 class Fields(Model):
-    """How many fields were counted in, and how many were passed over, by cause."""
+    """How many fields were looked at."""
 
     counted: int = 0
     too_thick: int = 0
     empty: int = 0
-    not_located: int = 0
+    placed_by_stage: int = 0  # counted, though the map was too coarse to confirm where they lie
 
 
 class ScreenSummary(Model):

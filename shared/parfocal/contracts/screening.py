@@ -1,0 +1,114 @@
+"""The work of screening a smear, from its map or at the microscope."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from parfocal.contracts.base import (
+    Box,
+    Command,
+    FileId,
+    Id,
+    Matrix,
+    Model,
+    Name,
+    PixelSize,
+    Point,
+    Query,
+    Rgb,
+    Step,
+)
+from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.screens import Counting, Labels, Provenance, Suggestion
+
+RETRIEVAL = "retrieval"
+Layer = Literal["one", "thick", "empty"]
+
+
+class Order(Model):
+    """What the user asked for."""
+
+    slide: Name
+    library: Name
+    count: int | None = Field(100, ge=1, le=1_000_000)  # white cells; None for all
+    mark_classes: Labels = Field(default_factory=list)
+    counting: Counting = Field(default_factory=Counting)
+    case: Name | None = None  # by default, the slide's
+
+
+class Plan(Model):
+    """An order that was checked, with its classes spelt as in the library."""
+
+    slide_id: Id
+    count: int | None
+    mark_classes: Labels
+    counting: Counting
+    case: Name | None
+    provenance: Provenance
+    library_pixel_size_um: PixelSize | None
+
+    @property
+    def pixel_size_um(self) -> float | None:
+        return self.provenance.pixel_size_um or self.library_pixel_size_um
+
+
+class Route(Model):
+    plan: Plan
+    zones: list[Box]  # all of the slide, the most promising first
+
+
+class Sighting(Model):
+    centre: Point  # in level-0 pixels of the slide
+    radius_px: float
+    picture: FileId
+    suggestion: Suggestion
+
+
+class Findings(Model):
+    """Of one field."""
+
+    layer: Layer
+    cells: list[Sighting] = Field(default_factory=list)
+    placed_by_stage: bool = False
+
+
+class ScreenSlide(Command):
+    service: ClassVar = RETRIEVAL
+    title: ClassVar = "screen a smear"
+
+    order: Order
+
+
+class ScreenFields(Step):
+    service: ClassVar = RETRIEVAL
+
+    number: int
+    plan: Plan
+    cores: list[Box]
+
+
+class StoreScreen(Step):
+    service: ClassVar = "case-records"
+
+    plan: Plan
+
+
+class PlanLiveScreen(Query):
+    service: ClassVar = RETRIEVAL
+
+    order: Order
+    objective: Name
+    pixel_size_um: PixelSize
+
+
+class ScreenFrame(Query):
+    service: ClassVar = RETRIEVAL
+
+    plan: Plan
+    image: Rgb
+    matrix: Matrix  # frame (x, y, 1) -> slide (x, y)
+
+
+class StoreLiveScreen(RecordsQuery):
+    plan: Plan
+    fields: list[Findings]

@@ -1,0 +1,1 @@
+"""Screening a blood smear, reviewing its cells and reporting them. Pure logic."""

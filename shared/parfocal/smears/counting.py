@@ -1,0 +1,93 @@
+"""Which classes are white cells, and the differential count."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from parfocal.contracts.base import folded
+from parfocal.contracts.screens import Counting, Differential, Role, ScreenedCell, Share
+
+Z_95 = 1.96
+
+# Whole words anywhere in a label, so that "Giant_Platelets" and "late normoblast" are known too.
+USUAL_NAMES: dict[Role, str] = {
+    "not counted": (
+        r"platelet|thrombocyte|plt|megakaryocyte|art[ei]fact|debris|dirt|precipitate"
+        r"|red (blood )?cell|rbc|erythrocyte"
+    ),
+    "per 100 white cells": (
+        r"(pro)?(erythro|normo|megalo)blast|erb|nrbc|nucleated (rbc|red|erythrocyte)"
+        r"|smudged?|smear cell|basket cell|gumprecht"
+    ),
+}
+
+
+def usual_role(label: str) -> Role:
+    words = re.sub(r"[\W\d_]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label)).casefold()
+    # In this order, since a nucleated red cell is named like a red cell.
+    for role in reversed(USUAL_NAMES):
+        if re.search(rf"\b({USUAL_NAMES[role]})s?\b", words):
+            return role
+    return "white cell"
+
+
+def role_of(label: str | None, counting: Counting) -> Role:
+    """An undecided cell, which has no label, counts as a white cell."""
+    if label in counting.not_counted:
+        return "not counted"
+    return "per 100 white cells" if label in counting.per_100 else "white cell"
+
+
+def with_role(counting: Counting, label: str, role: Role) -> Counting:
+    def listing(labels: list[str], of: Role) -> list[str]:
+        return sorted({*labels, label} if role == of else set(labels) - {label})
+
+    return Counting(
+        not_counted=listing(counting.not_counted, "not counted"),
+        per_100=listing(counting.per_100, "per 100 white cells"),
+    )
+
+
+def with_usual_names(counting: Counting, labels: Iterable[str]) -> Counting:
+    for label in set(labels) - {*counting.not_counted, *counting.per_100}:
+        counting = with_role(counting, label, usual_role(label))
+    return counting
+
+
+def spelling_of(label: str, known: Iterable[str]) -> str | None:
+    return next((name for name in known if folded(name) == folded(label)), None)
+
+
+def differential(
+    cells: Sequence[ScreenedCell], counting: Counting, wanted: int | None
+) -> Differential:
+    standings = Counter(cell.standing for cell in cells)
+    counts = Counter(cell.label for cell in cells if cell.label)
+    roles = {label: role_of(label, counting) for label in counts}
+    white = standings["undecided"] + sum(counts[k] for k in counts if roles[k] == "white cell")
+    labels = sorted(counts, key=lambda k: (get_args(Role).index(roles[k]), -counts[k], k))
+    return Differential(
+        white_cells=white,
+        undecided=standings["undecided"],
+        undecided_percent=100 * standings["undecided"] / white if white else 0,
+        rejected=standings["rejected"],
+        classes=[_share(label, roles[label], counts[label], white) for label in labels],
+        wanted=wanted,
+        shortfall=max((wanted or 0) - white, 0),
+    )
+
+
+def _share(label: str, role: Role, count: int, white: int) -> Share:
+    percent = 100 * count / white if white and role != "not counted" else None
+    interval = _wilson_percent(count, white) if role == "white cell" else None
+    return Share(label=label, role=role, count=count, percent=percent, interval=interval)
+
+
+def _wilson_percent(count: int, total: int) -> tuple[float, float]:
+    """How far chance alone may have moved a share that was counted in so few cells."""
+    middle = count + Z_95**2 / 2
+    reach = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4)
+    low, high = (100 * (middle + side * reach) / (total + Z_95**2) for side in (-1, 1))
+    return round(abs(low), 1), round(high, 1)

@@ -1,0 +1,56 @@
+"""Adding up fields: each cell once, until there are enough."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import product
+
+from parfocal.contracts.screening import Findings, Plan, Sighting
+from parfocal.contracts.screens import Fields
+from parfocal.smears.counting import role_of
+
+SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell's radius
+
+
+class Tally:
+    """A field is taken whole or not at all, so no cell that was counted hides its neighbour."""
+
+    def __init__(self, plan: Plan, fields: Iterable[Findings] = ()) -> None:
+        self.cells: list[Sighting] = []
+        self.white_cells = 0
+        self._plan = plan
+        self._fields: Counter[str] = Counter()
+        self._squares: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        for field in fields:
+            if self.full:
+                break
+            self.add(field)
+
+    @property
+    def full(self) -> bool:
+        return self._plan.count is not None and self.white_cells >= self._plan.count
+
+    @property
+    def fields(self) -> Fields:
+        return Fields(**self._fields)
+
+    def add(self, field: Findings) -> None:
+        self._fields[{"one": "counted", "thick": "too_thick", "empty": "empty"}[field.layer]] += 1
+        self._fields["placed_by_stage"] += field.placed_by_stage and field.layer == "one"
+        # Two cells of one field are two, however close.
+        for cell in [cell for cell in field.cells if not self._was_seen(cell)]:
+            self.cells.append(cell)
+            self._squares[_square(cell)].append(cell)
+            self.white_cells += role_of(cell.suggestion.label, self._plan.counting) == "white cell"
+
+    def _was_seen(self, cell: Sighting) -> bool:
+        column, row = _square(cell)
+        return any(
+            math.dist(cell.centre, other.centre) < max(cell.radius_px, other.radius_px)
+            for right, down in product((-1, 0, 1), repeat=2)
+            for other in self._squares.get((column + right, row + down), ())
+        )
+
+
+def _square(cell: Sighting) -> tuple[int, int]:
+    return int(cell.centre[0] // SQUARE_PX), int(cell.centre[1] // SQUARE_PX)

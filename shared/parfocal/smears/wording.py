@@ -1,0 +1,78 @@
+"""What a screen and its report say, in the same words on paper, in files and at the terminal."""
+
+from datetime import UTC, datetime
+
+from parfocal.contracts.screens import Report, ScreenedCell, Share
+
+TITLE = "White cell differential"
+SUPERSEDED = "This version is superseded by a later one."
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def result_of(share: Share) -> str:
+    if share.percent is None:
+        return "not counted"
+    if share.role == "white cell":
+        return f"{share.percent:.1f}%"
+    return f"{share.percent:.1f} {share.role}"
+
+
+def interval_of(share: Share) -> str:
+    return "{:.1f} to {:.1f}%".format(*share.interval) if share.interval else ""
+
+
+def suggestion_of(cell: ScreenedCell) -> str:
+    if (suggestion := cell.suggestion) is None:
+        return "missed"
+    if suggestion.label is None:
+        return "no decision"
+    return f"{suggestion.label}, {min(suggestion.confidence or 0, 0.99):.0%}"  # it is never certain
+
+
+def decision_of(cell: ScreenedCell) -> str:
+    if (decision := cell.decision) is None:
+        return ""
+    return f"{decision.label or 'rejected'}, by {decision.by}"
+
+
+def identity_of(report: Report) -> dict[str, str]:
+    screen = report.screen
+    return {
+        "Case": screen.case or "",
+        "Patient": report.patient or "not recorded",
+        "Slide": screen.slide,
+        "Report": f"{screen.id}, version {report.version}",
+        "Signed": f"{moment(report.signed)} by {report.signed_by}",
+    }
+
+
+def method_of(report: Report) -> dict[str, str]:
+    screen, made = report.screen, report.screen.provenance
+    source = f"at the microscope, at {made.objective}" if made.objective else "from the scan"
+    pixels = f", {made.pixel_size_um:.3g} µm a pixel" if made.pixel_size_um else ""
+    return {
+        "Screened": f"{moment(screen.screened)} by {screen.screened_by}, {source}{pixels}",
+        "Library": f"{made.library}, version {made.library_version}, {made.library_size:,} cells",
+        "Software": f"Parfocal {made.software} at screening, {report.software} at signing",
+        "Not counted": ", ".join(screen.counting.not_counted) or "no class",
+        "Per 100 white cells": ", ".join(screen.counting.per_100) or "no class",
+    }
+
+
+def warnings_of(report: Report) -> list[str]:
+    return [SUPERSEDED] * report.superseded + report.screen.warnings
+
+
+def amendments_of(report: Report) -> list[str]:
+    return [
+        f"Amended for version {version} by {amendment.by}, {moment(amendment.at)}: "
+        + amendment.reason
+        for version, amendment in enumerate(report.screen.amendments, 2)
+    ]
+
+
+def comments_of(report: Report) -> list[str]:
+    return [f"{one.by}, {moment(one.at)}: {one.text}" for one in report.screen.comments]

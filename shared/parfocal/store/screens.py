@@ -1,0 +1,82 @@
+"""Screens and their reports. Both outlive their slide."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from parfocal.contracts.screening import Findings, ScreenSlide
+from parfocal.contracts.screens import Report, Screen, ScreenSummary
+from parfocal.contracts.slides import Slide
+from parfocal.errors import Conflict, Unknown
+from parfocal.store import jobs
+from parfocal.store.arrays import Arrays
+from parfocal.store.cases import get_case
+from parfocal.store.port import Reader, Store
+from parfocal.store.tables import Table
+from parfocal.store.transaction import Transaction
+
+SCREENS = Table("screen", Screen)
+SUMMARIES = Table("screen summary", ScreenSummary)  # so that a list reads no cells
+_REPORTS = Table("report", Report)
+_FINDINGS = TypeAdapter(list[Findings])
+
+
+def get_screen(reader: Reader, screen_id: str) -> Screen:
+    if (screen := SCREENS.get(reader, screen_id)) is None:
+        raise Unknown(f"there is no screen {screen_id!r}")
+    return screen
+
+
+def put_screen(transaction: Transaction, screen: Screen) -> ScreenSummary:
+    summary = ScreenSummary(**{name: getattr(screen, name) for name in ScreenSummary.model_fields})
+    SCREENS.put(transaction, screen.id, screen)
+    SUMMARIES.put(transaction, screen.id, summary)
+    return summary
+
+
+def case_for(reader: Reader, slide: Slide | None, accession: str | None) -> str | None:
+    """The case of a screen: the one named, or else the slide's. They must not differ."""
+    own = slide.case if slide else None
+    named = get_case(reader, accession).accession if accession else own
+    if own not in (None, named):
+        raise Conflict(f"the slide belongs to case {own!r}, not to {named!r}")
+    return named
+
+
+def get_report(reader: Reader, screen_id: str, version: int | None) -> Report:
+    last = (SUMMARIES.get(reader, screen_id) or get_screen(reader, screen_id)).reports
+    if not last:
+        raise Unknown(f"screen {screen_id} has no report yet; sign it first")
+    version = last if version is None else version
+    if (report := _REPORTS.get(reader, f"{screen_id}/{version}")) is None:
+        raise Unknown(f"screen {screen_id} has no report version {version}; the last is {last}")
+    return report.model_copy(update={"superseded": version < last})
+
+
+def put_report(transaction: Transaction, report: Report) -> None:
+    _REPORTS.put(transaction, f"{report.screen.id}/{report.version}", report)
+
+
+def as_part(number: int, fields: Sequence[Findings]) -> Arrays:
+    content = _FINDINGS.dump_json(list(fields))
+    return {"number": np.array([number]), "findings": np.frombuffer(content, np.uint8)}
+
+
+def findings_of(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
+    """What a job's finished steps found, in the order of its route."""
+    for part in jobs.parts(store, job_id):
+        if before is not None and part["number"][0] >= before:
+            return
+        yield from _FINDINGS.validate_json(part["findings"].tobytes())
+
+
+def pictures_in_use(store: Store) -> Iterator[str]:
+    """No cell ever leaves its screen, so these include the pictures of every report."""
+    for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
+        if job.title == ScreenSlide.title:
+            yield from (
+                cell.picture for field in findings_of(store, job.id) for cell in field.cells
+            )
+    for key in store.keys(SCREENS.name):
+        yield from (cell.picture for cell in get_screen(store, key).cells)
