@@ -26,7 +26,7 @@ from parfocal.contracts.stitching import (
 from parfocal.errors import BadInput
 from parfocal.images import pyramid
 from parfocal.images.picture import read_picture
-from parfocal.slides.stitching.blending import blend, canvas_size, tiles_by_block
+from parfocal.slides.stitching.blending import Layer, blend, canvas_size, tiles_by_block
 from parfocal.slides.stitching.layout import batches
 from parfocal.slides.stitching.lighting import estimate_lighting, thumbnail
 from parfocal.slides.stitching.placement import place_tiles
@@ -88,13 +88,14 @@ def place(context: Context, step: PlaceTiles) -> Finish:
         shading=lighting.shading.tolist(),
         glass=lighting.glass,
     )
+    places = zip(tiles, placement.positions, lighting.gains, placement.matched, strict=True)
     lit = [
-        LitTile(name=tile.name, file=tile.file, x=x, y=y, gain=gain.tolist())
-        for tile, (x, y), gain in zip(tiles, placement.positions, lighting.gains, strict=True)
+        LitTile(name=tile.name, file=tile.file, x=x, y=y, gain=gain.tolist(), matched=bool(matched))
+        for tile, (x, y), gain, matched in places
     ]
     placed = [
-        PlacedTile(file=tile.name, x=tile.x, y=tile.y, matched=bool(matched), group=int(group))
-        for tile, matched, group in zip(lit, placement.matched, placement.groups, strict=True)
+        PlacedTile(file=tile.name, x=tile.x, y=tile.y, matched=tile.matched, group=group)
+        for tile, group in zip(lit, placement.groups.tolist(), strict=True)
     ]
     drawing = DrawScan(canvas=canvas, tiles=lit, **step.stitching.destination())
 
@@ -119,10 +120,13 @@ def plan_drawing(_: Context, command: DrawScan) -> Split:
 def draw(context: Context, step: DrawBlock) -> Part:
     """The JPEG tiles wait in the volume, since the store may be memory."""
     canvas, (left, top) = step.canvas, step.corner
+
+    def layer(tile: LitTile) -> Layer:
+        pixels = _read(context, tile, canvas.tile_size)
+        return Layer(pixels, np.array([tile.x, tile.y]), tile.gain, tile.matched)
+
     picture = blend(
-        (_read(context, tile, canvas.tile_size) for tile in step.tiles),
-        _positions(step.tiles),
-        np.array([tile.gain for tile in step.tiles]),
+        map(layer, step.tiles),
         flat_field(np.array(canvas.shading), canvas.tile_size),
         canvas.glass,
         (left, top, min(left + BLOCK_SIDE, canvas.size[0]), min(top + BLOCK_SIDE, canvas.size[1])),

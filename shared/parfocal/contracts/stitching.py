@@ -90,6 +90,7 @@ class LitTile(NewTile):
     """At its place on the slide."""
 
     gain: Colour
+    matched: bool
 
 
 class Canvas(Model):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +14,14 @@ LOBES = 3  # of the Lanczos filter, which moves a tile by part of a pixel withou
 # short, so most pixels come from one tile, and from the part of it where the lens is best.
 SHARPNESS = 6
 WEIGHT_SCALE = 30  # keeps that power within the range of float32
+UNMATCHED_WEIGHT = 1e-5  # so that misplaced glass does not cover a neighbour's tissue
+
+
+class Layer(NamedTuple):
+    pixels: np.ndarray
+    position: np.ndarray
+    gain: Sequence[float]
+    matched: bool
 
 
 def canvas_size(positions: np.ndarray, size: Size) -> Size:
@@ -33,9 +42,7 @@ def tiles_by_block(
 
 
 def blend(
-    tiles: Iterable[np.ndarray],
-    positions: np.ndarray,
-    gains: np.ndarray,
+    layers: Iterable[Layer],
     flat_field: np.ndarray,
     glass: Sequence[int],
     box: tuple[int, int, int, int],
@@ -43,39 +50,38 @@ def blend(
     """The RGB picture in `box` (x0, y0, x1, y1) of the canvas. Where no tile lies is `glass`."""
     origin, end = np.array(box[:2]), np.array(box[2:])
     size = np.array(flat_field.shape[1::-1])
-    weight = np.outer(_ramp(size[1]), _ramp(size[0]))
+    weights = np.outer(_ramp(size[1]), _ramp(size[0]))
     total = np.zeros((end - origin)[::-1], np.float32)
     picture = np.empty((*total.shape, 3), np.uint8)
     cv2.rectangle(picture, (0, 0), total.shape[::-1], tuple(glass), cv2.FILLED)
-    for tile, position, gain in zip(tiles, positions, gains, strict=True):
-        corner = np.rint(position).astype(int)
+    for layer in layers:
+        corner = np.rint(layer.position).astype(int)
         low, high = np.maximum(corner, origin), np.minimum(corner + size, end)
         if (low < high).all():
             inside = (low - corner, high - corner)
-            part = _corrected(tile, flat_field, gain, position - corner, *inside)
+            weight = crop(weights, *inside) * (1 if layer.matched else UNMATCHED_WEIGHT)
             drawn, so_far = (crop(each, low - origin, high - origin) for each in (picture, total))
-            so_far += crop(weight, *inside)
-            share = crop(weight, *inside) / so_far
-            drawn[:] = cv2.blendLinear(part, drawn, share, 1 - share)
+            drawn[:] = _mix(drawn, _corrected(layer, flat_field, *inside), weight, so_far)
+            so_far += weight
     return picture
 
 
+def _mix(old: np.ndarray, new: np.ndarray, weight: np.ndarray, so_far: np.ndarray) -> np.ndarray:
+    share = weight / (so_far + weight)
+    return cv2.blendLinear(new, old, share, 1 - share)
+
+
 def _corrected(
-    tile: np.ndarray,
-    flat_field: np.ndarray,
-    gain: np.ndarray,
-    nudge: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    layer: Layer, flat_field: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
-    """The part between two corners, evenly lit, and moved by less than a pixel."""
-    start, stop = np.maximum(low - LOBES, 0), high + LOBES
-    moved = cv2.sepFilter2D(
-        crop(tile, start, stop), cv2.CV_32F, *map(_lanczos, nudge), borderType=cv2.BORDER_REPLICATE
-    )
+    """The part between two corners, evenly lit, and moved by the fraction of its position."""
+    start = np.maximum(low - LOBES, 0)
+    across, down = map(_lanczos, layer.position - np.rint(layer.position))
+    around = crop(layer.pixels, start, high + LOBES)
+    moved = cv2.sepFilter2D(around, cv2.CV_32F, across, down, borderType=cv2.BORDER_REPLICATE)
     lit = crop(moved, low - start, high - start) * crop(flat_field, low, high)
     rows = lit.reshape(len(lit), -1)  # numpy is slow along an axis of three
-    rows *= np.tile(gain.astype(np.float32), lit.shape[1])
+    rows *= np.tile(np.array(layer.gain, np.float32), lit.shape[1])
     return cv2.convertScaleAbs(np.maximum(lit, 0, out=lit))
 
 

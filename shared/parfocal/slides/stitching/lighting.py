@@ -1,7 +1,7 @@
 """The camera's shading and each tile's exposure, from the tiles themselves.
 
 Where two tiles show the same spot, any difference is the light's, whatever the spot holds. So
-tissue is never mistaken for shadow, however few the tiles. Bare glass, which is equally bright
+tissue is never mistaken for shadow, however few the tiles. Bare glass, which is about as bright
 everywhere, adds what overlaps cannot show: the middle of the field, and the exposure of islands.
 """
 
@@ -15,7 +15,7 @@ from scipy.sparse.linalg import spsolve
 
 from parfocal.slides.stitching.layout import Size, neighbour_pairs, overlap
 from parfocal.slides.stitching.placement import Placement
-from parfocal.slides.stitching.shading import LIKELY_SIZES, flat_field, terms
+from parfocal.slides.stitching.shading import LIKELY_SIZES, brightest, terms
 
 THUMBNAIL_SIDE = 96
 RIM = 1.2  # thumbnail pixels that smoothing has mixed with their mirror image
@@ -24,10 +24,13 @@ SAMPLES_EACH = (16, 400)  # the least and the most, for an overlap or a tile
 USABLE_LEVELS = (12, 252)  # neither lost in noise nor clipped
 SMOOTH_LEVELS = 1.5
 GLASS_WITHIN = 0.04  # of the brightest smooth places
-OVERLAP_ERROR = 0.01  # these three are in logarithms, so shares of the brightness
-GLASS_ERROR = 0.03
+OVERLAP_ERROR = 0.01  # these are in logarithms, so shares of the brightness
+GLASS_ERROR = 0.006  # of a whole tile: its own streaks do not average out with more samples
 LIKELY_EXPOSURE = 0.05
-REWEIGHTINGS = 2
+LIKELY_TINT = 0.01  # mountant and stray stain keep glass from being quite the same everywhere
+ANY_COLOUR = 1000
+SLIP_ERRORS = (0.001, 0.01)  # for each grey level of roughness: within a group, and between two
+REWEIGHTINGS = 3
 WHITE = (255, 255, 255)
 
 
@@ -42,16 +45,19 @@ class _Spots(NamedTuple):
     points: np.ndarray
     colours: np.ndarray  # logarithms
     usable: np.ndarray
-    smooth: np.ndarray
+    roughness: np.ndarray  # in grey levels
 
 
 class _Equations(NamedTuple):
-    """terms @ shading + tiles @ (each tile's exposure, then the glass's colour) = values"""
+    """terms @ shading + tiles @ unknowns = values, give or take errors.
+
+    The unknowns are each tile's exposure, then the tint of its glass, then the colour of all glass.
+    """
 
     terms: np.ndarray
     tiles: sparse.csr_array
     values: np.ndarray
-    error: float
+    errors: np.ndarray
 
 
 def thumbnail(tile: np.ndarray) -> np.ndarray:
@@ -67,25 +73,24 @@ def thumbnail(tile: np.ndarray) -> np.ndarray:
 
 
 def estimate_lighting(thumbnails: np.ndarray, placement: Placement, size: Size) -> Lighting:
-    random = np.random.default_rng(0)
+    count, random = len(thumbnails), np.random.default_rng(0)
     overlaps = _overlap_equations(thumbnails, placement, size, random)
-    shading, exposures = _fit([overlaps])
+    shading, exposures = _fit([overlaps], LIKELY_EXPOSURE)
 
-    tiles = np.repeat(np.arange(len(thumbnails)), _samples_each(len(thumbnails)))
+    tiles = np.repeat(np.arange(count), _samples_each(count))
     spots = _look(thumbnails, tiles, random.random((len(tiles), 2)) * size, size)
     spot_terms = terms(spots.points, size)
     glass = _is_glass(spots, spots.colours - spot_terms @ shading - exposures[tiles])
-    if (known := glass & spots.usable).any():
-        count = len(thumbnails)
-        unknowns = _one_hot(tiles[known], count) + _one_hot(np.full(known.sum(), count), count)
-        bare = _Equations(spot_terms[known], unknowns, spots.colours[known], GLASS_ERROR)
-        shading, exposures = _fit([overlaps, bare])
+    known = glass & spots.usable
+    unknowns = _unknowns(count, tiles[known], count + tiles[known], np.full(known.sum(), 2 * count))
+    errors = np.full(known.sum(), GLASS_ERROR * np.sqrt(_samples_each(count)))
+    bare = _Equations(spot_terms[known], unknowns, spots.colours[known], errors)
+    shading, exposures = _fit([overlaps, bare], _spread(exposures, placement.positions))
 
     gains = np.exp(np.median(exposures, axis=0) - exposures)
-    columns, rows = (spots.points[glass] / size * THUMBNAIL_SIDE).astype(int).T
-    factors = flat_field(shading, size, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))[rows, columns]
-    corrected = (np.exp(spots.colours[glass]) * factors * gains[tiles[glass]]).clip(max=255)
-    colour = tuple(map(round, np.median(corrected, axis=0))) if glass.any() else WHITE
+    lit = spots.colours - spot_terms @ shading + brightest(shading, size)
+    colours = (np.exp(lit) * gains[tiles])[glass].clip(max=255)
+    colour = tuple(map(round, np.median(colours, axis=0))) if glass.any() else WHITE
     return Lighting(shading.round(5), gains.round(4), colour)
 
 
@@ -101,14 +106,15 @@ def _overlap_equations(
     points = low + rim + room * random.random(low.shape)
     here = _look(thumbnails, first, points, size)
     there = _look(thumbnails, second, points - offsets, size)
-    # Tiles that only the stage has aligned can be compared only where a small slip is no matter.
-    same = (placement.groups[first] == placement.groups[second]) | (here.smooth & there.smooth)
-    kept = same & here.usable & there.usable & (room > 0).all(axis=1)
+    # The rougher the spot, the more a slip matters; and tiles that no match joins may slip far.
+    slips = np.where(placement.groups[first] == placement.groups[second], *SLIP_ERRORS)
+    errors = np.hypot(OVERLAP_ERROR, slips * np.maximum(here.roughness, there.roughness))
+    kept = here.usable & there.usable & (room > 0).all(axis=1)
     return _Equations(
         terms(here.points[kept], size) - terms(there.points[kept], size),
-        _one_hot(first[kept], len(thumbnails)) - _one_hot(second[kept], len(thumbnails)),
+        _unknowns(len(thumbnails), first[kept]) - _unknowns(len(thumbnails), second[kept]),
         (here.colours - there.colours)[kept],
-        OVERLAP_ERROR,
+        errors[kept],
     )
 
 
@@ -124,30 +130,46 @@ def _look(thumbnails: np.ndarray, tiles: np.ndarray, points: np.ndarray, size: S
     )
     levels = np.column_stack(rgb)
     usable = ((levels > USABLE_LEVELS[0]) & (levels < USABLE_LEVELS[1])).all(axis=1)
-    return _Spots(points, np.log(levels.clip(1)), usable, roughness < SMOOTH_LEVELS)
+    return _Spots(points, np.log(levels.clip(1)), usable, roughness)
 
 
 def _is_glass(spots: _Spots, corrected: np.ndarray) -> np.ndarray:
     """Smooth, and about as bright as anything on the slide."""
     brightness = corrected.mean(axis=1)
-    return spots.smooth & (brightness > np.quantile(brightness, 0.95) - GLASS_WITHIN)
+    bright = brightness > np.quantile(brightness, 0.95) - GLASS_WITHIN
+    return (spots.roughness < SMOOTH_LEVELS) & bright
 
 
-def _one_hot(columns: np.ndarray, tile_count: int) -> sparse.csr_array:
-    return sparse.eye_array(tile_count + 1, format="csr")[columns]
+def _spread(exposures: np.ndarray, positions: np.ndarray) -> float:
+    """How much the exposures differ, apart from a slope across the slide.
+
+    In overlaps such a slope looks just like a tilt of the shading. The steadier the camera is
+    otherwise, the surer it is that the shading is to blame.
+    """
+    plane = np.column_stack([positions, np.ones(len(positions))])
+    slope, _, rank, _ = np.linalg.lstsq(plane, exposures)
+    squares = ((exposures - plane @ slope) ** 2).mean(axis=1).sum()
+    return float(np.sqrt((squares + LIKELY_EXPOSURE**2) / (len(plane) - rank + 1)))
 
 
-def _fit(equations: list[_Equations]) -> tuple[np.ndarray, np.ndarray]:
+def _unknowns(tile_count: int, *columns: np.ndarray) -> sparse.csr_array:
+    """Rows for `_Equations.tiles`, each the sum of one unknown from each of `columns`."""
+    identity = sparse.eye_array(2 * tile_count + 1, format="csr")
+    return sum(identity[each] for each in columns)
+
+
+def _fit(equations: list[_Equations], exposure_spread: float) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest shading and exposures, with less and less heed to equations that misfit."""
     dense = np.vstack([each.terms for each in equations])
     tiles = sparse.vstack([each.tiles for each in equations], format="csr")
     values = np.vstack([each.values for each in equations])
-    errors = np.concatenate([np.full(len(each.values), each.error) for each in equations])
-    # Nothing is assumed about the colour of glass, which is the last unknown.
-    likely = np.concatenate([LIKELY_SIZES, np.full(tiles.shape[1] - 1, LIKELY_EXPOSURE), [1e3]])
+    errors = np.concatenate([each.errors for each in equations])
+    tile_count = tiles.shape[1] // 2
+    per_tile = np.repeat([exposure_spread, LIKELY_TINT], tile_count)
+    likely = np.concatenate([LIKELY_SIZES, per_tile, [ANY_COLOUR]])
     misses = np.zeros(len(values))
     for _ in range(1 + REWEIGHTINGS):
-        scales = 1 / np.hypot(errors, misses)[:, None]
+        scales = (errors / (errors**2 + misses**2))[:, None]
         left, right, wanted = dense * scales, (tiles * scales).tocsr(), values * scales
         cross = right.T @ left
         normal = sparse.block_array([[left.T @ left, cross.T], [cross, right.T @ right]])
@@ -155,4 +177,4 @@ def _fit(equations: list[_Equations]) -> tuple[np.ndarray, np.ndarray]:
         solution = spsolve(normal, np.vstack([left.T @ wanted, right.T @ wanted]))
         shading, exposures = np.split(solution, [len(LIKELY_SIZES)])
         misses = np.abs(dense @ shading + tiles @ exposures - values).mean(axis=1)
-    return shading, exposures[:-1]
+    return shading, exposures[:tile_count]

@@ -6,18 +6,19 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
+from scipy.special import betainc
 
 from parfocal.slides.stitching.layout import Size
 
-SOUND_SUPPORT = 12  # fewer details than this may agree by chance: one red cell is like another
+LEAST_MISFIT = 0.05  # so that no match outweighs the others by a correlation near 1
+SOUND_WEIGHT = 200  # a slighter match may be chance: one red cell is like another
 MIN_SOUND_MATCHES = 4
 STAGE_SCATTERS = 3.0  # how far a slight match may stray from the stage, in median errors
 USUAL_STAGE_ERROR = 0.03  # of a tile's side, assumed until sound matches show better
 TOLERANCE = 0.003  # of a tile's side, since lenses distort
 MIN_TOLERANCE_PX = 2.0
 LENIENCIES = (64, 32, 16, 8, 4, 2, 1, 0.5, 0.5)  # in tolerances
-MIN_TILES_FOR_STAGE_MODEL = 6
-STAGE_MODEL_GAIN = 2.0  # by which it must cut the squared error
+STAGE_MODEL_CHANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,20 @@ def place_tiles(stage: np.ndarray, size: Size, pairs: np.ndarray, matches: np.nd
     """
     stage = stage - stage.min(axis=0)
     offsets, correlation, support = matches[:, :2], matches[:, 2], matches[:, 3]
-    weights = support / (1.05 - correlation)
-    kept = _plausible(offsets - _steps(stage, pairs), support, size)
+    weights = support / (1 - correlation + LEAST_MISFIT)
+    kept = _plausible(offsets - _steps(stage, pairs), weights, size)
     tolerance = max(MIN_TOLERANCE_PX, TOLERANCE * max(size))
     kept[kept] = _consistent(len(stage), pairs[kept], offsets[kept], weights[kept], tolerance)
     groups = _groups(len(stage), pairs[kept])
     within = _centred(_solve(groups, pairs[kept], offsets[kept], weights[kept]), groups)
-    guide = stage @ _stage_model(_centred(stage, groups), within)
+    guide = stage @ _stage_model(_centred(stage, groups), within, len(groups) - groups.max() - 1)
     positions = within + guide - _centred(guide, groups)
     return Placement((positions - positions.min(axis=0)).round(3), groups)
 
 
-def _plausible(stage_errors: np.ndarray, support: np.ndarray, size: Size) -> np.ndarray:
+def _plausible(stage_errors: np.ndarray, weights: np.ndarray, size: Size) -> np.ndarray:
     """A slight match counts only if the stage is no more wrong about it than about the others."""
-    errors, sound = np.hypot(*stage_errors.T), support >= SOUND_SUPPORT
+    errors, sound = np.hypot(*stage_errors.T), weights >= SOUND_WEIGHT
     known = sound.sum() >= MIN_SOUND_MATCHES
     usual = np.median(errors[sound]) if known else USUAL_STAGE_ERROR * max(size)
     return sound | (errors <= STAGE_SCATTERS * usual + MIN_TOLERANCE_PX)
@@ -80,15 +81,19 @@ def _solve(
     return spsolve(normal.tocsc(), weighted @ offsets).reshape(-1, 2)
 
 
-def _stage_model(stage: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The 2x2 matrix that corrects the stage's scale and angle, if they are clearly off."""
+def _stage_model(stage: np.ndarray, found: np.ndarray, free_tiles: int) -> np.ndarray:
+    """The 2x2 matrix that corrects the stage's scale and angle, if an F-test shows them off.
+
+    A correction fitted to chance would throw distant islands far out.
+    """
     errors = found - stage
-    if found.any(axis=1).sum() < MIN_TILES_FOR_STAGE_MODEL:
-        return np.eye(2)
     # A single row of tiles says nothing about the direction across it.
-    correction = np.linalg.lstsq(stage, errors, rcond=0.1)[0]
-    helps = STAGE_MODEL_GAIN * ((errors - stage @ correction) ** 2).sum() < (errors**2).sum()
-    return np.eye(2) + helps * correction
+    correction, _, rank, _ = np.linalg.lstsq(stage, errors, rcond=0.1)
+    if free_tiles <= rank or not correction.any():
+        return np.eye(2)
+    unexplained = ((errors - stage @ correction) ** 2).sum() / (errors**2).sum()
+    chance = betainc(free_tiles - rank, rank, unexplained)
+    return np.eye(2) + (chance < STAGE_MODEL_CHANCE) * correction
 
 
 def _steps(positions: np.ndarray, pairs: np.ndarray) -> np.ndarray:

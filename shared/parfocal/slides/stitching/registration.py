@@ -16,12 +16,12 @@ CANDIDATES = 3
 MIN_COARSE_CORRELATION = 0.2
 RIVAL_SHARE = 0.6  # of the best candidate's score, from which another is examined too
 WINDOW_PX = 512
-MIN_CORRELATION = 0.6
+CORRELATION_NEEDED = ((8, 0.95), (40, 0.5))  # by support: a few details agree by chance
 CLEAR_LEAD = 2.0  # a rival must leave this many times as much unexplained
 MIN_MISFIT = 0.01  # resampling alone may leave as much
 MIN_ROUNDNESS = 0.1  # of the peak; a straight edge fixes only one coordinate
 MAX_STILL_SHARE = 0.6
-FEATURE_PX = 15
+DETAIL_PX = 15
 
 
 class Match(NamedTuple):
@@ -29,6 +29,13 @@ class Match(NamedTuple):
     dy: float
     correlation: float
     support: float  # about how many separate details agree
+
+
+class _Fit(NamedTuple):
+    match: Match
+    roundness: float
+    windows: tuple[np.ndarray, np.ndarray]  # the corners of what was compared, in either tile
+    interest: np.ndarray  # the weight of each pixel in them
 
 
 def register_pairs(
@@ -48,14 +55,12 @@ def register_pairs(
 
 def register_pair(first: Texture, second: Texture, expected: np.ndarray) -> Match | None:
     """None unless one offset near `expected` fits well, and clearly better than any other."""
-    best, *rivals = _candidates(first, second, expected) or [None]
-    if best is None or (match := _examine(first, second, best)) is None:
+    fits = (_align(first, second, offset) for offset in _candidates(first, second, expected))
+    if (best := next(fits, None)) is None or not _convinces(best, first, second):
         return None
-    misfit = max(1 - match.correlation, MIN_MISFIT)
-    for rival in filter(None, (_examine(first, second, offset) for offset in rivals)):
-        if 1 - rival.correlation < CLEAR_LEAD * misfit:
-            return None
-    return match
+    misfit = max(1 - best.match.correlation, MIN_MISFIT)
+    rivalled = any(1 - rival.match.correlation < CLEAR_LEAD * misfit for rival in fits if rival)
+    return None if rivalled else best.match
 
 
 def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[np.ndarray]:
@@ -79,38 +84,36 @@ def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[n
     return [offsets[index] for index in ranked if scores[index] >= RIVAL_SHARE * scores.max()]
 
 
-def _examine(first: Texture, second: Texture, coarse_offset: np.ndarray) -> Match | None:
-    low, high = _richest_window(first, second, coarse_offset)
+def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit | None:
+    """The best fit at full size near a coarse offset, if there is one."""
+    corners = _richest_window(first, second, coarse_offset)
     offset, slack = coarse_offset * first.shrink, first.shrink + 1
-    here, there = first.fine(low, high), second.fine(low - offset, high - offset)
-    inner = np.s_[slack:-slack, slack:-slack]
-    peak = summit(cv2.matchTemplate(here, there[inner], cv2.TM_CCORR_NORMED))
-    if peak is None or peak.roundness < MIN_ROUNDNESS:
+    inner = corners + np.array([[slack], [-slack]])
+    # Both are filtered within the same window, so that its edges affect them alike.
+    here, there = first.fine(*corners), second.fine(*corners - offset)[slack:-slack, slack:-slack]
+    if (peak := summit(cv2.matchTemplate(here, there, cv2.TM_CCORR_NORMED))) is None:
         return None
     nudge = peak.place - slack
-    seen = there[inner]
     centre = (np.array(here.shape[::-1]) - 1) / 2 + nudge
-    aligned = cv2.getRectSubPix(here, seen.shape[::-1], tuple(centre))
+    here = cv2.getRectSubPix(here, there.shape[::-1], tuple(centre))
     # Glass has nothing to agree on, so judge by the places where either tile shows something.
-    interest = cv2.blur(aligned**2 + seen**2, (FEATURE_PX, FEATURE_PX))
-    correlation = cosine(aligned, seen, interest)
-    if correlation < MIN_CORRELATION:
-        return None
-    # Dirt on the camera shows in both tiles at the same place; the slide does not.
-    still = max(
-        cosine(here[inner], second.fine(low, high)[inner], interest),
-        cosine(seen, first.fine(low - offset, high - offset)[inner], interest),
-    )
-    if still > MAX_STILL_SHARE * correlation:
-        return None
-    support = interest.sum() ** 2 / (interest**2).sum() / FEATURE_PX**2
+    interest = cv2.blur(here**2 + there**2, (DETAIL_PX, DETAIL_PX))
+    support = float(interest.sum() ** 2 / (interest**2).sum()) / (DETAIL_PX * first.scale) ** 2
     dx, dy = offset + nudge
-    return Match(dx, dy, correlation, float(support))
+    match = Match(dx, dy, cosine(here, there, interest), support)
+    return _Fit(match, peak.roundness, (inner, inner - offset), interest)
 
 
-def _richest_window(
-    first: Texture, second: Texture, offset: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _convinces(fit: _Fit, first: Texture, second: Texture) -> bool:
+    needed = np.interp(fit.match.support, *zip(*CORRELATION_NEEDED, strict=True))
+    if fit.match.correlation < needed or fit.roundness < MIN_ROUNDNESS:
+        return False
+    # Dirt on the camera shows in both tiles at the same place; the slide does not.
+    still = (cosine(first.fine(*box), second.fine(*box), fit.interest) for box in fit.windows)
+    return max(still) < MAX_STILL_SHARE * fit.match.correlation
+
+
+def _richest_window(first: Texture, second: Texture, offset: np.ndarray) -> np.ndarray:
     """The corners, in the first tile, of the part of the overlap that has the most detail."""
     low, high = overlap(offset, first.coarse.shape[::-1])
     detail = crop(first.coarse, low, high) ** 2
@@ -120,4 +123,4 @@ def _richest_window(
     totals = sums[height:, width:] - sums[:-height, width:]
     totals -= sums[height:, :-width] - sums[:-height, :-width]
     corner = low + cv2.minMaxLoc(totals)[3]
-    return corner * first.shrink, (corner + extent) * first.shrink
+    return np.array([corner, corner + extent]) * first.shrink

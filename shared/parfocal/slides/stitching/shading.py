@@ -7,8 +7,8 @@ from parfocal.slides.stitching.layout import Size
 
 BUMPS = 11  # along each side, for what a lens's vignette does not explain
 GRID = 65
-# How large each term is likely to be: tilts, quadratics, higher radial powers, then the bumps.
-LIKELY_SIZES = np.array([0.05] * 2 + [0.03] * 2 + [0.3] * 3 + [0.01] * BUMPS**2)
+# How large each term is likely to be: two tilts, two saddles, three radial powers, the bumps.
+LIKELY_SIZES = np.array([0.03] * 4 + [0.3] * 3 + [0.01] * BUMPS**2)
 
 
 def terms(points: np.ndarray, size: Size) -> np.ndarray:
@@ -21,13 +21,21 @@ def terms(points: np.ndarray, size: Size) -> np.ndarray:
     return np.column_stack([x, y, x * y, x**2 - y**2, radial, radial**2, radial**3, bumps])
 
 
-def flat_field(shading: np.ndarray, size: Size, shape: Size | None = None) -> np.ndarray:
+def flat_field(shading: np.ndarray, size: Size) -> np.ndarray:
     """The RGB factors that bring each pixel up to the light in the field's brightest part.
 
-    `shading` holds the terms' RGB coefficients. `shape` is the answer's size, if not the tile's.
+    `shading` holds the terms' RGB coefficients.
     """
+    factors = np.exp(brightest(shading, size) - _light(shading, size)).reshape(GRID, GRID, 3)
+    return cv2.resize(factors.astype(np.float32), size, interpolation=cv2.INTER_LINEAR)
+
+
+def brightest(shading: np.ndarray, size: Size) -> np.ndarray:
+    light = _light(shading, size)
+    return light[light.sum(axis=1).argmax()]
+
+
+def _light(shading: np.ndarray, size: Size) -> np.ndarray:
     steps = (np.arange(GRID) + 0.5) / GRID
     points = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * size
-    light = terms(points, size) @ shading
-    factors = np.exp(light[light.sum(axis=1).argmax()] - light).reshape(GRID, GRID, 3)
-    return cv2.resize(factors.astype(np.float32), shape or size, interpolation=cv2.INTER_LINEAR)
+    return terms(points, size) @ shading

@@ -12,6 +12,7 @@ from parfocal.slides.stitching.layout import crop
 COARSE_SIDE = 400  # at most
 COARSE_BAND = (0.7, 3.0)  # sigmas, in coarse pixels
 FINE_BAND = (1.0, 4.0)  # in pixels, for a tile of about a megapixel or less
+BLUR_REACH = 2.5  # sigmas
 PATTERN_TILES = 16  # enough to tell what is on the camera from what is on the slide
 PATTERN_SIGNIFICANCE = 4.0
 DIRT_CONTRAST = 0.01
@@ -33,10 +34,14 @@ class Texture:
         dirt = cv2.dilate((pattern < -DIRT_CONTRAST).astype(np.uint8), np.ones((5, 5), np.uint8))
         return cls(grey, _coarse(grey) - pattern, 1 - dirt, _shrink(grey))
 
+    @property
+    def scale(self) -> float:
+        """A camera with many pixels mostly shows the same details larger."""
+        return max(1, self.shrink / 3)
+
     def fine(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The detail between two corners, at full size."""
-        scale = max(1, self.shrink / 3)
-        detail = _band(crop(self.grey, low, high), FINE_BAND[0] * scale, FINE_BAND[1] * scale)
+        detail = _band(crop(self.grey, low, high), *np.multiply(FINE_BAND, self.scale))
         columns, rows = (np.arange(*ends) // self.shrink for ends in zip(low, high, strict=True))
         return detail * self.clean.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
@@ -76,5 +81,5 @@ def _band(grey: np.ndarray, narrow: float, wide: float) -> np.ndarray:
 
 
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    side = 2 * math.ceil(2.5 * sigma) + 1
+    side = 2 * math.ceil(BLUR_REACH * sigma) + 1
     return cv2.GaussianBlur(image, (side, side), sigma)
