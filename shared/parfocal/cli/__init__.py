@@ -17,6 +17,7 @@ from parfocal.cli import (
     slides,
     smears,
     stitching,
+    voice,
     workflows,
 )
 from parfocal.cli.terminal import complain, group, status_of
@@ -29,7 +30,7 @@ app.command()(jobs.sweep)
 slides.app.command()(stitching.stitch)
 cells.app.add_typer(libraries.app)
 scope.app.add_typer(workflows.app)
-for module in (cells, slides, marks, smears, scope, cases, jobs):
+for module in (cells, slides, marks, smears, scope, cases, jobs, voice):
     app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 
 

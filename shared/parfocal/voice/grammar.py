@@ -1,0 +1,68 @@
+"""The command that a sound is most like, by pocketsphinx, and how well it fits."""
+
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from pocketsphinx import Decoder, get_model_path
+
+from parfocal.voice.commands import COMMANDS, wordings
+
+_NOT_IN_DICTIONARY = {"retrievals": "R IH T R IY V AH L Z"}
+_START, _FINISH = 0, 1
+_DITHER = 3e-4  # the acoustic model has never met digital silence
+_LOG_BASE = 1.0001
+
+
+@dataclass(frozen=True)
+class Proposal:
+    words: str
+    lead: float  # of the words' score over that of the best free string of phones
+
+
+class Grammar:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        # Scoring every state in every frame makes scores from different searches comparable.
+        self._decoder = decoder = Decoder(
+            lm=None, loglevel="FATAL", compallsen=True, bestpath=False,
+            beam=1e-80, pbeam=1e-80, wbeam=1e-60,
+        )  # fmt: skip
+        for word, phones in _NOT_IN_DICTIONARY.items():
+            decoder.add_word(word, phones)
+        decoder.add_fsg("commands", decoder.create_fsg("commands", _START, _FINISH, _arcs()))
+        decoder.add_allphone_file("phones", get_model_path("en-us/en-us-phone.lm.bin"))
+
+    def propose(self, sound: np.ndarray) -> Proposal | None:
+        dither = np.random.default_rng(0).normal(scale=_DITHER, size=len(sound))
+        pcm = ((sound + dither) * np.iinfo(np.int16).max).astype(np.int16).tobytes()
+        command, phones = self._search("commands", pcm), self._search("phones", pcm)
+        if command is None or phones is None:
+            return None
+        return Proposal(command[0], command[1] - phones[1])
+
+    def _search(self, name: str, pcm: bytes) -> tuple[str, float] | None:
+        with self._lock:
+            self._decoder.activate_search(name)
+            self._decoder.reinit_feat()  # forget the last recording's noise
+            self._decoder.start_utt()
+            self._decoder.process_raw(pcm, full_utt=True)
+            self._decoder.end_utt()
+            best = self._decoder.hyp()
+        return (best.hypstr, math.log(best.score, _LOG_BASE)) if best and best.score else None
+
+
+def _arcs() -> list[tuple[int, int, float, str]]:
+    """A tree of words, in which commands that begin alike share their beginning."""
+    states: dict[tuple[str, ...], int] = {(): _START}
+    arcs = []
+    for said in (said for command in COMMANDS if command.spoken for said, _ in wordings(command)):
+        *leading, last = said.split()
+        state = _START
+        for count, word in enumerate(leading, 1):
+            following = states.setdefault(tuple(leading[:count]), len(states) + 1)
+            arcs.append((state, following, 1.0, word))
+            state = following
+        arcs.append((state, _FINISH, 1.0, last))
+    return sorted(set(arcs))
