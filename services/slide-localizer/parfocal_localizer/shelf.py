@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +17,11 @@ from parfocal.store.arrays import load_arrays
 from parfocal.store.slides import SLIDES
 from parfocal.store.tables import Replica
 
+if TYPE_CHECKING:
+    from parfocal.slides.glands.search import Sections
+
 VIEWED_SLIDES_OPEN = 8
+GLAND_TABLES_BYTES = 64 << 20
 
 
 class Shelf:
@@ -24,6 +29,7 @@ class Shelf:
 
     def __init__(self, context: Context) -> None:
         self.slides = Replica(context.store, SLIDES)
+        self._store = context.store
         self._volume = context.volume
         self._by_map: dict[str, Slide] = {}
         self._lock = threading.Lock()
@@ -55,7 +61,19 @@ class Shelf:
         last = (next(iter(by_map)), *near) if near and len(by_map) == 1 else None
         with self._lock:
             self._by_map = by_map
+            if detector == "glands":
+                return self._sections.locate(image, list(by_map)), by_map
             return self._archive.locate(image, list(by_map), zoom_hint=zooms, near=last), by_map
+
+    @cached_property
+    def _sections(self) -> "Sections":
+        from parfocal.slides.glands.search import Sections
+
+        return Sections(
+            lambda map_id: load_arrays(self._store, map_id),
+            lambda map_id: self.pixels(self._by_map[map_id]),
+            GLAND_TABLES_BYTES,
+        )
 
     def _open(self, file: str) -> reader.Slide:
         return reader.open_slide(self._volume.path(file))

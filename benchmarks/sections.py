@@ -1,0 +1,119 @@
+"""A simulated neighbouring section, and how well its fields are found on the real one.
+
+The section is a quilt. Each patch, about two nuclei wide, is copied from a distant part of the
+tissue whose blurred colours are alike, so no nucleus and no pixel stays in its place, and glands
+survive only as well as the patches imitate them. It is also squeezed, warped and restained.
+Unlike in a real series, no gland ends, branches or appears, and nothing folds or tears.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import openslide
+from scipy.spatial import KDTree
+
+from benchmarks.fields import Condition, Field, Specimen
+
+PATCH_PX = 24
+SEAM_PX = 4
+GUIDE_SHRINK = 4  # patches are chosen on a smaller picture
+GUIDE_SIGMA_PX = 6.0
+GUIDE_OFFSETS_PX = (-16, -4, 4, 16)
+GUIDE_COMPONENTS = 10
+DONORS = 150_000
+MIN_DONOR_DISTANCE_PX = 300
+SQUEEZE = 0.03  # by the knife
+WARP_PX = 8.0  # the standard deviation of each coordinate
+WARP_SPACING_PX = 500
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])  # H, E, the rest
+RESTAINING = (1.15, 0.6, 1.0)
+
+
+class Section:
+    """The neighbour of a box (x0, y0, x1, y1) of a slide."""
+
+    def __init__(
+        self, slide: Path, box: tuple[int, int, int, int], *, seed: int = 0, warped: bool = True
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        self._corner, size = box[:2], (box[2] - box[0], box[3] - box[1])
+        with openslide.open_slide(slide) as scan:
+            original = np.asarray(scan.read_region(self._corner, 0, size).convert("RGB"))
+        self._shifts = _deformation(size, rng) * warped
+        self.image = _restained(_quilt(_displaced(original, self._shifts), rng))
+        self._specimen = Specimen(self.image)
+
+    def fields(self, condition: Condition, count: int, *, seed: int = 0) -> Iterator[Field]:
+        """Fields of the section, each with the matrix that best lays it on the original slide."""
+        for field in self._specimen.fields(condition, count, seed=seed):
+            yield Field(field.image, self._on_slide(field.matrix, condition))
+
+    def _on_slide(self, matrix: np.ndarray, condition: Condition) -> np.ndarray:
+        x, y = np.meshgrid(*(np.linspace(0, side, 16) for side in condition.size))
+        in_field = np.stack([x.ravel(), y.ravel(), np.ones(x.size)])
+        on_section = (matrix @ in_field).T
+        columns, rows = on_section.astype(int).T
+        on_slide = on_section + self._shifts[rows, columns] + self._corner
+        (turn,), (shift,) = np.polyfit(on_section @ (1, 1j), on_slide @ [[1], [1j]], 1)
+        moved = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
+        return moved @ np.vstack([matrix, (0, 0, 1)])
+
+
+def _deformation(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """For each pixel of the section, how far away (x, y) its tissue lies in the original."""
+    columns, rows = (side // WARP_SPACING_PX + 2 for side in size)
+    knots = rng.normal(0, WARP_PX, (rows, columns, 2)).astype(np.float32)
+    shifts = cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC)
+    shifts[..., 0] += SQUEEZE * (np.arange(size[0], dtype=np.float32) - size[0] / 2)
+    return shifts
+
+
+def _displaced(image: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _quilt(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    height, width = image.shape[:2]
+    reach = PATCH_PX // 2 + SEAM_PX
+    centres = np.mgrid[0 : height + reach : PATCH_PX, 0 : width + reach : PATCH_PX]
+    donors = _choose_donors(image, centres.reshape(2, -1).T, rng).reshape(*centres.shape[1:], 2)
+    ramp = np.clip((reach - abs(np.arange(-reach, reach) + 0.5)) / (2 * SEAM_PX), 0, 1)
+    window = np.outer(ramp, ramp).astype(np.float32)[..., None]
+    quilt = np.zeros((height + 4 * reach, width + 4 * reach, 3), np.float32)
+    for row, column in np.ndindex(donors.shape[:2]):
+        (y, x), top, left = donors[row, column], row * PATCH_PX, column * PATCH_PX
+        patch = image[y - reach : y + reach, x - reach : x + reach]
+        quilt[top : top + 2 * reach, left : left + 2 * reach] += window * patch
+    return cv2.convertScaleAbs(quilt[reach : reach + height, reach : reach + width])
+
+
+def _choose_donors(image: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each centre (row, column), a distant one that looks the same when blurred."""
+    small = cv2.resize(
+        image, None, fx=1 / GUIDE_SHRINK, fy=1 / GUIDE_SHRINK, interpolation=cv2.INTER_AREA
+    )
+    guide = cv2.GaussianBlur(small.astype(np.float32), (0, 0), GUIDE_SIGMA_PX / GUIDE_SHRINK)
+    offsets = np.stack(np.meshgrid(GUIDE_OFFSETS_PX, GUIDE_OFFSETS_PX), axis=-1).reshape(-1, 2)
+
+    def looks(places: np.ndarray) -> np.ndarray:
+        samples = ((places[:, None] + offsets) // GUIDE_SHRINK).clip(
+            0, np.array(guide.shape[:2]) - 1
+        )
+        return guide[samples[..., 0], samples[..., 1]].reshape(len(places), -1)
+
+    donors = rng.integers(PATCH_PX, np.array(image.shape[:2]) - PATCH_PX, (DONORS, 2))
+    offered = looks(donors)
+    axes = np.linalg.eigh(np.cov(offered.T))[1][:, -GUIDE_COMPONENTS:]
+    _, nearest = KDTree(offered @ axes).query(looks(centres) @ axes, k=8, eps=1)
+    distant = np.linalg.norm(donors[nearest] - centres[:, None], axis=2) >= MIN_DONOR_DISTANCE_PX
+    return donors[nearest[np.arange(len(centres)), distant.argmax(axis=1)]]
+
+
+def _restained(image: np.ndarray) -> np.ndarray:
+    """More haematoxylin and less eosin."""
+    densities = cv2.LUT(image, -np.log(np.arange(1, 257, dtype=np.float32) / 256))
+    mixing = np.linalg.inv(STAINS) @ np.diag(RESTAINING) @ STAINS
+    return cv2.convertScaleAbs(cv2.exp(cv2.transform(densities, -mixing.T)), alpha=255)

@@ -1,0 +1,1 @@
+"""The landmarks of Begelman, Lifshits and Rivlin, which find a place on a neighbouring section."""

@@ -1,0 +1,106 @@
+"""Confirm and refine a pose by comparing the glands, with the nuclei blurred away.
+
+Sections are deformed against each other, so the slide is bent to fit the field, but only so
+smoothly that unrelated tissue gains little by it.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from parfocal.images.slide import Slide
+from parfocal.slides.glands.landmarks import FINEST_SHRINK
+from parfocal.slides.glands.segmentation import blur, brightness, local_colours
+from parfocal.slides.pose import compose, separation, similarity, step_of
+
+WORKING_SIDE = 128  # at most; the geometric mean of width and height
+MIN_SIDE = 16
+SETTLED = 0.003  # of the field's diagonal
+ALIGNING_SIGMAS = (3.0, 1.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
+HOPELESS = 0.15
+BENDING_SIGMA = 12.0
+BENDING_STEPS = 3
+DAMPING = 0.1  # of the mean squared gradient; where there is less, the slide hardly bends
+WINDOW_SIGMA = 6.0
+FULL_CONTRAST = 0.5  # the variance of the relief from which a place has its full say
+
+
+class Match(NamedTuple):
+    matrix: np.ndarray
+    correlation: float
+    area: float  # of the tissue that was compared, in working pixels
+
+
+def shrunk(rgb: np.ndarray, shrink: float) -> np.ndarray:
+    """The picture in which point z shows the original's `shrink * z`."""
+    interpolation = cv2.INTER_AREA if shrink > 1 else cv2.INTER_LINEAR
+    return cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=interpolation)
+
+
+def side_of(picture: np.ndarray) -> float:
+    return math.sqrt(picture.shape[0] * picture.shape[1])
+
+
+def verify(field_rgb: np.ndarray, slide: Slide, matrix: np.ndarray) -> Match | None:
+    """The pose near `matrix` that fits best. None if it does not settle, or shows too little."""
+    shrink = max(FINEST_SHRINK / step_of(matrix), side_of(field_rgb) / WORKING_SIDE)
+    if min(field_rgb.shape[:2]) / shrink < MIN_SIDE:
+        return None
+    seen = _relief(shrunk(field_rgb, shrink))
+    size = (seen.shape[1], seen.shape[0])
+    matrix = compose(matrix, similarity(shrink, 0))
+    for sigma in ALIGNING_SIGMAS:
+        scanned = _relief(slide.view(matrix, size))
+        flow = _flow(blur(seen, sigma), blur(scanned, sigma))
+        correlation, area = _agreement(seen, _bent(scanned, flow))
+        before, matrix = matrix, compose(matrix, _nearest_similarity(flow))
+        finished = correlation < HOPELESS or separation(before, matrix, size) < SETTLED
+        if finished and sigma == ALIGNING_SIGMAS[-1]:
+            return Match(compose(matrix, similarity(1 / shrink, 0)), correlation, area)
+    return None
+
+
+def _relief(rgb: np.ndarray) -> np.ndarray:
+    return brightness(local_colours(rgb))
+
+
+def _flow(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
+    """For each pixel of `seen`, the way (x, y) to its place in `scanned`, by Lucas and Kanade."""
+    dy, dx = np.gradient(seen)
+    xx, xy, yy = (blur(product, BENDING_SIGMA) for product in (dx * dx, dx * dy, dy * dy))
+    damping = DAMPING * (xx + yy).mean() + 1e-9
+    xx, yy = xx + damping, yy + damping
+    flow = np.zeros((*seen.shape, 2), np.float32)
+    for _ in range(BENDING_STEPS):
+        residual = seen - _bent(scanned, flow)
+        along_x, along_y = blur(dx * residual, BENDING_SIGMA), blur(dy * residual, BENDING_SIGMA)
+        step = np.dstack([yy * along_x - xy * along_y, xx * along_y - xy * along_x])
+        flow += step / (xx * yy - xy * xy)[..., None]
+    return flow
+
+
+def _bent(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    y, x = np.indices(picture.shape, np.float32)
+    sources = (x + flow[..., 0], y + flow[..., 1])
+    return cv2.remap(picture, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def _nearest_similarity(flow: np.ndarray) -> np.ndarray:
+    y, x = np.indices(flow.shape[:2]) + 0.5
+    points, ways = x + 1j * y, flow[..., 0] + 1j * flow[..., 1]
+    offsets = points - points.mean()
+    stretch = (ways * offsets.conj()).sum() / (abs(offsets) ** 2).sum()
+    return similarity(1 + stretch, ways.mean() - stretch * points.mean())
+
+
+def _agreement(seen: np.ndarray, scanned: np.ndarray) -> tuple[float, float]:
+    """The mean local correlation over the field's tissue, and the area of that tissue."""
+    covariance, ours, theirs = (
+        blur(product, WINDOW_SIGMA) for product in (seen * scanned, seen**2, scanned**2)
+    )
+    correlations = covariance / np.sqrt(ours * theirs + 1e-3)
+    say = np.minimum(ours / FULL_CONTRAST, 1)
+    area = float(say.sum())
+    return float((correlations * say).sum()) / max(area, 1), area
