@@ -15,18 +15,18 @@ from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey, quantile
 from parfocal.cells.segmentation.waist import Fence, find_waist
 
-NUCLEUS_RADIUS_PX = 14.0  # in the close-up
+NUCLEUS_RADIUS_PX = 13.0  # in the close-up
 CERTAIN = 4.0  # evidence
 FIRST_BIAS = -0.6  # the first outline errs small, so that what it samples is pure
-SECOND_BIAS = 0.1
-CELL_WAIST = 0.8  # narrower than this share of the smaller bulge parts two cells
+BARE = 0.5  # likeness to glass
+CELL_WAIST = 0.86  # narrower than this share of the smaller bulge parts two cells
 NUCLEAR_WAIST = 0.6
 THICKEST_LOBE = 0.95  # as a share of a red cell's diameter
-MIN_NUCLEUS_SHARE = 0.12  # on each side of a waist, for there to be two cells
+MAX_FENCES = 6
 MIN_OUTSIDE_SHARE = 0.2  # of the close-up is taken as outside, however tight the crop
 
 # Lengths in radii of the nucleus.
-REACH = 3.5  # of the close-up, from the nucleus's centre
+REACH = 3.2  # of the close-up, from the nucleus's centre
 BLURRED = 0.14  # pixels this near the nucleus are tinged by it
 NEAR = 0.3  # nearer than this is probably the cell
 FAR = 1.3  # farther than this is probably not
@@ -47,20 +47,19 @@ class Smear:
 def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
     """A cell's edge as a polygon in survey pixels, and its part of `nucleus`.
 
-    Where the outline has a waist with stain on both sides, there are two cells. The smaller is
-    fenced off for later, and the larger is outlined again.
+    Where the outline has a waist, it has taken in a neighbour. The side with less of the stain is
+    fenced off for later, and the other is outlined again.
     """
     fences: list[Fence] = []
     while True:
         polygon, waist = _outline_once(nucleus, smear, fences)
         waist = waist or _between_whole_nuclei(nucleus, smear.red_cells)
-        if waist is None:
+        if waist is None or len(fences) == MAX_FENCES:
             return polygon, nucleus
-        kept = nucleus.mask & ~waist.beyond(nucleus.box, nucleus.mask.shape)
-        share = np.count_nonzero(kept) / np.count_nonzero(nucleus.mask)
-        if not MIN_NUCLEUS_SHARE < share < 1 - MIN_NUCLEUS_SHARE:
-            return polygon, nucleus
-        nucleus = Spot.of(kept, nucleus.box[0], nucleus.box[1])
+        beyond = waist.beyond(nucleus.box, nucleus.mask.shape)
+        if beyond[nucleus.mask].mean() > 0.5:
+            waist, beyond = Fence(waist.point, -waist.outward), ~beyond
+        nucleus = Spot.of(nucleus.mask & ~beyond, nucleus.box[0], nucleus.box[1])
         fences.append(waist)
 
 
@@ -70,7 +69,7 @@ def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> Fence | None:
     if not red_cells.trusted or nucleus.radius < 2**0.5 * thickest_lobe:
         return None
     waist = find_waist(np.pad(nucleus.mask, 1), max_width=NUCLEAR_WAIST, min_radius=thickest_lobe)
-    return Fence(waist.point - 1 + nucleus.box[:2], waist.outward) if waist else None
+    return waist.placed(masks.shifted(nucleus.box, -1, -1)) if waist else None
 
 
 def _outline_once(
@@ -93,8 +92,7 @@ def _outline_once(
     )
     scale = np.divide(masks.shape_of(box), shape)[::-1]
     waist = find_waist(cell, max_width=CELL_WAIST)
-    fence = Fence(waist.point * scale + box[:2], waist.outward) if waist else None
-    return polygon * scale + box[:2], fence
+    return polygon * scale + box[:2], waist.placed(box, scale) if waist else None
 
 
 def _close_up(nucleus: Spot, survey_shape: tuple[int, ...]) -> tuple[Box, tuple[int, int]]:
@@ -115,7 +113,7 @@ def _trace(
     red_cells: np.ndarray,
     resolution: Resolution,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The cell's polygon and mask. A first outline gives the second better samples and centre."""
+    """The cell's polygon and silhouette. A first outline gives the second better samples."""
     distance = masks.depth(~nucleus) / NUCLEUS_RADIUS_PX
     side = int(2 * RIVAL_REACH * NUCLEUS_RADIUS_PX) | 1
     neutral = cv2.blur(rivals.astype(np.float32), (side, side)) < 0.1
@@ -136,7 +134,11 @@ def _trace(
 
     _, cell = best_outline(inside, outside, FIRST_BIAS, nucleus)
     outside = ~masks.grown(cell, DOUBT * NUCLEUS_RADIUS_PX) & neutral
-    return best_outline(cell, outside, SECOND_BIAS, cell)
+    polygon, cell = best_outline(cell, outside, 0, cell)
+    # The smooth polygon bridges the notches between touching cells, so take the glass out again.
+    silhouette = cell & (neighbourhood.glassy < BARE)
+    masks.fill(silhouette, masks.outer_contours(silhouette))
+    return polygon, silhouette
 
 
 def _edge_weight(distance: np.ndarray, glassy: np.ndarray) -> np.ndarray:

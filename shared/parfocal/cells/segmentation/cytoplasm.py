@@ -1,7 +1,7 @@
 """Weigh, for each pixel near a nucleus, the evidence that it belongs to the same cell.
 
 No colour is assumed for cytoplasm. Mean shift sorts the neighbourhood into colours and regions,
-and each is judged by where it occurs: around the nucleus, or away from it and in red cells.
+and each colour is judged by where it occurs: by the nucleus, or away from it and in red cells.
 """
 
 from dataclasses import dataclass
@@ -14,20 +14,20 @@ from parfocal.cells.segmentation.regions import connected_regions
 from parfocal.compiled import kernel
 
 COLOUR_RADIUS = 5.0  # the paper's h, in L*u*v*
-MIN_SEED_PIXELS = 12  # the paper's T1
+MIN_SEED_PIXELS = 16  # the paper's T1
 MIN_REGION_PIXELS = 20  # the paper's T2
 GLASS_LUV = np.array([94.8, 0.0, 0.0])  # after balancing
 GLASS_SPREAD = 5.0
 RED_CELL_DENSITY = 0.15  # at least, in green
 FULL_BLUE = 0.1  # of density
 
-# A colour or region that neither sample holds is more likely the cell's: outside is well sampled.
+# A colour that neither sample holds is more likely the cell's: outside is well sampled.
 RARE_INSIDE = 0.004
 RARE_OUTSIDE = 0.002
 MAX_LOG_ODDS = 2.0
 
 # Weights, beside 1 for a colour's odds.
-REGION_WEIGHT = 0.2
+REGION_WEIGHT = 0.6
 GLASS_WEIGHT = 3.0
 BLUE_WEIGHT = 0.2
 RED_CELL_WEIGHT = 0.4  # as a sample, beside 1 for the outside
@@ -55,22 +55,17 @@ class Neighbourhood:
 
     def evidence(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """Log odds for the cell, given samples of what is probably in it and what is not."""
-        by_colour = self._by_colour(inside, outside).take(self.palette.seed_map)
-        by_region = self._by_region(inside, outside).take(self.region_map)
-        # Glass surrounds a bare nucleus, and must not be learnt as its cytoplasm.
-        return self.prior + (1 - self.glassy) * by_colour + REGION_WEIGHT * by_region
-
-    def _by_colour(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
         own, far, red = (
             self.likeness @ _shares(self.palette.seed_map, len(self.likeness), sample)
             for sample in (inside, outside, self.red_cells)
         )
-        return _log_odds(own, far + RED_CELL_WEIGHT * red)
-
-    def _by_region(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        count = int(self.region_map.max()) + 1
-        foreign = _shares(self.region_map, count, outside | self.red_cells)
-        return _log_odds(_shares(self.region_map, count, inside), foreign)
+        odds = np.log((own + RARE_INSIDE) / (far + RED_CELL_WEIGHT * red + RARE_OUTSIDE))
+        by_colour = np.clip(odds, -MAX_LOG_ODDS, MAX_LOG_ODDS).astype(np.float32)
+        # Glass surrounds a bare nucleus, and must not be learnt as its cytoplasm.
+        evidence = self.prior + (1 - self.glassy) * by_colour.take(self.palette.seed_map)
+        # The pale gaps between granules, and vacuoles, take after the region that they lie in.
+        shortfall = np.maximum(_region_means(evidence, self.region_map) - evidence, 0)
+        return evidence + REGION_WEIGHT * shortfall
 
 
 def sort_neighbourhood(
@@ -109,9 +104,10 @@ def _likeness(colours: np.ndarray, others: np.ndarray, spread: float) -> np.ndar
     return np.exp(np.maximum(squared / (-2 * spread**2), -20))
 
 
-def _log_odds(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    odds = np.log((inside + RARE_INSIDE) / (outside + RARE_OUTSIDE))
-    return np.clip(odds, -MAX_LOG_ODDS, MAX_LOG_ODDS).astype(np.float32)
+def _region_means(values: np.ndarray, region_map: np.ndarray) -> np.ndarray:
+    regions = region_map.ravel()
+    means = np.bincount(regions, values.ravel()) / np.bincount(regions)
+    return means.astype(np.float32).take(region_map)
 
 
 @kernel

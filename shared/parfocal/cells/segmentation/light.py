@@ -15,6 +15,9 @@ DEEPEST_SHADE = 0.4  # in log brightness; a block darker than the brightest by m
 STIFFNESS = 0.3  # keeps the shading flat where little glass is seen
 
 _DENSITY = np.log((GLASS_LEVEL + 4) / (np.arange(256) + 4)).astype(np.float32)
+_CENTRES = (np.arange(BLOCKS) + 0.5) * 2 / BLOCKS - 1
+_TERMS = np.array([(x, y, x * x + y * y, 1) for y in _CENTRES for x in _CENTRES])
+_STIFFNESS = np.diag([STIFFNESS, STIFFNESS, STIFFNESS, 0])
 
 
 @dataclass(frozen=True)
@@ -47,19 +50,15 @@ def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
     """
     colours = _bright_colours(image)
     brightness = np.log(colours[:, 1])
-    positions = _positions(0, 1, BLOCKS, 1)
-    xs, ys = np.tile(positions, BLOCKS), np.repeat(positions, BLOCKS)
-    terms = np.array([xs, ys, xs**2 + ys**2, np.ones_like(xs)]).T
-    stiffness = np.diag([STIFFNESS, STIFFNESS, STIFFNESS, 0])
     is_glass = brightness > np.sort(brightness)[-4] - DEEPEST_SHADE
-    for _ in range(4):
-        known = terms[is_glass]
-        fit = np.linalg.solve(known.T @ known + stiffness, known.T @ brightness[is_glass])
+    for _ in range(3):
+        known = _TERMS[is_glass]
+        fit = np.linalg.solve(known.T @ known + _STIFFNESS, known.T @ brightness[is_glass])
         if fit[2] > 0:  # lamps do not darken the middle; a large cell does
             fit[2:] = 0, fit[2] + fit[3]
-        excess = brightness - terms @ fit
+        excess = brightness - _TERMS @ fit
         is_glass = excess >= min(-GLASS_TOLERANCE, np.sort(excess)[-BLOCKS])
-    evened = (colours / np.exp(terms[:, :3] @ fit[:3])[:, None])[is_glass]
+    evened = (colours / np.exp(_TERMS[:, :3] @ fit[:3])[:, None])[is_glass]
     return Lamp(np.sort(evened, axis=0)[len(evened) // 2], fit[:3], size)
 
 

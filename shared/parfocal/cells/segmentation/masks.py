@@ -1,6 +1,6 @@
 """Small operations on boxes and boolean masks, shared by the steps of segmentation."""
 
-from math import ceil
+from math import ceil, pi, sqrt
 
 import cv2
 import numpy as np
@@ -24,9 +24,12 @@ def box_around(centre: np.ndarray, reach: float, shape: tuple[int, ...]) -> Box:
 
 def box_of(points: np.ndarray, image_shape: tuple[int, ...]) -> Box:
     """The box around some points, as far as it lies in the image."""
-    size = image_shape[1], image_shape[0]
-    left, top = np.clip(points.min(axis=0), 0, size).astype(int).tolist()
-    right, bottom = np.clip(points.max(axis=0) + 1, 0, size).astype(int).tolist()
+    left, top, right, bottom = (
+        min(max(int(side), 0), limit)
+        for side, limit in zip(
+            (*points.min(0), *points.max(0) + 1), image_shape[1::-1] * 2, strict=True
+        )
+    )
     return left, top, right, bottom
 
 
@@ -68,7 +71,7 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
 
 def radius_of(mask: np.ndarray) -> float:
     """Of the disc with the same area."""
-    return float(np.sqrt(np.count_nonzero(mask) / np.pi))
+    return sqrt(np.count_nonzero(mask) / pi)
 
 
 def centre_of(mask: np.ndarray) -> np.ndarray:
@@ -77,8 +80,9 @@ def centre_of(mask: np.ndarray) -> np.ndarray:
 
 
 def resized(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    size = shape[1], shape[0]
-    return cv2.resize(mask.view(np.uint8) * np.uint8(255), size) > 127
+    if mask.shape == shape:
+        return mask
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
 
 
 def filled_polygon(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -13,10 +13,9 @@ from parfocal.compiled import kernel
 
 BINS_PER_RADIUS = 2
 MAX_SHIFTS = 40
-AT_REST = 0.05  # a shift shorter than this many radii ends the climb
+AT_REST = 0.1  # a shift shorter than this many radii ends the climb
 NUDGE = 0.25  # radii; the push that gets a window off a plateau
 VALLEY_DEPTH = 0.8  # two modes are distinct if the density between falls below this share of both
-NEIGHBOURS = 3  # seeds that vote on a colour's cluster
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
@@ -243,15 +242,18 @@ def _delineate(
     seed_of_bin = np.empty(len(bins), np.int32)
     cluster_of_bin = np.empty(len(bins), np.int32)
     for index in range(len(bins)):
+        colour = _row(bins, index)
         first = second = third = (np.inf, 0)
         for seed in range(len(seeds)):
-            this = (_squared_distance(_row(bins, index), _row(seeds, seed)), seed)
-            if this[0] < first[0]:
-                first, second, third = this, first, second
-            elif this[0] < second[0]:
-                second, third = this, second
-            elif this[0] < third[0]:
-                third = this
+            distance = _squared_distance(colour, _row(seeds, seed))
+            if distance >= third[0]:
+                continue
+            if distance < first[0]:
+                first, second, third = (distance, seed), first, second
+            elif distance < second[0]:
+                second, third = (distance, seed), second
+            else:
+                third = (distance, seed)
         # A seed much farther than the nearest has no vote, or a one-seed cluster would never win.
         outvoted = (
             third[0] < 4 * first[0] and cluster_of_seed[second[1]] == cluster_of_seed[third[1]]

@@ -1,28 +1,29 @@
 """Tell nucleus from cytoplasm inside an outlined cell."""
 
+from math import ceil
+
 import cv2
 import numpy as np
 
 from parfocal.cells.segmentation.light import GLASS_LEVEL
-from parfocal.cells.segmentation.masks import depth, fill, holes, radius_of
+from parfocal.cells.segmentation.masks import fill, holes, outer_contours, radius_of
 from parfocal.compiled import kernel
 
-TONE = 0.55  # transmittance to this power is what is thresholded
-RED = 0.085
-BLUE = -0.8
-RIDGE = 0.025  # keeps the discriminant from following noise
-SPLIT = 0.52  # of the way from cytoplasm to chromatin
-LOCAL_SPLIT = 0.43
-LOCAL_WEIGHT = 0.6
-DENSEST_CYTOPLASM = 0.6  # of chromatin; stops a bare nucleus from being split in two
-KEEP = 0.45  # of the smoothed mask
+TONE = 0.5  # transmittance to this power is what is thresholded
+RED = 0.1
+BLUE = -1.0
+RIDGE = 0.015  # keeps the discriminant from following noise
+SPLIT = 0.48  # of the way from cytoplasm to chromatin
+LOCAL_SPLIT = 0.4
+LOCAL_WEIGHT = 0.8
+DENSEST_CYTOPLASM = 0.7  # of chromatin; stops a bare nucleus from being split in two
 MAX_HOLE_SHARE = 0.03  # of the nucleus; smaller holes are nucleoli or pale chromatin
-MIN_THICKNESS_SHARE = 0.4  # of the thickest lobe
+MIN_THICKNESS_SHARE = 0.45  # of the thickest lobe
 
 # Lengths in radii of the cell.
-TILE = 0.17
+TILE = 0.25
 SMOOTHING = 0.025
-RIM = 0.025  # refraction darkens the very edge of a cell
+THINNEST = 0.04  # half-width; anything thinner is the dark rim of the cell or a row of granules
 
 
 def find_nucleus(balanced: np.ndarray, cell: np.ndarray) -> np.ndarray:
@@ -36,13 +37,14 @@ def find_nucleus(balanced: np.ndarray, cell: np.ndarray) -> np.ndarray:
         return np.zeros_like(cell)
     axis = _chromatin_axis(sample)
     chromatin = cv2.transform(absorbed, axis[None])
-    rim = 2 * round(RIM * radius) + 1
-    inner = cv2.erode(cell.view(np.uint8), np.ones((rim, rim), np.uint8)) > 0
-    dense = inner & (chromatin > _thresholds(chromatin, cell, *_two_levels(sample @ axis)))
-    nucleus = cv2.GaussianBlur(dense.astype(np.float32), (0, 0), SMOOTHING * radius) > KEEP
+    dense = cell & (chromatin > _thresholds(chromatin, cell, *_two_levels(sample @ axis)))
+    side = 2 * ceil(2 * SMOOTHING * radius) + 1
+    nucleus = cv2.GaussianBlur(dense.astype(np.float32), (side, side), SMOOTHING * radius) > 0.5
     largest_hole = MAX_HOLE_SHARE * np.count_nonzero(nucleus)
     fill(nucleus, [hole for hole in holes(nucleus) if cv2.contourArea(hole) < largest_hole])
-    return _thick_pieces(nucleus) & cell
+    side = 2 * round(THINNEST * radius) + 1
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    return _thick_pieces(cv2.morphologyEx(nucleus.view(np.uint8), cv2.MORPH_OPEN, disc) > 0) & cell
 
 
 def _chromatin_axis(colours: np.ndarray) -> np.ndarray:
@@ -90,7 +92,7 @@ def _two_levels(values: np.ndarray) -> tuple[float, float]:
     count = len(values)
     low, high = values[int(0.03 * count)], values[int(0.97 * count)]
     for _ in range(4):
-        pale = min(int(np.searchsorted(values, low + SPLIT * (high - low))), count - 1)
+        pale = min(int(values.searchsorted(low + SPLIT * (high - low))), count - 1)
         low, high = values[pale // 2], values[(pale + count) // 2]
     return float(low), float(high)
 
@@ -114,10 +116,15 @@ def _tile_sums(
 
 def _thick_pieces(nucleus: np.ndarray) -> np.ndarray:
     """Drop granules and the dark rim of the cell, which are thin beside any lobe."""
-    count, labels = cv2.connectedComponents(nucleus.view(np.uint8))
-    if count <= 2:
+    pieces = outer_contours(nucleus)
+    if len(pieces) < 2:
         return nucleus
-    depths = depth(nucleus)
-    thick = np.zeros(count, bool)
-    thick[labels[depths > MIN_THICKNESS_SHARE * depths.max()]] = True
-    return thick.take(labels)
+    # Area over perimeter is half the thickness of a band.
+    thicknesses = [cv2.contourArea(piece) / len(piece) for piece in pieces]
+    least = MIN_THICKNESS_SHARE * max(thicknesses)
+    kept = np.zeros_like(nucleus)
+    fill(
+        kept,
+        [piece for piece, thickness in zip(pieces, thicknesses, strict=True) if thickness >= least],
+    )
+    return kept & nucleus

@@ -18,7 +18,7 @@ from parfocal.cells.segmentation.survey import Survey, quantile
 
 MIN_SPOT_RADIUS_PX = 1.8  # in the survey
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
-MAX_DETAIL_PX = 256  # a larger cell is reduced to look for its nucleus
+MAX_DETAIL_PX = 180  # a larger cell is reduced to look for its nucleus
 
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
@@ -27,7 +27,10 @@ SMALLEST_NUCLEUS = 0.5
 LARGEST_PLATELET = 0.92
 LARGEST_NUCLEUS = 1.6  # for a guess at a red cell's size where none is seen
 
-MIN_EVENNESS = 0.78  # median over 90th percentile of the density; a platelet is speckled
+MIN_STAIN_SHARE = 0.7  # of the largest spot's
+# A platelet is speckled. Evenness is the median of the density over its 90th percentile, and the
+# larger the spot, the less of it is asked for.
+SIZES, MIN_EVENNESS = (0.75, LARGEST_PLATELET), (0.78, 0.66)
 
 
 def outline_objects(
@@ -37,14 +40,15 @@ def outline_objects(
     spots = sorted(spots_in(survey.stained, 0, 0, MIN_SPOT_RADIUS_PX), key=_radius)
     if not spots:
         return
-    ruler = _ruler(red_cells, spots[-1])
+    largest = spots[-1]
+    ruler = _ruler(red_cells, largest)
     smallest = SMALLEST_PLATELET * ruler / resolution.spatial**0.5
     while spots and spots[-1].radius >= smallest:
         spot = spots.pop()
         if not spot.values(smear.claimed).any():
             lobed = spot.radius > SMALLEST_LOBE * ruler
             nucleus = with_lobes(spot, survey, smear.claimed) if lobed else spot
-            if _is_nucleus(nucleus, survey, ruler):
+            if _is_nucleus(nucleus, largest, survey, ruler):
                 yield from _cell(nucleus, smear)
             else:
                 yield from _platelet(spot, smear)
@@ -69,14 +73,20 @@ def _ruler(red_cells: RedCells, largest: Spot) -> float:
     return max(red_cells.radius, min(largest.radius / LARGEST_NUCLEUS, 1.2 * thickness))
 
 
-def _is_nucleus(spot: Spot, survey: Survey, ruler: float) -> bool:
-    """By size. An erythroblast's nucleus is no larger than a giant platelet, but it is solid."""
-    if not SMALLEST_NUCLEUS < spot.radius / ruler < LARGEST_PLATELET:
-        return spot.radius / ruler >= LARGEST_PLATELET
-    if masks.is_cut_off(spot.box, spot.mask, survey.stained.shape):
-        return True
-    density = spot.values(survey.density)
-    return quantile(density, 0.5) > MIN_EVENNESS * quantile(density, 0.9)
+def _is_nucleus(spot: Spot, largest: Spot, survey: Survey, ruler: float) -> bool:
+    """By size, where size tells.
+
+    An erythroblast's nucleus, or one cut off by the image's edge, may be no larger than a giant
+    platelet. But it is as deeply stained as other nuclei, and the first is not speckled.
+    """
+    size = spot.radius / ruler
+    if not SMALLEST_NUCLEUS < size < LARGEST_PLATELET:
+        return size >= LARGEST_PLATELET
+    if spot.median(survey.stain) < MIN_STAIN_SHARE * largest.median(survey.stain):
+        return False
+    darkest = quantile(spot.values(survey.density), 0.9)
+    is_even = spot.median(survey.density) > float(np.interp(size, SIZES, MIN_EVENNESS)) * darkest
+    return is_even or masks.is_cut_off(spot.box, spot.mask, survey.stained.shape)
 
 
 def _cell(spot: Spot, smear: Smear) -> Iterator[Outline]:

@@ -10,7 +10,7 @@ from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey, quantile
 
 FRINGE = 0.6  # radii of the spot; how far the pale rim of a platelet may reach beyond it
-MIN_ROUNDNESS = 0.6  # radius by area over that of the enclosing circle
+MIN_ROUNDNESS = 0.4  # share of the enclosing circle that the convex hull fills
 MAX_SURROUNDING_STAIN = 0.45  # shares of the spot's stain
 EDGE_STAIN = 0.15
 
@@ -22,13 +22,13 @@ def outline_platelet(
 
     None if the spot does not stand out from what surrounds it, like the rim of a dark red cell.
     """
-    _, enclosing_radius = cv2.minEnclosingCircle(cv2.findNonZero(spot.mask.view(np.uint8)))
-    if spot.radius < MIN_ROUNDNESS * enclosing_radius:
+    hull = cv2.convexHull(cv2.findNonZero(spot.mask.view(np.uint8)))
+    if cv2.contourArea(hull) < MIN_ROUNDNESS * np.pi * cv2.minEnclosingCircle(hull)[1] ** 2:
         return None
     fringe = FRINGE * spot.radius + 1
     box = masks.box_around(spot.centre, max(spot.mask.shape) / 2 + fringe + 2, claimed.shape)
     distance = masks.depth(~spot.within(box))
-    stain, strength = survey.stain[window(box)], quantile(spot.values(survey.stain), 0.5)
+    stain, strength = survey.stain[window(box)], spot.median(survey.stain)
     surrounding = quantile(stain[distance > fringe], 0.7)
     if surrounding > MAX_SURROUNDING_STAIN * strength:
         return None

@@ -1,6 +1,7 @@
 """Spots of nuclear stain, and which of them may be lobes of one nucleus."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -8,11 +9,12 @@ import numpy as np
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.masks import window
-from parfocal.cells.segmentation.survey import COVERED_DENSITY, Survey
+from parfocal.cells.segmentation.survey import Survey, quantile
 
 LOBE_REACH = 4.2  # between centres, in radii of the largest lobe
 MIN_LOBE_RADIUS = 0.35  # likewise
 MIN_LOBE_STAIN = 0.5  # of the largest lobe's
+GLASS_DENSITY = 0.05  # at most; even the palest cytoplasm has more
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,20 @@ class Spot:
 
     box: Box
     mask: np.ndarray  # bool, box-sized
-    centre: np.ndarray
-    radius: float  # of the disc with the same area
 
     @staticmethod
     def of(mask: np.ndarray, left: int, top: int) -> "Spot":
         """From a mask, not empty, whose corner lies at (left, top) in the survey."""
         tight = masks.bounds(mask)
-        box, mask = masks.shifted(tight, left, top), mask[window(tight)].copy()
-        return Spot(box, mask, masks.centre_of(mask) + box[:2], masks.radius_of(mask))
+        return Spot(masks.shifted(tight, left, top), mask[window(tight)].copy())
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return masks.centre_of(self.mask) + self.box[:2]
+
+    @cached_property
+    def radius(self) -> float:
+        return masks.radius_of(self.mask)
 
     def within(self, box: Box) -> np.ndarray:
         """The mask over another box of the survey."""
@@ -38,17 +45,26 @@ class Spot:
     def values(self, survey_map: np.ndarray) -> np.ndarray:
         return survey_map[window(self.box)][self.mask]
 
+    def median(self, survey_map: np.ndarray) -> float:
+        return quantile(self.values(survey_map), 0.5)
+
 
 def spots_in(mask: np.ndarray, left: int, top: int, min_radius: float) -> list[Spot]:
     """The separate parts of a mask whose corner lies at (left, top) in the survey."""
+    min_area = np.pi * min_radius**2
+    if np.count_nonzero(mask) < min_area:
+        return []
     spots = []
     for contour in masks.outer_contours(mask):
         x, y, width, height = cv2.boundingRect(contour)
-        if width * height >= np.pi * min_radius**2:
-            part = np.zeros((height, width), bool)
-            masks.fill(part, [contour - (x, y)])
-            spots.append(Spot.of(part & mask[y : y + height, x : x + width], left + x, top + y))
-    return [spot for spot in spots if spot.radius >= min_radius]
+        if width * height < min_area:
+            continue
+        part = np.zeros((height, width), bool)
+        masks.fill(part, [contour - (x, y)])
+        part &= mask[y : y + height, x : x + width]
+        if np.count_nonzero(part) >= min_area:
+            spots.append(Spot(masks.shifted((x, y, x + width, y + height), left, top), part))
+    return spots
 
 
 def with_lobes(spot: Spot, survey: Survey, claimed: np.ndarray) -> Spot:
@@ -70,6 +86,6 @@ def _is_lobe(other: Spot, spot: Spot, survey: Survey) -> bool:
     xs, ys = np.linspace(spot.centre, other.centre, 32).astype(int).T
     return bool(
         np.hypot(*(other.centre - spot.centre)) < LOBE_REACH * spot.radius
-        and other.values(survey.stain).mean() > MIN_LOBE_STAIN * spot.values(survey.stain).mean()
-        and survey.density[ys, xs].min() > COVERED_DENSITY
+        and other.median(survey.stain) > MIN_LOBE_STAIN * spot.median(survey.stain)
+        and survey.density[ys, xs].min() > GLASS_DENSITY
     )

@@ -75,8 +75,9 @@ def _stain_floor(stain: np.ndarray, rough: np.ndarray, density: np.ndarray) -> f
 def _cores(stain: np.ndarray, floor: float) -> np.ndarray:
     """Cut each stained patch at a level of its own, since nuclei differ threefold in density."""
     cores = stain > floor
-    patches = cv2.connectedComponents(cores.view(np.uint8))[1][cores] - 1
+    patches = cv2.connectedComponents(cores.view(np.uint8))[1][cores].astype(np.intp) - 1
     values = stain[cores]
-    strong = np.bincount(patches, values**3) / np.bincount(patches, values**2)
+    weights = values * values
+    strong = np.bincount(patches, weights * values) / np.bincount(patches, weights)
     cores[cores.copy()] = values > CORE_SHARE * strong[patches]
     return cores

@@ -18,6 +18,10 @@ class Fence:
     point: np.ndarray
     outward: np.ndarray  # a normal, towards the other cell
 
+    def placed(self, box: Box, scale: np.ndarray | float = 1) -> "Fence":
+        """From the pixels of a mask that covers `box` to those that the box is in."""
+        return Fence(self.point * scale + box[:2], self.outward)
+
     def beyond(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
         """The other cell's side, over a box sampled at `shape`."""
         xs = np.linspace(box[0], box[2], 2 * shape[1] + 1)[1::2] - self.point[0]
