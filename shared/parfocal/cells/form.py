@@ -1,5 +1,6 @@
 """The size and form of a region of a patch: a nucleus or a whole cell."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -24,15 +25,11 @@ class Form:
 
     @property
     def radius(self) -> float:
-        return float(np.sqrt(self.area / np.pi))
+        return math.sqrt(self.area / np.pi)
 
     @property
     def roundness(self) -> float:
         return min(4 * np.pi * self.area / self.perimeter**2, 1.0)
-
-
-def depth_inside(mask: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5)
 
 
 def measure_form(mask: np.ndarray) -> Form:
@@ -42,9 +39,9 @@ def measure_form(mask: np.ndarray) -> Form:
     cv2.fillConvexPoly(hull, cv2.convexHull(contour), 1)
     moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
     area = moments["m00"]
-    inertia = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
-    minor, major = np.linalg.eigvalsh(inertia) / area + 1 / 12  # a pixel's own variance
-    depth = depth_inside(mask)
+    variance = (moments["mu20"] + moments["mu02"]) / (2 * area) + 1 / 12  # a pixel has its own
+    excess = math.hypot((moments["mu20"] - moments["mu02"]) / 2, moments["mu11"]) / area
+    depth = _depth_inside(mask)
     return Form(
         depth=depth,
         contour=contour,
@@ -52,9 +49,9 @@ def measure_form(mask: np.ndarray) -> Form:
         area=area,
         perimeter=sum(_perimeter(piece) for piece in pieces),
         solidity=min(area / cv2.countNonZero(hull), 1.0),
-        elongation=float(np.sqrt(major / minor)),
-        spread=float(2 * np.pi * (major + minor) / area),
-        indentation=float(depth_inside(hull)[contour[:, 1], contour[:, 0]].max()),
+        elongation=math.sqrt((variance + excess) / (variance - excess)),
+        spread=4 * np.pi * variance / area,
+        indentation=float(_depth_inside(hull)[contour[:, 1], contour[:, 0]].max()),
         thickness=float(depth.max()),
     )
 
@@ -91,6 +88,10 @@ def relation_features(nucleus: Form, cell: Form) -> list[float]:
         float(np.linalg.norm(nucleus.centre - cell.centre)) / cell.radius,
         *np.log(rim_widths),
     ]
+
+
+def _depth_inside(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5)
 
 
 def _perimeter(piece: np.ndarray) -> float:

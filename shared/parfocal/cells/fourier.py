@@ -7,6 +7,11 @@ import numpy as np
 
 HARMONICS = 10  # beyond these, Comaniciu and Meer found the coefficients to be mostly noise
 ORDERS = np.arange(1, HARMONICS + 1)
+DRAWN_POINTS = 96
+DRAWING_PHASES = np.outer(np.linspace(0, 2 * np.pi, DRAWN_POINTS, endpoint=False), ORDERS)
+DRAWING_WAVES = np.dstack([np.cos(DRAWING_PHASES), np.sin(DRAWING_PHASES)]).reshape(
+    DRAWN_POINTS, -1
+)
 PIXEL_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -15,20 +20,21 @@ def elliptic_coefficients(contour: np.ndarray) -> np.ndarray:
 
     Harmonic n adds its matrix times (cos nt, sin nt), as t goes evenly along the polygon.
     """
-    steps = np.roll(contour, -1, axis=0) - contour
+    steps = np.diff(contour, axis=0, append=contour[:1])
     lengths = np.hypot(steps[:, 0], steps[:, 1])
     steps, lengths = steps[lengths > 0], lengths[lengths > 0]
     perimeter = lengths.sum()
-    turns = np.exp(2j * np.pi * np.append(0, np.cumsum(lengths)) / perimeter)
-    waves = np.diff(np.cumprod(np.tile(turns, (HARMONICS, 1)), axis=0))
-    sums = np.einsum("np,px->nx", waves, steps / lengths[:, None])
+    travelled = np.append(0, np.cumsum(lengths))
+    turns = np.exp(2j * np.pi / perimeter * travelled)
+    waves = np.diff(np.cumprod(np.broadcast_to(turns, (HARMONICS, len(turns))), axis=0))
+    sums = waves @ (steps / lengths[:, None])
     sums *= perimeter / (2 * np.pi**2 * ORDERS[:, None] ** 2)
     return np.stack([sums.real, sums.imag], axis=-1)
 
 
 def shape_invariants(contour: np.ndarray) -> np.ndarray:
     """40 numbers that do not depend on the polygon's place, turn, size, start or direction."""
-    if not np.ptp(contour, axis=0).any():
+    if (contour == contour[0]).all():
         contour = contour[0] + PIXEL_CORNERS
     harmonics = elliptic_coefficients(contour.astype(np.float64))
     if np.linalg.det(harmonics[0]) < 0:
@@ -45,13 +51,11 @@ def shape_invariants(contour: np.ndarray) -> np.ndarray:
     return harmonics.ravel()
 
 
-def normalised_shape(invariants: np.ndarray, points: int = 96) -> np.ndarray:
-    """The (points, 2) outline that the invariants stand for, its major semi-axis 1 along x."""
-    phases = np.outer(ORDERS, np.linspace(0, 2 * np.pi, points, endpoint=False))
-    waves = np.stack([np.cos(phases), np.sin(phases)], axis=1)
-    return np.einsum("nxw,nwp->px", invariants.reshape(HARMONICS, 2, 2), waves)
+def normalised_shape(invariants: np.ndarray) -> np.ndarray:
+    """The (n, 2) outline that the invariants stand for, its major semi-axis 1 along x."""
+    return DRAWING_WAVES @ invariants.reshape(HARMONICS, 2, 2).mT.reshape(-1, 2)
 
 
 def _rotations(angles: np.ndarray) -> np.ndarray:
     cos, sin = np.cos(angles), np.sin(angles)
-    return np.stack([cos, -sin, sin, cos], axis=-1).reshape(*np.shape(angles), 2, 2)
+    return np.array([[cos, sin], [-sin, cos]]).T

@@ -9,6 +9,7 @@ Mao and Jain, Pattern Recognition 25(2), 1992; Comaniciu, Meer, Xu and Tyler, "R
 performance improvement through low rank corrections", 1999.
 """
 
+import cv2
 import numpy as np
 
 from parfocal.compiled import kernel
@@ -21,27 +22,28 @@ TEXTURE_LENGTH = FEATURES + RANK * FEATURES + 1
 TILE = 7  # windows are 3x3 tiles, one tile apart
 ERROR_UNIT = 50.0  # grey levels; makes the error vary about as much as a weight does
 LEAST_VARIANCE = 1e-4  # keeps the covariance of a nucleus with few windows invertible
-RIDGE = 1e-3  # keeps the least squares of a flat window solvable
+TERMS = 6  # of the regression: a constant, four pairs of neighbours, and the centre
+RIDGE = 0.1  # keeps the least squares of a flat window solvable
 
 
 def window_features(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """(windows, FEATURES), from the masked pixels of the windows that are mostly in the mask."""
-    margin = max(REACHES)
-    centred = np.pad(grey.astype(np.float64) - grey[mask].mean(), margin, mode="reflect")
-    features = []
-    for reach in REACHES:
-        products = _window_sums(_tile_products(centred, np.pad(mask, margin), reach))
-        counts = products[:, 5, 5]
-        features.append(_least_squares(products[counts >= counts.max() / 2]))
-    return np.hstack(features)
+    margins = (max(REACHES),) * 4
+    tiles = _tile_products(
+        cv2.copyMakeBorder(grey, *margins, cv2.BORDER_REFLECT_101).astype(np.float64),
+        cv2.copyMakeBorder(mask.view(np.uint8), *margins, cv2.BORDER_CONSTANT),
+    )
+    return _fit_windows(tiles)
 
 
 def pack_texture(features: np.ndarray) -> np.ndarray:
     """The TEXTURE_LENGTH numbers that stand for the distribution of (n, FEATURES) features."""
-    variances, directions = np.linalg.eigh(np.cov(features, rowvar=False, bias=True))
+    mean = features.mean(axis=0)
+    centred = features - mean
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     residual = variances[:-RANK].mean()
     axes = directions[:, -RANK:] * np.sqrt(np.maximum(variances[-RANK:] - residual, 0))
-    return np.concatenate([features.mean(axis=0), axes.T.ravel(), [residual + LEAST_VARIANCE]])
+    return np.concatenate([mean, axes.T.ravel(), [residual + LEAST_VARIANCE]])
 
 
 def unpack_texture(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,38 +90,63 @@ def _log_determinant(axes: np.ndarray, residual: np.ndarray) -> np.ndarray:
     return np.linalg.slogdet(_core(axes, residual))[1] + flat_directions * np.log(residual)
 
 
-def _window_sums(tiles: np.ndarray) -> np.ndarray:
-    rows = tiles[:-2] + tiles[1:-1] + tiles[2:]
-    return (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]).reshape(-1, 6, 6)
-
-
-def _least_squares(products: np.ndarray) -> np.ndarray:
-    """Each window's four weights and its root-mean-square error, about the window's own mean."""
-    moments = products / products[:, 5:, 5:]
-    covariance = moments[:, :5, :5] - moments[:, :5, 5:] * moments[:, 5:, :5]
-    with_centre = covariance[:, :4, 4:]
-    weights = np.linalg.solve(covariance[:, :4, :4] + RIDGE * np.eye(4), with_centre)
-    variance = covariance[:, 4, 4] - (weights * with_centre).sum(axis=(1, 2))
-    return np.column_stack([weights[:, :, 0], np.sqrt(np.maximum(variance, 0)) / ERROR_UNIT])
-
-
 @kernel
-def _tile_products(grey: np.ndarray, mask: np.ndarray, reach: int) -> np.ndarray:
-    """For each tile, the summed products of: four neighbour pairs, the centre, and 1."""
+def _tile_products(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """For each tile and neighbourhood, the products of the TERMS, summed over masked pixels."""
     height, width = grey.shape
-    tiles = np.zeros((height // TILE + 3, width // TILE + 3, 6, 6))
+    tiles = np.zeros((height // TILE + 3, width // TILE + 3, len(REACHES), TERMS, TERMS))
     for y in range(height):
         for x in range(width):
-            if mask[y, x]:
+            if not mask[y, x]:
+                continue
+            for level, reach in enumerate(REACHES):
                 terms = (
+                    1.0,
                     grey[y, x - reach] + grey[y, x + reach],
                     grey[y - reach, x] + grey[y + reach, x],
                     grey[y - reach, x - reach] + grey[y + reach, x + reach],
                     grey[y - reach, x + reach] + grey[y + reach, x - reach],
                     grey[y, x],
-                    1.0,
                 )
-                for i in range(6):
-                    for j in range(6):
-                        tiles[y // TILE + 1, x // TILE + 1, i, j] += terms[i] * terms[j]
+                for i in range(TERMS):
+                    for j in range(TERMS):
+                        tiles[y // TILE + 1, x // TILE + 1, level, i, j] += terms[i] * terms[j]
     return tiles
+
+
+@kernel
+def _fit_windows(tiles: np.ndarray) -> np.ndarray:
+    """The features of each window that has at least half as many pixels as the fullest."""
+    rows, columns = tiles.shape[0] - 2, tiles.shape[1] - 2
+    counts = np.zeros((rows, columns))
+    for row, column, down, across in np.ndindex(rows, columns, 3, 3):
+        counts[row, column] += tiles[row + down, column + across, 0, 0, 0]
+    chosen_rows, chosen_columns = np.nonzero(counts >= counts.max() / 2)
+    features = np.empty((len(chosen_rows), len(REACHES), 5))
+    for window in range(len(features)):
+        products = np.zeros(tiles.shape[2:])
+        total = products.ravel()
+        for down, across in np.ndindex(3, 3):
+            tile = tiles[chosen_rows[window] + down, chosen_columns[window] + across].ravel()
+            for place in range(len(total)):
+                total[place] += tile[place]
+        for level in range(len(REACHES)):
+            _regress(products[level], features[window, level])
+    return features.reshape(-1, FEATURES)
+
+
+@kernel
+def _regress(products: np.ndarray, features: np.ndarray) -> None:
+    """Fill in four weights and the root-mean-square error, by Gauss-Jordan elimination."""
+    count = products[0, 0]
+    for pivot in range(TERMS - 1):
+        if pivot > 0:
+            products[pivot, pivot] += RIDGE
+        for row in range(TERMS):
+            if row != pivot:
+                factor = products[row, pivot] / products[pivot, pivot]
+                for column in range(TERMS):
+                    products[row, column] -= factor * products[pivot, column]
+    for pair in range(1, TERMS - 1):
+        features[pair - 1] = products[pair, -1] / products[pair, pair]
+    features[-1] = np.sqrt(max(products[-1, -1], 0) / count) / ERROR_UNIT
