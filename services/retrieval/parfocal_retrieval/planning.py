@@ -13,7 +13,7 @@ from parfocal.images import slide as reader
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
 from parfocal.smears.counting import spelling_of, with_usual_names
-from parfocal.smears.layer import layer_of
+from parfocal.smears.layer import turn_of
 from parfocal.store.port import Reader
 from parfocal.store.screens import case_for
 
@@ -68,8 +68,7 @@ def promising_first(pixels: reader.Slide) -> list[Box]:
         width, height = min(SAMPLE_PX, zone[2] - zone[0]), min(SAMPLE_PX, zone[3] - zone[1])
         x, y = route.middle_of(zone)
         corner = complex(int(x - width / 2), int(y - height / 2))
-        layer = layer_of(pixels.view(similarity(1, corner), (width, height)))
-        return ("one", "thick", "empty").index(layer)
+        return turn_of(pixels.view(similarity(1, corner), (width, height)))
 
     return sorted(route.zones_of(pixels.width, pixels.height), key=rank)
 

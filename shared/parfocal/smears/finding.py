@@ -1,6 +1,9 @@
 """The cells of one field, whether it comes from a map or from a camera."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,12 +16,34 @@ from parfocal.contracts.screens import Suggestion
 from parfocal.slides.pose import step_of
 from parfocal.smears.layer import layer_of
 from parfocal.smears.route import middle_of
+from parfocal.smears.tally import are_one
 
-LARGE_PLATELET = 0.6  # of a red cell's diameter
-PICTURE_RADII = 1.2  # at least, so that even the largest cell shows whole
+LARGE_PLATELET, GIANT_PLATELET = 0.6, 1.0  # in red cells' diameters
+PICTURE_CELLS = 1.2  # a picture's least side, so that even the largest cell shows whole
 CUT_OFF = Suggestion(
     label=None, reason="cut_off", explanation="The edge of the picture cuts the cell off."
 )
+ONE_OR_TWO = Suggestion(
+    label=None, reason="one_or_two", explanation="This may be one cell, or two pressed together."
+)
+
+
+@dataclass(frozen=True)
+class _Object:
+    """One outline, or several that are too close to be cells of their own."""
+
+    outlines: tuple[Outline, ...]
+    centre: Point
+    radius_px: float
+    extent_px: int
+
+    @classmethod
+    def of(cls, *outlines: Outline) -> Self:
+        boxes = np.array([outline.box for outline in outlines])
+        x0, y0, x1, y1 = *boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()
+        area = sum(np.count_nonzero(outline.mask) for outline in outlines)
+        extent_px = max(x1 - x0, y1 - y0)
+        return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
 
 
 def find_cells(
@@ -39,30 +64,54 @@ def find_cells(
     if (layer := layer_of(image)) != "one":
         return Findings(layer=layer)
     segmentation = segment(image)
+
+    def ask(outline: Outline) -> Suggestion:
+        return suggest(describe(image, outline, segmentation, scale=scale).vector)
+
     cells = []
-    for outline in sorted(segmentation.objects, key=lambda outline: middle_of(outline.box)[::-1]):
-        x, y = middle_of(outline.box)
-        if own[0] <= x <= own[2] and own[1] <= y <= own[3] and _matters(outline, segmentation):
-            vector = describe(image, outline, segmentation, scale=scale).vector
-            side = max(picture_side_px, round(PICTURE_RADII * max(outline.mask.shape)))
+    for found in sorted(_objects(segmentation), key=lambda found: found.centre[::-1]):
+        x, y = found.centre
+        is_own = own[0] <= x <= own[2] and own[1] <= y <= own[3]
+        if is_own and (suggestion := _suggestion(found, segmentation.red_cell_diameter_px, ask)):
+            side = max(picture_side_px, round(PICTURE_CELLS * found.extent_px))
             sighting = Sighting(
                 centre=(to_slide @ (x, y, 1)).round(2).tolist(),
-                radius_px=round(_diameter_px(outline) / 2 * step_of(to_slide), 2),
-                picture=keep(_picture(image, (x, y), side, segmentation.background)),
-                suggestion=CUT_OFF if outline.cut_off else suggest(vector),
+                radius_px=round(found.radius_px * step_of(to_slide), 2),
+                picture=keep(_picture(image, found.centre, side, segmentation.background)),
+                suggestion=suggestion,
             )
             cells.append(sighting)
     return Findings(layer=layer, cells=cells)
 
 
-def _diameter_px(outline: Outline) -> float:
-    return 2 * float(np.sqrt(np.count_nonzero(outline.mask) / np.pi))
+def _objects(segmentation: Segmentation) -> Iterator[_Object]:
+    cells: list[_Object] = []
+    for outline in segmentation.objects:
+        new = _Object.of(outline)
+        if not outline.nucleated:
+            yield new
+        elif (twin := next((n for n, old in enumerate(cells) if are_one(old, new)), None)) is None:
+            cells.append(new)
+        else:
+            cells[twin] = _Object.of(*cells[twin].outlines, outline)
+    yield from cells
 
 
-def _matters(outline: Outline, segmentation: Segmentation) -> bool:
-    """Ordinary platelets are too many to show. A large one may be a small cell after all."""
-    red_cell_px = segmentation.red_cell_diameter_px or np.inf
-    return outline.nucleated or _diameter_px(outline) >= LARGE_PLATELET * red_cell_px
+def _suggestion(
+    found: _Object, red_cell_diameter_px: float | None, ask: Callable[[Outline], Suggestion]
+) -> Suggestion | None:
+    """None for an ordinary platelet; they are too many to show.
+
+    A large one may be a small cell after all, so the library is asked. A giant one always shows.
+    """
+    outline, *others = found.outlines
+    if outline.nucleated:
+        return ONE_OR_TWO if others else CUT_OFF if outline.cut_off else ask(outline)
+    size = 2 * found.radius_px / (red_cell_diameter_px or math.inf)
+    if size < LARGE_PLATELET or outline.cut_off:
+        return None
+    suggestion = ask(outline)
+    return suggestion if suggestion.label or size >= GIANT_PLATELET else None
 
 
 def _picture(image: np.ndarray, centre: Point, side: int, glass: tuple[float, ...]) -> np.ndarray:

@@ -8,19 +8,35 @@ from parfocal.contracts.screening import Layer
 
 SIDE_PX = 512  # at most; red cells and the gaps between them still show
 COVERED_DENSITY = 0.12  # in green; anything paler is glass
-LEAST_COVER = 0.002  # a lone lymphocyte covers more of a field
-MOST_COVER = 0.8
 REDDEST_GLASS = 0.75  # green over red; where no glass shows, the brightest spots are red cells
+
+# Shares of a field that cells cover.
+LEAST_COVER = 0.0001  # a lone lymphocyte covers more
+SPARSE_COVER = 0.15  # the feathered edge, or dust
+MOST_COVER = 0.75
 
 
 def layer_of(image: np.ndarray) -> Layer:
+    if (cover := _cover(image)) > MOST_COVER:
+        return "thick"
+    return "one" if cover >= LEAST_COVER else "empty"
+
+
+def turn_of(sample: np.ndarray) -> int:
+    """When to screen what a sample stands for: a full single layer first, and bare glass last."""
+    cover = _cover(sample)
+    if cover > MOST_COVER:
+        return 2
+    return 0 if cover >= SPARSE_COVER else 1 if cover >= LEAST_COVER else 3
+
+
+def _cover(image: np.ndarray) -> float:
     shrink = max(max(image.shape[:2]) / SIDE_PX, 1)
     width, height = (max(round(side / shrink), 1) for side in image.shape[1::-1])
     small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
     lamp = find_lamp(small, (width, height))
-    density = optical_density(lamp.balance(small, (0, 0, width, height)))[..., 1]
-    cover = float(np.mean(density > COVERED_DENSITY))
     red, green, _ = lamp.glass
-    if cover > MOST_COVER or green < REDDEST_GLASS * red:
-        return "thick"
-    return "one" if cover >= LEAST_COVER else "empty"
+    if green < REDDEST_GLASS * red:
+        return 1
+    density = optical_density(lamp.balance(small, (0, 0, width, height)))[..., 1]
+    return float(np.mean(density > COVERED_DENSITY))

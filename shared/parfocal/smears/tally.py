@@ -4,12 +4,29 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import product
+from typing import Protocol
 
+from parfocal.contracts.base import Point
 from parfocal.contracts.screening import Findings, Plan, Sighting
 from parfocal.contracts.screens import Fields
 from parfocal.smears.counting import role_of
 
-SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell's radius
+SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
+HALVES_APART = 0.72  # the two halves of a disc, in the sum of their radii; cells that touch are 1
+
+
+class Disc(Protocol):
+    @property
+    def centre(self) -> Point: ...
+
+    @property
+    def radius_px(self) -> float: ...
+
+
+def are_one(first: Disc, second: Disc) -> bool:
+    """Whether two outlines lie too close to be two cells in one layer."""
+    reach = HALVES_APART * (first.radius_px + second.radius_px)
+    return math.dist(first.centre, second.centre) < reach
 
 
 class Tally:
@@ -37,7 +54,7 @@ class Tally:
     def add(self, field: Findings) -> None:
         self._fields[{"one": "counted", "thick": "too_thick", "empty": "empty"}[field.layer]] += 1
         self._fields["placed_by_stage"] += field.placed_by_stage and field.layer == "one"
-        # Two cells of one field are two, however close.
+        # A field has already told its own cells apart.
         for cell in [cell for cell in field.cells if not self._was_seen(cell)]:
             self.cells.append(cell)
             self._squares[_square(cell)].append(cell)
@@ -46,7 +63,7 @@ class Tally:
     def _was_seen(self, cell: Sighting) -> bool:
         column, row = _square(cell)
         return any(
-            math.dist(cell.centre, other.centre) < max(cell.radius_px, other.radius_px)
+            are_one(cell, other)
             for right, down in product((-1, 0, 1), repeat=2)
             for other in self._squares.get((column + right, row + down), ())
         )
