@@ -1,6 +1,6 @@
 """Time m2stitch on a folder of tiles, in an interpreter that need not have Parfocal.
 
-python m2stitch_peer.py FOLDER COLUMNS
+python m2stitch_peer.py FOLDER COLUMNS REACH_PERCENT
 """
 
 import csv
@@ -24,15 +24,22 @@ def inputs(tiles: np.ndarray) -> Iterator[tuple[str, np.ndarray, float]]:
 
 
 def main() -> None:
-    folder, columns = Path(sys.argv[1]), int(sys.argv[2])
+    folder, columns, reach = Path(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
     listed = list(csv.DictReader((folder / "positions.csv").read_text("utf-8-sig").splitlines()))
     tiles = np.array([Image.open(folder / row["file"]).convert("L") for row in listed], float)
+    stage = np.array([(row["y"], row["x"]) for row in listed], float)
     rows, cols = np.divmod(np.arange(len(tiles)), columns)
     for name, images, threshold in inputs(tiles):
         start = time.process_time()
         try:
             grid, _ = m2stitch.stitch_images(
-                images, rows, cols, row_col_transpose=False, ncc_threshold=threshold
+                images,
+                rows,
+                cols,
+                position_initial_guess=stage,
+                overlap_diff_threshold=reach,
+                row_col_transpose=False,
+                ncc_threshold=threshold,
             )
         except (AssertionError, ValueError):
             continue

@@ -88,7 +88,8 @@ def stitch(folder: Path) -> Run:
 
 
 def peer(python: str, folder: Path, grid: Grid, truth: np.ndarray, run: Run) -> str:
-    command = [python, str(PEER_SCRIPT), str(folder), str(grid.shape[0])]
+    reach_percent = max(10, 200 * grid.stage_error)  # its default, unless the stage is worse
+    command = [python, str(PEER_SCRIPT), str(folder), str(grid.shape[0]), str(reach_percent)]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     if "positions" not in answer:
         return "fails"

@@ -73,6 +73,17 @@ def test_a_distant_blank_tile_is_listed_and_drawn_where_the_stage_says(laptop, f
     assert np.ptp(between) <= 2
 
 
+@pytest.mark.parametrize(("level", "count"), [(0, 3), (255, 3), (128, 1)])
+def test_featureless_grey_tiles_keep_their_level(laptop, folder, level, count):
+    for index in range(count):
+        cv2.imwrite(str(folder / f"{index}.png"), np.full((64, 48), level, np.uint8))
+    rows = [f"{index}.png,{40 * index},0" for index in range(count)]
+    (folder / "positions.csv").write_text("\n".join(["file,x,y", *rows]))
+    scan = stitch(laptop, folder)
+    assert len(scan.unmatched) == count
+    assert read_picture(laptop.file(scan.slide.file)) == pytest.approx(level, abs=1)
+
+
 def test_real_camera_tiles_join(laptop, data):
     folder = data / "slides" / "tiles"
     scan = stitch(laptop, folder)

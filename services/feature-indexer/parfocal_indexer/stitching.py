@@ -38,7 +38,7 @@ from parfocal.store.arrays import array_table, load_arrays, pack, save_arrays, u
 from parfocal.store.transaction import Transaction
 from parfocal_indexer.shelving import shelve
 
-BLOCK_SIDE = 4 * pyramid.TILE_SIDE
+BLOCK_SIDE = 6 * pyramid.TILE_SIDE  # larger blocks read fewer tiles twice, and take more memory
 
 
 def plan_matching(context: Context, command: StitchTiles) -> Split:

@@ -79,10 +79,8 @@ def _corrected(
     across, down = map(_lanczos, layer.position - np.rint(layer.position))
     around = crop(layer.pixels, start, high + LOBES)
     moved = cv2.sepFilter2D(around, cv2.CV_32F, across, down, borderType=cv2.BORDER_REPLICATE)
-    lit = crop(moved, low - start, high - start) * crop(flat_field, low, high)
-    rows = lit.reshape(len(lit), -1)  # numpy is slow along an axis of three
-    rows *= np.tile(np.array(layer.gain, np.float32), lit.shape[1])
-    return cv2.convertScaleAbs(np.maximum(lit, 0, out=lit))
+    factors = cv2.transform(crop(flat_field, low, high), np.eye(3) * layer.gain)
+    return cv2.multiply(crop(moved, low - start, high - start), factors, dtype=cv2.CV_8U)
 
 
 def _lanczos(nudge: float) -> np.ndarray:

@@ -7,8 +7,8 @@ Size = tuple[int, int]  # width, height
 
 REACH = 0.3  # of a tile's side: how wrong the stage may be about the step between two tiles
 DIRECTIONS = 8
-BAND_TILES = 4
-BATCH_TILES = 24
+BAND_TILES = 5
+BATCH_TILES = 36
 BATCH_PIXELS = 40_000_000
 
 

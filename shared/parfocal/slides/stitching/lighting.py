@@ -129,7 +129,7 @@ def _look(thumbnails: np.ndarray, tiles: np.ndarray, points: np.ndarray, size: S
         for plane in np.moveaxis(thumbnails, -1, 0)
     )
     levels = np.column_stack(rgb)
-    usable = ((levels > USABLE_LEVELS[0]) & (levels < USABLE_LEVELS[1])).all(axis=1)
+    usable = (levels.min(axis=1) > USABLE_LEVELS[0]) & (levels.max(axis=1) < USABLE_LEVELS[1])
     return _Spots(points, np.log(levels.clip(1)), usable, roughness)
 
 

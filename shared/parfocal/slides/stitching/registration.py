@@ -16,7 +16,8 @@ CANDIDATES = 3
 MIN_COARSE_CORRELATION = 0.2
 RIVAL_SHARE = 0.6  # of the best candidate's score, from which another is examined too
 WINDOW_PX = 512
-CORRELATION_NEEDED = ((8, 0.95), (40, 0.5))  # by support: a few details agree by chance
+SUPPORTS = (8, 40)
+CORRELATIONS_NEEDED = (0.95, 0.5)  # at those supports: a few details may agree by chance
 CLEAR_LEAD = 2.0  # a rival must leave this many times as much unexplained
 MIN_MISFIT = 0.01  # resampling alone may leave as much
 MIN_ROUNDNESS = 0.1  # of the peak; a straight edge fixes only one coordinate
@@ -105,7 +106,7 @@ def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit |
 
 
 def _convinces(fit: _Fit, first: Texture, second: Texture) -> bool:
-    needed = np.interp(fit.match.support, *zip(*CORRELATION_NEEDED, strict=True))
+    needed = np.interp(fit.match.support, SUPPORTS, CORRELATIONS_NEEDED)
     if fit.match.correlation < needed or fit.roundness < MIN_ROUNDNESS:
         return False
     # Dirt on the camera shows in both tiles at the same place; the slide does not.
