@@ -1,11 +1,13 @@
 """Take the lamp out of an image: its colour, its brightness and its fall-off."""
 
 from dataclasses import dataclass
+from math import exp
 
 import cv2
 import numpy as np
 
 from parfocal.cells.outline import Box
+from parfocal.compiled import kernel
 
 GLASS_LEVEL = 240  # of bare glass after balancing; leaves room for what is brighter
 SAMPLES = 64  # along each side of the image
@@ -28,14 +30,8 @@ class Lamp:
 
     def balance(self, pixels: np.ndarray, box: Box) -> np.ndarray:
         """Make glass an even grey in `pixels`, which show a box of the image at any scale."""
-        tilt_x, tilt_y, fall_off = self.shading
-        xs = _positions(box[0], box[2], pixels.shape[1], self.size[0])
-        ys = _positions(box[1], box[3], pixels.shape[0], self.size[1])
-        across = np.exp(-xs * (tilt_x + fall_off * xs))[:, None] * (GLASS_LEVEL / self.glass)
-        down = np.exp(-ys * (tilt_y + fall_off * ys))
-        gain = down.astype(np.float32)[:, None] * across.astype(np.float32).ravel()
-        rows = pixels.reshape(len(ys), -1)
-        return cv2.multiply(rows, gain, dtype=cv2.CV_8U).reshape(pixels.shape)
+        left, top, right, bottom = 2 * np.divide(box, self.size * 2) - 1
+        return _balance(pixels, GLASS_LEVEL / self.glass, self.shading, left, top, right, bottom)
 
 
 def optical_density(balanced: np.ndarray) -> np.ndarray:
@@ -71,6 +67,27 @@ def _bright_colours(image: np.ndarray) -> np.ndarray:
     return np.maximum(blocks[np.arange(BLOCKS**2), bright], 1).astype(float)
 
 
-def _positions(start: float, stop: float, count: int, side: int) -> np.ndarray:
-    """Where `count` even steps from `start` to `stop` lie on a side that runs from -1 to 1."""
-    return (start + (np.arange(count) + 0.5) * ((stop - start) / count)) * (2 / side) - 1
+@kernel
+def _balance(
+    pixels: np.ndarray,
+    gains: np.ndarray,
+    shading: np.ndarray,
+    left: float,
+    top: float,
+    right: float,
+    bottom: float,
+) -> np.ndarray:
+    height, width, _ = pixels.shape
+    across = np.empty(3 * width, np.float32)
+    for column in range(width):
+        x = left + (column + 0.5) * (right - left) / width
+        for channel in range(3):
+            across[3 * column + channel] = gains[channel] * exp(-x * (shading[0] + shading[2] * x))
+    rows = pixels.reshape(height, 3 * width)
+    balanced = np.empty_like(rows)
+    for row in range(height):
+        y = top + (row + 0.5) * (bottom - top) / height
+        down = np.float32(exp(-y * (shading[1] + shading[2] * y)))
+        for index in range(3 * width):
+            balanced[row, index] = min(rows[row, index] * across[index] * down + 0.5, 255.0)
+    return balanced.reshape(pixels.shape)

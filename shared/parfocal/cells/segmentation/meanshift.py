@@ -122,8 +122,11 @@ def _squared_distance(one: Colour, other: Colour) -> float:
 @kernel
 def _sphere(
     centre: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
-) -> tuple[Colour, float]:
-    """The mean colour and the number of the pixels within a radius of `centre`."""
+) -> tuple[Colour, float, float]:
+    """The mean colour and the number of the pixels within a radius of `centre`, and the density.
+
+    The density is Epanechnikov's estimate, which is what mean shift climbs.
+    """
     first, last = 0, len(bins)
     while first < last:  # bins are sorted by lightness, so only a slab of them can be in reach
         middle = (first + last) // 2
@@ -131,17 +134,19 @@ def _sphere(
             first = middle + 1
         else:
             last = middle
-    lightness = u = v = pixels = 0.0
+    lightness = u = v = pixels = density = 0.0
     for index in range(first, len(bins)):
         colour = _row(bins, index)
         if colour[0] > centre[0] + radius:
             break
-        count = counts[index] * (_squared_distance(colour, centre) <= radius * radius)
+        closeness = radius * radius - _squared_distance(colour, centre)
+        count = counts[index] * (closeness >= 0)
         lightness += count * colour[0]
         u += count * colour[1]
         v += count * colour[2]
         pixels += count
-    return ((lightness / pixels, u / pixels, v / pixels) if pixels else centre), pixels
+        density += count * closeness
+    return ((lightness / pixels, u / pixels, v / pixels) if pixels else centre), pixels, density
 
 
 @kernel
@@ -169,7 +174,7 @@ def _climb(
 ) -> tuple[Colour, float]:
     for _ in range(MAX_SHIFTS):
         start = colour
-        colour, density = _sphere(start, bins, counts, radius)
+        colour, _pixels, density = _sphere(start, bins, counts, radius)
         if _squared_distance(colour, start) < (AT_REST * radius) ** 2:
             break
     return colour, density
@@ -194,7 +199,7 @@ def _seek_modes(
 def _valley_between(
     peak: Colour, denser: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> bool:
-    floor = VALLEY_DEPTH * _sphere(peak, bins, counts, radius)[1]
+    floor = VALLEY_DEPTH * _sphere(peak, bins, counts, radius)[2]
     steps = int(2 * np.sqrt(_squared_distance(peak, denser)) / radius)
     for step in range(1, steps):
         along = step / steps
@@ -203,7 +208,7 @@ def _valley_between(
             peak[1] + along * (denser[1] - peak[1]),
             peak[2] + along * (denser[2] - peak[2]),
         )
-        if _sphere(between, bins, counts, radius)[1] < floor:
+        if _sphere(between, bins, counts, radius)[2] < floor:
             return True
     return False
 

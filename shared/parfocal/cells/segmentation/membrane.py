@@ -1,6 +1,7 @@
 """Trace a cell's edge as the best closed path around a centre."""
 
-import cv2
+from math import sqrt
+
 import numpy as np
 
 from parfocal.compiled import kernel
@@ -16,7 +17,9 @@ EDGE_GAIN = 5.0
 HALF_EDGE = 10.0  # the step in L*u*v* that earns half of that gain
 
 _ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
-_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+_JUMPS = np.arange(MAX_JUMP_PX + 1, dtype=np.float32)
+_JUMP_COSTS = JUMP_COST * _JUMPS + SQUARED_JUMP_COST * _JUMPS**2
 
 
 def trace_membrane(
@@ -27,20 +30,48 @@ def trace_membrane(
     It has one point on each ray from `centre`, so a red cell that touches can only be taken in at
     the price of a detour.
     """
-    steps = np.arange(0.6 * max(evidence.shape), dtype=np.float32)
-    x, y = (centre - 0.5).astype(np.float32)
-    rays = x + _DIRECTIONS[:, :1] * steps, y + _DIRECTIONS[:, 1:] * steps
-    along = cv2.remap(evidence, *rays, cv2.INTER_LINEAR, borderValue=OFF_IMAGE_EVIDENCE)
-    shades = cv2.remap(colours, *rays, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    change = cv2.Sobel(shades, -1, 1, 0, ksize=1)
-    contrast = np.sqrt(cv2.transform(change * change, np.ones((1, 3))))
-    edges = EDGE_GAIN * contrast / (contrast + HALF_EDGE)
-    edges *= cv2.remap(edge_weight, *rays, cv2.INTER_LINEAR)
-    jumps = np.arange(MAX_JUMP_PX + 1, dtype=np.float32)
-    costs = JUMP_COST * jumps + SQUARED_JUMP_COST * jumps**2
-    radii = _best_loop(np.cumsum(along, axis=1) - along / 2 + edges, costs)
-    radii = np.convolve(radii.take(range(-1, RAYS + 1), mode="wrap"), [0.25, 0.5, 0.25], "valid")
+    layers = np.dstack([colours, evidence, edge_weight])
+    gains = _gains(layers, centre[0] - 0.5, centre[1] - 0.5, int(0.6 * max(evidence.shape)) + 1)
+    radii = _best_loop(gains, _JUMP_COSTS)
+    radii = np.convolve(np.concatenate([radii[-1:], radii, radii[:1]]), [0.25, 0.5, 0.25], "valid")
     return centre + _DIRECTIONS * radii[:, None]
+
+
+@kernel
+def _gains(layers: np.ndarray, x: float, y: float, radii: int) -> np.ndarray:
+    """For each ray and radius, what is gained if the edge lies there."""
+    gains = np.empty((RAYS, radii), np.float32)
+    along = np.empty((radii + 1, 5), np.float32)  # L*, u*, v*, evidence and edge weight
+    for ray in range(RAYS):
+        for radius in range(radii + 1):
+            right, down = radius * _DIRECTIONS[ray, 0], radius * _DIRECTIONS[ray, 1]
+            if not _interpolate(layers, x + right, y + down, along, radius):
+                along[radius, 3], along[radius, 4] = OFF_IMAGE_EVIDENCE, 0
+        enclosed = 0.0
+        for radius in range(radii):
+            squared = 0.0
+            for axis in range(3):
+                squared += (along[radius + 1, axis] - along[max(radius - 1, 0), axis]) ** 2
+            edge = along[radius, 4] * sqrt(squared) / (sqrt(squared) + HALF_EDGE)
+            gains[ray, radius] = enclosed + along[radius, 3] / 2 + EDGE_GAIN * edge
+            enclosed += along[radius, 3]
+    return gains
+
+
+@kernel
+def _interpolate(layers: np.ndarray, x: float, y: float, into: np.ndarray, at: int) -> bool:
+    """Write the layers' values at a point into a row, and say whether the point is on them."""
+    height, width, count = layers.shape
+    near_x, near_y = min(max(x, 0.0), width - 1.001), min(max(y, 0.0), height - 1.001)
+    column, row = int(near_x), int(near_y)
+    right, down = near_x - column, near_y - row
+    for layer in range(count):
+        upper = (1 - right) * layers[row, column, layer] + right * layers[row, column + 1, layer]
+        lower = (1 - right) * layers[row + 1, column, layer] + right * layers[
+            row + 1, column + 1, layer
+        ]
+        into[at, layer] = upper + down * (lower - upper)
+    return abs(x - near_x) < 1 and abs(y - near_y) < 1
 
 
 @kernel

@@ -18,7 +18,7 @@ from parfocal.cells.segmentation.survey import Survey, quantile
 
 MIN_SPOT_RADIUS_PX = 1.8  # in the survey
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
-MAX_DETAIL_PX = 180  # a larger cell is reduced to look for its nucleus
+MAX_DETAIL_PX = 144  # a larger cell is reduced to look for its nucleus
 
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
