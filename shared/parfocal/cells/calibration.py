@@ -9,7 +9,7 @@ from parfocal.cells.folds import assign_folds
 from parfocal.cells.metric import Opinion, fit_metric
 
 FOLDS = 5
-FALSE_ALARMS = 0.012  # the share of rightly classed cells given up to catch unknown kinds
+FALSE_ALARMS = 0.018  # the share of its own cells that a library gives up, to catch unknown kinds
 REMOTE_MARGIN = 1.25  # beyond the library's own outliers
 BLUR_MARGIN = 0.72  # below the library's own softest cells
 OUTLIERS = 0.01
@@ -30,13 +30,11 @@ class Calibration:
 
 def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Calibration:
     opinion = _held_out_opinion(vectors[:, layout.FEATURES], classes, groups)
-    right = opinion.scores.argmax(axis=1) == classes
-    usual = opinion.strangeness[right] if right.any() else opinion.strangeness
     diameters = vectors[:, layout.RED_CELL_DIAMETER]
     diameters = diameters[diameters > 0]
     return Calibration(
         steepness=_fit_steepness(opinion.scores, classes),
-        most_strange=float(np.quantile(usual, 1 - FALSE_ALARMS)),
+        most_strange=float(np.quantile(opinion.strangeness, 1 - FALSE_ALARMS)),
         most_remote=REMOTE_MARGIN * float(np.quantile(opinion.remoteness, 1 - OUTLIERS)),
         least_sharp=BLUR_MARGIN * float(np.quantile(vectors[:, layout.SHARPNESS], OUTLIERS)),
         red_cell_diameter=(

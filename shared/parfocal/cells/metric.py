@@ -11,14 +11,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-CLIP = 3.0  # standard deviations; one wild feature must not decide
-SHRINKAGE = 0.5  # of the within-class covariance towards a sphere
-KERNEL_FALL = 1.5  # the kernel is exp(-this) between unrelated cells
+CLIP = 4.0  # standard deviations; one wild feature must not decide
+SHRINKAGE = 1.0  # of the within-class covariance towards a sphere
+KERNEL_FALL = 2.0  # the kernel is exp(-this) between unrelated cells
 RIDGE = 0.05
 LANDMARKS = 512  # the kernel is centred on so many cells; more add only time
 TRAITS = 12
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
 KIN = 5  # the cells of its class that a query is compared with, to see if it belongs
+GAP_WEIGHT = 1.4  # of the distance to them, beside the class's score and its centre
 TINY = 1e-6
 
 
@@ -27,7 +28,7 @@ class Opinion:
     """What the metric makes of some cells."""
 
     scores: np.ndarray  # (n, classes): near 1 for a cell's class and near 0 for the others
-    strangeness: np.ndarray  # high where the best class scores low or has no cell nearby
+    strangeness: np.ndarray  # high where the best class scores low, and lies another way
     remoteness: np.ndarray  # distance from the middle of the library, which directions ignore
 
 
@@ -39,6 +40,7 @@ class LearnedMetric:
     landmarks: np.ndarray  # (landmarks, features): directions
     coefficients: np.ndarray  # (landmarks, classes)
     traits: np.ndarray  # (features, TRAITS)
+    centres: np.ndarray  # (classes, features): each class's mean direction
     members: np.ndarray  # (cells, features) float32: the fitted cells' directions, by class
     class_starts: np.ndarray  # (classes + 1,): where each class lies among them
 
@@ -51,8 +53,11 @@ class LearnedMetric:
         whitened = _standardise(features, self.mean, self.spread) @ self.whitening
         directions = _directions(whitened)
         scores = self._scores(directions)
-        gaps = list(map(self._gap_to_kin, directions, scores.argmax(axis=1)))
-        return Opinion(scores, np.log(gaps) - scores.max(axis=1), np.linalg.norm(whitened, axis=1))
+        best = scores.argmax(axis=1)
+        gaps = np.array(list(map(self._gap_to_kin, directions, best)))
+        typicality = (directions * self.centres[best]).sum(axis=1)
+        strangeness = GAP_WEIGHT * np.log(gaps) - scores.max(axis=1) - typicality
+        return Opinion(scores, strangeness, np.linalg.norm(whitened, axis=1))
 
     def _scores(self, directions: np.ndarray) -> np.ndarray:
         return _kernel(directions, self.landmarks) @ self.coefficients
@@ -80,6 +85,7 @@ def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> L
         landmarks=landmarks,
         coefficients=_regress(members, targets[by_class], landmarks),
         traits=_traits(standard),
+        centres=_directions(targets[by_class].T @ members),
         members=members.astype(np.float32),
         class_starts=np.searchsorted(classes[by_class], np.arange(class_count + 1)),
     )
