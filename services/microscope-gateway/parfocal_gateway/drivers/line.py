@@ -1,0 +1,167 @@
+"""Requests and their replies over a serial port, for any controller.
+
+Replies carry no request number, so a late one looks like the answer to the next request. After any
+fault the line therefore counts as out of step. It sends nothing more until it has sent a greeting,
+whose reply is like no other, and has thrown away everything that came before that reply.
+"""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from parfocal.errors import Unavailable
+from parfocal_gateway.description import Part
+from parfocal_gateway.drivers.port import Framing, Port, readable
+from parfocal_gateway.drivers.readings import Unanswered, retried
+from parfocal_gateway.drivers.waiting import polls, raise_if_halted
+
+INTEGER = r"[+-]?\d{1,15}"
+DECIMAL = rf"{INTEGER}(?:\.\d+)?"
+
+
+class Refused(Unavailable):
+    """The controller answered with an error."""
+
+
+class Greeting(NamedTuple):
+    request: str
+    reply: str  # a pattern that is found in its reply, and in no other
+    farewell: str | None = None  # undoes it, on closing
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    framing: Framing
+    greetings: tuple[Greeting, ...]
+    # Each is given the request and a line that is not the reply hoped for.
+    refusal: Callable[[str, str], str | None] = lambda request, line: None
+    is_aside: Callable[[str, str], bool] = lambda request, line: False
+    advice: str = "check the power, the cable and the baud rate"
+
+
+class Line:
+    def __init__(self, part: Part, dialect: Dialect, traffic: Callable[[str], None]) -> None:
+        self.dialect = dialect
+        self.name = f"{dialect.name} on {part.port}"
+        self._port = Port(part, dialect.framing, traffic)
+        self._timeout_s = part.timeout_s
+        self._lock = threading.RLock()
+        self._halt: threading.Event | None = None
+        self._greetings = list(dialect.greetings)
+        self._unanswered: Counter[Greeting] = Counter()
+        self._farewells: set[str] = set()
+        self._unconfirmed_stop: str | None = None
+        self._in_step = False
+
+    @contextmanager
+    def reserved(self, halt: threading.Event | None = None) -> Iterator[None]:
+        """Keep other threads off the line. Within, `halt` ends any wait and bars any request."""
+        with self._lock:
+            outer, self._halt = self._halt, halt
+            try:
+                yield
+            finally:
+                self._halt = outer
+
+    def connect(self, *more: Greeting) -> None:
+        """Make sure that the controller is there, and is what the description says."""
+        with self._lock:
+            if more:
+                self._greetings += more
+                self._in_step = False
+            retried(self.tell)
+
+    def tell(self, *requests: str) -> None:
+        """Send requests that have no reply."""
+        with self._exchange():
+            self._get_in_step()
+            for request in requests:
+                raise_if_halted(self._halt)
+                self._port.write(request)
+
+    def ask(self, request: str, reply: str, timeout_s: float | None = None) -> re.Match[str]:
+        with self._lock:
+            self.tell(request)
+            return self.reply_to(request, reply, timeout_s)
+
+    def reply_to(self, request: str, reply: str, timeout_s: float | None = None) -> re.Match[str]:
+        """The next line that is not an aside. All of it must match the pattern `reply`."""
+        with self._exchange():
+            for line in self._incoming(timeout_s or self._timeout_s):
+                if match := re.fullmatch(reply, line):
+                    return match
+                if reason := self.dialect.refusal(request, line):
+                    raise Refused(f"{self.name} refused {readable(request)}: {readable(reason)}")
+                if not self.dialect.is_aside(request, line):
+                    raise Unanswered(
+                        f"{self.name} gave a garbled reply to {readable(request)}: {line[:60]!a}"
+                    )
+            raise self._silence(request)
+
+    def interrupt(self, stop: str) -> None:
+        """Send `stop` now, in step or not, and again until the controller is next heard from."""
+        with self._lock:
+            self._in_step, self._unconfirmed_stop = False, stop
+            self._port.write(stop)
+
+    def close(self) -> None:
+        with self._lock:
+            with suppress(Unavailable):
+                while self._farewells:
+                    self._port.write(self._farewells.pop())
+            self._port.close()
+
+    @contextmanager
+    def _exchange(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except BaseException:
+                self._in_step = False
+                raise
+
+    def _get_in_step(self) -> None:
+        if self._in_step and self._is_quiet():
+            return
+        self._port.drop_unfinished_line()
+        if self._unconfirmed_stop:
+            self._port.write(self._unconfirmed_stop)
+        for greeting in self._greetings:
+            self._greet(greeting)
+        self._in_step, self._unconfirmed_stop = True, None
+
+    def _is_quiet(self) -> bool:
+        """Whether nothing has come unasked. A port that died while idle gets opened again."""
+        try:
+            return all(self.dialect.is_aside("", line) for line in self._port.lines(wait=False))
+        except Unavailable:
+            return False
+
+    def _greet(self, greeting: Greeting) -> None:
+        self._port.write(greeting.request)
+        self._unanswered[greeting] += 1
+        if not self._hears(greeting):
+            raise self._silence(greeting.request)
+        # That may have answered an earlier greeting. Wait for the rest, unless they were lost.
+        while self._unanswered[greeting] and self._hears(greeting):
+            pass
+        del self._unanswered[greeting]
+        if greeting.farewell:
+            self._farewells.add(greeting.farewell)
+
+    def _hears(self, greeting: Greeting) -> bool:
+        heard = any(re.search(greeting.reply, line) for line in self._incoming(self._timeout_s))
+        self._unanswered[greeting] -= heard
+        return heard
+
+    def _incoming(self, timeout_s: float) -> Iterator[str]:
+        for _ in polls(timeout_s, self._halt, every_s=0):
+            yield from self._port.lines(wait=True)
+
+    def _silence(self, request: str) -> Unanswered:
+        return Unanswered(f"{self.name} did not answer {readable(request)}; {self.dialect.advice}")

@@ -1,0 +1,35 @@
+"""Readings that can be believed, from links that have no checksum."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from parfocal.errors import Unavailable
+
+MAX_READINGS = 6
+
+Reading = tuple[float, ...]
+T = TypeVar("T")
+
+
+class Unanswered(Unavailable):
+    """The reply was missing or garbled."""
+
+
+def retried(query: Callable[[], T]) -> T:
+    """One more try, which is only for what is harmless to repeat: never for a move."""
+    try:
+        return query()
+    except Unanswered:
+        return query()
+
+
+def confirmed(name: str, read: Callable[[], Reading], jitter: float = 0) -> Reading:
+    """A reading that came twice. A wrong digit leaves a number that looks as good as any."""
+    earlier: list[Reading] = []
+    for _ in range(MAX_READINGS):
+        reading = retried(read)
+        if any(math.dist(reading, other) <= jitter for other in earlier):
+            return reading
+        earlier.append(reading)
+    raise Unavailable(f"{name} gave no two readings alike: it is moving, or the line is noisy")

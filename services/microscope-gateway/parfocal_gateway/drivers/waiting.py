@@ -1,0 +1,30 @@
+"""Waiting that a halt cuts short."""
+
+import threading
+import time
+from collections.abc import Iterator
+
+from parfocal_gateway.hardware import Halted
+
+POLL_S = 0.01
+
+
+def pause(seconds: float, halt: threading.Event | None) -> None:
+    if (halt or threading.Event()).wait(seconds):
+        raise Halted
+
+
+def raise_if_halted(halt: threading.Event | None) -> None:
+    pause(0, halt)
+
+
+def polls(
+    timeout_s: float, halt: threading.Event | None, every_s: float = POLL_S
+) -> Iterator[None]:
+    """Turns of a polling loop. The last begins after the time is up, however busy the computer."""
+    deadline = time.monotonic() + timeout_s
+    raise_if_halted(halt)
+    while time.monotonic() < deadline:
+        yield
+        pause(every_s, halt)
+    yield
