@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo install test lint bench peers pin
+NPM := $(BIN)/python hatch_build.py
+PAGE := services/workstation/page
+
+.PHONY: demo install page test lint bench peers pin
 
 demo: .venv/product
-	$(BIN)/parfocal demo $(ARGS)
+	$(BIN)/parfocal demo --open $(ARGS)
 
 install: .venv/product
 
-test: .venv/dev
+page: .venv/dev
+	$(NPM) run --silent build
+
+test: page
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/dev
@@ -17,6 +23,8 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m parfocal_workstation > $(PAGE)/openapi.json
+	$(NPM) run --silent check
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -36,6 +44,7 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev: pyproject.toml constraints.txt $(PAGE)/package-lock.json | $(BIN)/python
 	$(INSTALL) '.[dev]'
+	$(NPM) ci --ignore-scripts
 	touch $@ .venv/product

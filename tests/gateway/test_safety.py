@@ -128,6 +128,9 @@ def test_no_frame_shows_a_place_that_the_stage_has_left(bench):
     lab = bench(noise=0, stale_frames=4, speed_um_per_s=2000)
     lab.capture(live=True)
     lab._tell(MoveStage, Task, stops=lab.take_controls().stops, x_um=300, y_um=300)
+    during = lab.capture(live=True)
+    assert during.position.x_um in (600, 300)
+    until(lambda: lab.microscope().x_um == 300 and not lab.microscope().busy)
     frame = lab.capture(live=True)
     assert frame.position.x_um == 300
     np.testing.assert_array_equal(frame.image, lab.capture().image)

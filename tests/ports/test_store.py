@@ -65,6 +65,7 @@ def test_a_log_reads_from_any_position(store):
     store.commit(Batch(appends=[("log", b"0"), ("other", b"x"), ("log", b"1")]))
     store.commit(Batch(appends=[("log", b"2")]))
     assert [store.log("log", start) for start in (0, 2, 3)] == [[b"0", b"1", b"2"], [b"2"], []]
+    assert [store.log("log", *span) for span in ((0, 0), (1, 2))] == [[], [b"1"]]
     assert (store.log_length("log"), store.log_length("none")) == (3, 0)
 
 

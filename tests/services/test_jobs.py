@@ -122,7 +122,7 @@ def encoded(message):
 def test_asking_again_joins_the_job_under_way(lab, script):
     release = threading.Event()
     script.before = lambda step: release.wait(30)
-    first, second = (lab._node.submit(Add(numbers=[4])) for _ in range(2))
+    first, second = (lab._node.submit(Add(numbers=[4]), "tester") for _ in range(2))
     release.set()
     assert first.id == second.id
     assert lab.wait(first.id).result == {"total": 16}
@@ -161,7 +161,7 @@ def test_bad_input_fails_the_job_at_once_and_keeps_nothing(lab, script):
 def test_a_cancelled_job_stops_and_keeps_nothing(lab, script):
     release = threading.Event()
     script.before = lambda step: release.wait(30)
-    job = lab._node.submit(Add(numbers=range(50)))
+    job = lab._node.submit(Add(numbers=range(50)), "tester")
     until(lambda: script.runs)
     assert lab.cancel(job.id).state == "cancelled"
     release.set()
@@ -249,7 +249,7 @@ def test_a_job_outlasts_an_outage_of_the_store(script, hospital, serve):
 def test_an_interrupted_embedded_job_resumes_where_it_was(script, embedded):
     script.before = lambda step: time.sleep(0.02)
     with parfocal.connect(**embedded) as lab:
-        job = lab._node.submit(Add(numbers=range(100)))
+        job = lab._node.submit(Add(numbers=range(100)), "tester")
         until(lambda: script.runs.total() >= 4)
     assert script.runs.total() < 100
     script.before = lambda step: None
@@ -261,6 +261,6 @@ def test_an_interrupted_embedded_job_resumes_where_it_was(script, embedded):
 def test_two_connections_to_one_home_do_not_both_run_a_job(script, embedded):
     script.before = lambda step: time.sleep(0.05)
     with parfocal.connect(**embedded) as first, parfocal.connect(**embedded) as second:
-        job = first._node.submit(Add(numbers=range(20)))
+        job = first._node.submit(Add(numbers=range(20)), "tester")
         assert second.wait(job.id).result == {"total": 2470}
     assert set(script.runs.values()) == {1}

@@ -3,6 +3,7 @@
 from functools import partial
 
 from parfocal.bus.service import Context, Service
+from parfocal.contracts import access
 from parfocal.contracts.cases import AddCase, GetCase, ListCases
 from parfocal.contracts.marks import (
     AddCoverage,
@@ -15,11 +16,12 @@ from parfocal.contracts.marks import (
     MarkHistory,
     StoreCarried,
 )
+from parfocal.contracts.results import ListResults, RemoveResult, SaveResult
 from parfocal.contracts.screening import StoreLiveScreen, StoreScreen
 from parfocal.store.cases import get_case
 from parfocal.store.marks import history, marks_stamp
 from parfocal.store.slides import SLIDES
-from parfocal_records import cases, coverage, marks, screening, screens
+from parfocal_records import accounts, cases, coverage, marks, results, screening, screens
 
 
 def start(context: Context) -> Service:
@@ -37,6 +39,16 @@ def start(context: Context) -> Service:
             GetCoverage: partial(coverage.get, store),
             AddCoverage: partial(coverage.add, store),
             ClearCoverage: partial(coverage.clear, store),
+            SaveResult: partial(results.save, store),
+            ListResults: partial(results.listed, store),
+            RemoveResult: partial(results.remove, store),
+            access.AddAccount: partial(accounts.add, store),
+            access.ChangeAccount: partial(accounts.change, store),
+            access.Share: partial(accounts.share, store),
+            access.GetCredentials: lambda query: accounts.credentials(store, query.name),
+            access.ListAccounts: lambda _: accounts.listed(store),
+            access.Audit: partial(accounts.audit, store),
+            access.ReadAudit: partial(accounts.read_audit, store),
             StoreLiveScreen: partial(screening.store_live, store),
             **screens.queries(store),
         },

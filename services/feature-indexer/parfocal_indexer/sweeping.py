@@ -8,6 +8,7 @@ from parfocal.store import jobs
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.marks import marks_on
 from parfocal.store.port import Store
+from parfocal.store.results import RESULTS
 from parfocal.store.screens import pictures_in_use
 from parfocal.store.slides import SLIDES
 
@@ -25,6 +26,9 @@ def _wanted(store: Store) -> Iterator[str]:
     for library in LIBRARIES.scan(store):
         for cell in cells_of(library).scan(store):
             yield from (part.file for part in (cell.image, *cell.videos))
+    for saved in RESULTS.scan(store):
+        yield saved.image.file
+        yield from (match.image.file for match in (saved.result.matches if saved.result else ()))
     for slide in SLIDES.scan(store):
         yield slide.file
         yield from (mark.snapshot.file for mark in marks_on(slide.id).scan(store) if mark.snapshot)

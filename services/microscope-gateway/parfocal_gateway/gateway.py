@@ -77,12 +77,19 @@ class Gateway:
                 return position if result is None else result
 
         self._check(command)
-        busy = self._tasks.current
+        busy = self._busy()
+        if busy and isinstance(command, Look) and command.live and (last := self._scope.last_frame):
+            # A live view shows what the task sees, and does not hold it up.
+            return Task(id=command.id, title=command.title, state="ended", result=last.model_dump())
         if busy and (busy.task.total or busy.task.prompt):
             raise Conflict(f"the microscope is busy: {busy.task.prompt or busy.task.title}")
         return self._tasks.submit(
             Run(Task(id=command.id, title=command.title), command.actor, perform)
         )
+
+    def _busy(self) -> Run | None:
+        current = self._tasks.current
+        return current if current and current.task.title != Look.title else None
 
     def _check(self, command: Drive | Look) -> None:
         if time.time() > command.deadline:
@@ -129,7 +136,7 @@ class Gateway:
         return self._scope.last_position
 
     def _status(self, _: messages.GetStatus) -> Status:
-        scope, description, busy = self._scope, self._scope.description, self._tasks.current
+        scope, description, busy = self._scope, self._scope.description, self._busy()
         return Status(
             **dict(self._position()),
             name=description.name,
@@ -139,9 +146,12 @@ class Gateway:
                     name=lens.name,
                     magnification=lens.magnification,
                     oil=lens.oil,
+                    position=lens.position or place,
+                    focus_um=lens.focus_um,
+                    depth_of_field_um=lens.depth_of_field_um,
                     pixel_size_um=scope.pixel_size_um(lens),
                 )
-                for lens in description.objectives
+                for place, lens in enumerate(description.objectives, 1)
             ],
             turns_nosepiece=description.nosepiece is not None,
             travel_um=np.concatenate(scope.travel_um()).tolist() if description.stage else None,

@@ -34,6 +34,7 @@ class Microscope:
             Memory.model_validate_json(memory.read_text()) if memory.exists() else Memory()
         )
         self._disturbed = True  # the camera may still hold frames from before a change
+        self.last_frame: Frame | None = None
         self.last_position = self.position()
 
     @property
@@ -160,19 +161,25 @@ class Microscope:
             self.move_to(np.clip(self.stage_um() + offset_um[:2], *self.travel_um()), run)
         self.focus_near(back_um, run)
 
-    def grab(self, run: Run, *, live: bool = False) -> np.ndarray:
+    def grab(self, run: Run) -> np.ndarray:
+        return self._expose(run, self.last_position, live=False).image
+
+    def frame(self, run: Run, *, live: bool = False) -> Frame:
+        return self._expose(run, self.position(), live)
+
+    def _expose(self, run: Run, position: Position, live: bool) -> Frame:
         run.check()
         camera = self._hardware.camera
         image = (camera.latest if live and not self._disturbed else camera.grab)(run.halt)
         self._disturbed = False
-        return image
-
-    def frame(self, run: Run, *, live: bool = False) -> Frame:
-        image, position = self.grab(run, live=live), self.position()
         lens = self.description.lens(position.objective) if position.objective else None
-        return Frame(
-            image=image, position=position, pixel_size_um=lens and self.pixel_size_um(lens)
+        self.last_frame = Frame(
+            image=image,
+            position=position,
+            pixel_size_um=self.pixel_size_um(lens) if lens else None,
+            number=self.last_frame.number + 1 if self.last_frame else 1,
         )
+        return self.last_frame
 
     def _lens_in_place(self) -> Objective | None:
         lenses = self.description.objectives

@@ -60,14 +60,14 @@ class Node:
     def microscope(self) -> str:
         return self.settings.microscope_name()
 
-    def serve(self, name: str, threads: int = 1) -> None:
+    def serve(self, name: str, threads: int = 1, *, warm: bool = True) -> None:
         with self._starting:
             if name in self._running:
                 return
             context = Context(self.settings, self.store, self.volume)
             service = load_service(name, context)
             self._services.callback(service.close)
-            if not self.embedded:
+            if warm:
                 service.warm_up()
             worker = Worker(name, service, context, self._relay, self._closing)
             for address in service.own_addresses:
@@ -80,18 +80,18 @@ class Node:
                 self.bus.work(name, worker.work, threads)
             self._running.add(name)
 
-    def ask(self, query: Query, reply: type[Reply]) -> Reply:
+    def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
         self.need(query.service)
         timeout_s = self.settings.query_timeout_s
-        stamp = {"actor": self.settings.user, "deadline": query.deadline or time.time() + timeout_s}
+        stamp = {"actor": actor, "deadline": query.deadline or time.time() + timeout_s}
         body = wire.encode_message(query.model_copy(update=stamp))
         elsewhere = self.embedded and query.service not in self._running
         ask = partial(knock, self.settings.home) if elsewhere else self.bus.ask
         answer = ask(query.address, parcels.wrap(self.volume, body), timeout_s)
         return wire.decode_reply(parcels.unwrap(self.volume, answer), reply)
 
-    def submit(self, command: Command) -> Job:
-        command = command.model_copy(update={"actor": self.settings.user})
+    def submit(self, command: Command, actor: str) -> Job:
+        command = command.model_copy(update={"actor": actor})
         if len(wire.encode_message(command)) > MAX_BODY_BYTES:
             raise BadInput(f"the job is past the limit of {MAX_BODY_BYTES >> 20} MiB; split it")
         job = transact(self.store, lambda transaction: jobs.submit(transaction, command))
@@ -112,7 +112,7 @@ class Node:
             raise Unavailable("the connection is closed")
         if self.embedded and service not in self._running:
             with suppress(AlreadyRunning):
-                self.serve(service, EMBEDDED_THREADS)
+                self.serve(service, EMBEDDED_THREADS, warm=False)
 
     def _relay(self, older_than_s: float = 0) -> None:
         """Send what the outbox holds. If that fails, recovery sends it later."""

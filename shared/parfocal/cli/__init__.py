@@ -17,6 +17,7 @@ from parfocal.cli import (
     slides,
     smears,
     stitching,
+    users,
     voice,
     workflows,
 )
@@ -25,12 +26,13 @@ from parfocal.errors import ParfocalError
 
 app = group("Know where the microscope is on a slide, and what it is looking at.")
 app.command()(demo.demo)
+app.command()(serve.up)
 app.command()(serve.serve)
 app.command()(jobs.sweep)
 slides.app.command()(stitching.stitch)
 cells.app.add_typer(libraries.app)
 scope.app.add_typer(workflows.app)
-for module in (cells, slides, marks, smears, scope, cases, jobs, voice):
+for module in (cells, slides, marks, smears, scope, cases, users, jobs, voice):
     app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 
 

@@ -171,15 +171,13 @@ def check(
     move: Annotated[bool, typer.Option("--move", help="Also a few micrometres and back.")] = False,
 ) -> None:
     """Try each part of a microscope, and show the traffic. Nothing moves unless you say so."""
-    from importlib.metadata import entry_points
-
     from parfocal.settings import load_settings
 
     settings = load_settings(microscope_file=file)
     if settings.microscope_file is None:
         raise BadInput("name the microscope's TOML file")
-    check_microscope = entry_points(group="parfocal.tools")["check-microscope"].load()
-    raise typer.Exit(terminal.ANSWER if check_microscope(settings, say, move) else terminal.FAILURE)
+    passed = terminal.tool("check-microscope")(settings, say, move)
+    raise typer.Exit(terminal.ANSWER if passed else terminal.FAILURE)
 
 
 @app.command()

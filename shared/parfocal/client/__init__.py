@@ -3,6 +3,7 @@
 from os import PathLike
 
 from parfocal.bus.node import Node
+from parfocal.client.accounts import AccountCalls
 from parfocal.client.cells import CellCalls
 from parfocal.client.controls import OnPrompt
 from parfocal.client.following import FollowCalls
@@ -13,8 +14,14 @@ from parfocal.client.screens import ScreenCalls
 from parfocal.settings import load_settings
 
 
-class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls):
+class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls, AccountCalls):
     """A connection to the services. Safe to share between threads."""
+
+    def acting_as(
+        self, user: str, progress: OnProgress | None = None, prompt: OnPrompt | None = None
+    ) -> "Lab":
+        """The same connection in another user's name, for a server that has checked who they are."""
+        return Lab(self._node, progress, prompt, user)
 
 
 def connect(

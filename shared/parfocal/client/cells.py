@@ -18,6 +18,13 @@ from parfocal.contracts.cells import (
     Segment,
     TextureDistance,
 )
+from parfocal.contracts.results import (
+    Examination,
+    ListResults,
+    RemoveResult,
+    SavedResult,
+    SaveResult,
+)
 
 
 class CellCalls(Link):
@@ -79,3 +86,18 @@ class CellCalls(Link):
 
         matches = [pixels(self.file(match.image.file)) for match in result.matches]
         return draw_search(pixels(image), result, matches)
+
+    def save_result(self, examination: Examination, number: int | None = None) -> SavedResult:
+        """Under a number of your own that is still free."""
+        if result := examination.result:
+            examination = examination.model_copy(
+                update={"result": result.model_copy(update={"cell": None})}
+            )
+        return self._ask(SaveResult(examination=examination, number=number), SavedResult)
+
+    def saved_results(self, case: str | None = None) -> list[SavedResult]:
+        """Your own, or everyone's for a case."""
+        return self._ask(ListResults(case=case), list[SavedResult])
+
+    def remove_result(self, number: int) -> None:
+        self._ask(RemoveResult(number=number), type(None))

@@ -32,8 +32,14 @@ COMMAND_LIFE_S = 5
 
 
 class ControlCalls(Link):
-    def __init__(self, node: Node, progress: OnProgress | None, prompt: OnPrompt | None) -> None:
-        super().__init__(node, progress)
+    def __init__(
+        self,
+        node: Node,
+        progress: OnProgress | None,
+        prompt: OnPrompt | None,
+        user: str | None = None,
+    ) -> None:
+        super().__init__(node, progress, user)
         self._prompt = prompt
         self._connection = new_id()
         self._holding: threading.Event | None = None  # set to let go

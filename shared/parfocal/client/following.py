@@ -32,13 +32,13 @@ SHARP_ENOUGH = 0.45  # of the crispness of the same place on the map
 
 class FollowCalls(MarkCalls, MicroscopeCalls):
     def follow(
-        self, slide: str, frames: Iterable[Image] | None = None
+        self, slide: str, frames: Iterable[Image | Frame] | None = None, *, count: bool = True
     ) -> Generator[LiveView, None, None]:
         """A view for each frame of the microscope's camera, or of `frames`.
 
-        Sharp, located frames at screening magnification are saved as your coverage of the slide.
+        With `count`, sharp, located frames at screening magnification are saved as your coverage.
         """
-        trail, near, pixel_size_um = _Trail(self, slide), None, None
+        trail, near, pixel_size_um = _Trail(self, slide, count), None, None
         try:
             for frame in self._live_frames() if frames is None else map(_as_frame, frames):
                 pixel_size_um = frame.pixel_size_um or pixel_size_um
@@ -71,13 +71,15 @@ class FollowCalls(MarkCalls, MicroscopeCalls):
             yield self.capture(live=True)
 
 
-def _as_frame(image: Image) -> Frame:
+def _as_frame(image: Image | Frame) -> Frame:
+    if isinstance(image, Frame):
+        return image
     return Frame(image=pixels(image), position=Position(), pixel_size_um=None)
 
 
 class _Trail:
-    def __init__(self, lab: FollowCalls, slide: str) -> None:
-        self._lab, self._slide = lab, slide
+    def __init__(self, lab: FollowCalls, slide: str, count: bool) -> None:
+        self._lab, self._slide, self._count = lab, slide, count
         self._coverage = lab.coverage(slide)
         self._unsaved: list[int] = []
         self._stamp: str | None = None
@@ -100,7 +102,8 @@ class _Trail:
     def view(self, frame: Frame, fix: Fix) -> LiveView:
         size = (frame.image.shape[1], frame.image.shape[0])
         to_field = invert(fix.matrix)
-        if (fault := self._fault(frame.image, fix)) is None:
+        fault = self._fault(frame.image, fix) if self._count else "not counting"
+        if fault is None:
             self._cover(fix, to_field, size)
 
         def sight(row: int) -> MarkInField | MarkElsewhere:

@@ -32,7 +32,7 @@ from parfocal.contracts.libraries import (
     RemoveCells,
     RemoveLibrary,
 )
-from parfocal.errors import BadInput, Conflict, file_errors
+from parfocal.errors import BadInput, Conflict, Unknown, file_errors
 from parfocal.images.picture import encode_png, read_picture
 
 COPYING_THREADS = 4  # mostly waiting for the disk to sync
@@ -85,6 +85,7 @@ class LibraryCalls(Link):
         clinical: Mapping[str, str] | None = None,
         videos: Sequence[PathName] = (),
         pixel_size_um: float | None = None,
+        name: str | None = None,
         **pick: Any,
     ) -> AddedCells:
         """Add one confirmed cell: the central one, or the one that the fields of `Pick` choose."""
@@ -92,7 +93,10 @@ class LibraryCalls(Link):
         fields = dict(facts) | {"pick": Pick(**pick), "pixel_size_um": pixel_size_um}
         AddCells(library=library, cells=[NewCell(image=_NO_FILE, **fields)])
         clips = [self._attach(Path(video)) for video in videos]
-        cell = NewCell(image=self._attach_image(image), videos=clips, **fields)
+        stored = self._attach_image(image)
+        cell = NewCell(
+            image=Attachment(name=name or stored.name, file=stored.file), videos=clips, **fields
+        )
         report = self._run(AddCells(library=library, cells=[cell]), AddedCells)
         for problem in report.problems:
             raise BadInput(f"{problem.source}: {problem.reason}")
@@ -112,6 +116,11 @@ class LibraryCalls(Link):
         )
         cells = (cell for page in pages for cell in page)
         return (cell for cell in cells if label is None or folded(cell.label) == folded(label))
+
+    def cell(self, cell_id: str, library: str) -> LibraryCell:
+        for cell in self._ask(GetCells(library=library, cells=[cell_id]), list[LibraryCell]):
+            return cell
+        raise Unknown(f"library {library!r} has no cell {cell_id!r}")
 
     def relabel_cells(
         self, ids: Sequence[str], library: str, *, label: str, truth: str | None = None

@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 import numpy as np
 
 from parfocal.bus.node import Node
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command
+from parfocal.contracts.base import Command, Query
 from parfocal.contracts.jobs import Job, Progress, Sweep, Swept
 from parfocal.errors import BadInput, Cancelled, Unavailable
 from parfocal.images.picture import read_picture
@@ -34,9 +35,11 @@ def pixels(image: Image) -> np.ndarray:
 
 
 class Link:
-    def __init__(self, node: Node, progress: OnProgress | None) -> None:
+    def __init__(self, node: Node, progress: OnProgress | None, user: str | None) -> None:
+        """With a `user`, it borrows the node to act for them, and leaves it open."""
+        self.user = user or node.settings.user
         self._node = node
-        self._ask = node.ask
+        self._borrowed = user is not None
         self._progress = progress or (lambda _: None)
 
     def __enter__(self) -> Self:
@@ -46,11 +49,20 @@ class Link:
         self.close()
 
     def close(self) -> None:
-        self._node.close()
+        if not self._borrowed:
+            self._node.close()
 
     def file(self, file_id: str) -> Path:
         """Where to read a stored original: a cell's image, a video clip or a snapshot."""
         return self._node.volume.path(file_id)
+
+    def keep(self, content: bytes) -> str:
+        """Store a file, and return its id. A sweep deletes it unless a record comes to name it."""
+        return self._node.volume.put_bytes(content)
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        """A private folder on the volume's own disk, for a large file on its way in."""
+        return TemporaryDirectory(dir=self._node.volume.transit)
 
     def jobs(self) -> list[Job]:
         """The newest first."""
@@ -89,8 +101,11 @@ class Link:
         """Delete the files that no record has named for a day."""
         return self._run(Sweep(), Swept)
 
+    def _ask(self, query: Query, reply: type[Reply]) -> Reply:
+        return self._node.ask(query, reply, self.user)
+
     def _run(self, command: Command, reply: type[Reply]) -> Reply:
-        return wire.parse(self.wait(self._node.submit(command).id).result, reply)
+        return wire.parse(self.wait(self._node.submit(command, self.user).id).result, reply)
 
     def _progress_of(self, job: Job, stalled: bool) -> Progress:
         away = stalled and not self._node.embedded and not self._node.bus.has_workers(job.service)

@@ -12,8 +12,8 @@ from parfocal.client.microscope import MicroscopeCalls
 from parfocal.contracts.base import Point
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.marks import Arrival, Mark
-from parfocal.contracts.microscope import Frame, Status
-from parfocal.contracts.slides import Fix, GetSlideById, Slide
+from parfocal.contracts.microscope import Frame, Position, Status
+from parfocal.contracts.slides import Fix
 from parfocal.errors import BadInput, NotFound, Unavailable, Unknown, WrongSlide
 from parfocal.marks.geometry import apply, invert
 
@@ -32,7 +32,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         mark = self.mark_history(mark)[-1]
         if mark.removed:
             raise Unknown(f"mark {mark.id} was removed; restore it first")
-        slide = self._ask(GetSlideById(slide_id=mark.slide_id), Slide)
+        slide = self.slide_with_id(mark.slide_id)
         arrival = self.go_to(slide.name, mark.figure.centre, objective=objective)
         return arrival.model_copy(update={"mark": mark})
 
@@ -65,6 +65,12 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
                 frame, fix = self._look_again(slide, point, refocus=not moves or not near)
             self._progress(Progress(title="go to the mark", done=1, total=1))
             return Arrival(error_um=error_um, moves=moves, searched=searched, frame=frame, fix=fix)
+
+    def centre_on(self, x_px: float, y_px: float) -> Position:
+        """Bring to the middle of the frame what is now this far right of it and below it."""
+        status = self.microscope()
+        x_um, y_um = status.optics(status.objective).matrix @ (x_px, y_px)
+        return self.move(x_um, y_um, relative=True)
 
     def _look_again(self, slide: str, near: Point, refocus: bool) -> tuple[Frame, Fix]:
         if refocus:

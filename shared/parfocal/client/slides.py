@@ -14,6 +14,7 @@ from parfocal.contracts.slides import (
     Detector,
     Fix,
     GetSlide,
+    GetSlideById,
     ListSlides,
     Locate,
     ReindexSlide,
@@ -56,6 +57,14 @@ class SlideCalls(Link):
 
     def slide(self, name: str) -> Slide:
         return self._ask(GetSlide(slide=name), Slide)
+
+    def slide_with_id(self, slide_id: str) -> Slide:
+        return self._ask(GetSlideById(slide_id=slide_id), Slide)
+
+    def set_slide_case(self, name: str, accession: str, *, replace: bool = False) -> Slide:
+        """`replace` moves a slide that already belongs to another case."""
+        command = AddSlide(slide=name, file=self.slide(name).file, case=accession, replace=replace)
+        return self._run(command, Slide)
 
     def slides(self) -> list[Slide]:
         return self._ask(ListSlides(), list[Slide])

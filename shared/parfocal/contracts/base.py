@@ -31,7 +31,13 @@ def explain(error: ValidationError) -> str:
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        json_schema_serialization_defaults_required=True,
+    )
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -100,9 +106,15 @@ Text = Annotated[str, Field(max_length=20_000)]
 PixelSize = Annotated[float, Field(ge=0.005, le=100)]
 Point = tuple[float, float]
 Box = tuple[int, int, int, int]
-Mask = Annotated[np.ndarray, PlainValidator(_uint8)]
-Rgb = Annotated[np.ndarray, PlainValidator(_rgb)]
-Matrix = Annotated[np.ndarray, PlainValidator(_matrix), PlainSerializer(np.ndarray.tolist)]
+# Pixels travel beside a message's JSON, and never in it.
+_NOT_IN_JSON = PlainSerializer(lambda _: None, when_used="json", return_type=None)
+Mask = Annotated[np.ndarray, PlainValidator(_uint8), _NOT_IN_JSON]
+Rgb = Annotated[np.ndarray, PlainValidator(_rgb), _NOT_IN_JSON]
+Matrix = Annotated[
+    np.ndarray,
+    PlainValidator(_matrix),
+    PlainSerializer(np.ndarray.tolist, return_type=list[list[float]]),
+]
 
 
 class Message(Model):

@@ -197,7 +197,9 @@ class LiveView(Model):
     inside: list[MarkInField] = Field(default_factory=list)
     next_mark: MarkElsewhere | None = None  # the nearest that this user has not looked at
     counted: bool = False  # towards the coverage
-    why_not_counted: Literal["not located", "too weak an objective", "blurred"] | None = None
+    why_not_counted: (
+        Literal["not located", "too weak an objective", "blurred", "not counting"] | None
+    ) = None
 
 
 class Coverage(Model):

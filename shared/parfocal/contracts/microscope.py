@@ -68,6 +68,9 @@ class Lens(Model):
     name: str
     magnification: float
     oil: bool
+    position: int  # in the nosepiece, or else in the list
+    focus_um: float | None  # where a slide is about in focus
+    depth_of_field_um: float
     pixel_size_um: float | None
 
 
@@ -128,6 +131,7 @@ class Frame(Model):
     image: Rgb
     position: Position
     pixel_size_um: float | None
+    number: int = 0  # the same for the same exposure
 
 
 class Focused(Model):

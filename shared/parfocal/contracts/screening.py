@@ -22,7 +22,7 @@ from parfocal.contracts.cases import RecordsQuery
 from parfocal.contracts.screens import Counting, Labels, Provenance, Suggestion
 
 RETRIEVAL = "retrieval"
-Layer = Literal["one", "thick", "empty"]
+Layer = Literal["one", "thick", "empty", "out of reach"]
 
 
 class Order(Model):

@@ -123,6 +123,7 @@ class Fields(Model):
     counted: int = 0
     too_thick: int = 0
     empty: int = 0
+    out_of_reach: int = 0  # of the stage
     placed_by_stage: int = 0  # counted, though the map was too coarse to confirm where they lie
 
 

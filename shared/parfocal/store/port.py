@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 Address = tuple[str, str]  # table, key
+END = 1 << 62
 
 
 @dataclass
@@ -30,8 +31,8 @@ class Store(Reader, Protocol):
     def commit(self, batch: Batch) -> bool:
         """True once the batch is durable; False, with nothing changed, if it expected wrongly."""
 
-    def log(self, name: str, start: int = 0) -> list[bytes]:
-        """The entries from position `start` on."""
+    def log(self, name: str, start: int = 0, stop: int = END) -> list[bytes]:
+        """The entries from position `start` to just before `stop`."""
 
     def log_length(self, name: str) -> int: ...
 

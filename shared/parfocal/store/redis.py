@@ -9,7 +9,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from parfocal.errors import BadInput, Unavailable
-from parfocal.store.port import Batch
+from parfocal.store.port import END, Batch
 
 # Each operation is a key and three arguments. Checks come first, so a refusal changes nothing;
 # a full Redis refuses a script at its first write or not at all.
@@ -77,9 +77,9 @@ class RedisStore:
         with self._guarded():
             return bool(self._commit(keys, arguments))
 
-    def log(self, name: str, start: int = 0) -> list[bytes]:
+    def log(self, name: str, start: int = 0, stop: int = END) -> list[bytes]:
         with self._guarded():
-            return self._redis.lrange(_log(name), start, -1)
+            return self._redis.lrange(_log(name), start, stop - 1) if stop else []
 
     def log_length(self, name: str) -> int:
         with self._guarded():

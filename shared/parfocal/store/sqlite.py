@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from parfocal.errors import Unavailable, file_errors
-from parfocal.store.port import Batch
+from parfocal.store.port import END, Batch
 
 _SCHEMA = """
 PRAGMA page_size = 16384;
@@ -58,9 +58,9 @@ class SqliteStore:
                 self._db.execute("INSERT INTO logs VALUES (?, ?, ?)", row)
             return True
 
-    def log(self, name: str, start: int = 0) -> list[bytes]:
-        query = "SELECT entry FROM logs WHERE name = ? AND position >= ? ORDER BY position"
-        return self._column(query, name, start)
+    def log(self, name: str, start: int = 0, stop: int = END) -> list[bytes]:
+        query = "SELECT entry FROM logs WHERE name = ? AND position BETWEEN ? AND ?"
+        return self._column(f"{query} ORDER BY position", name, start, stop - 1)
 
     def log_length(self, name: str) -> int:
         return self._column(_LOG_LENGTH, name)[0]

@@ -17,7 +17,7 @@ from parfocal.slides.pose import similarity
 from parfocal.synthetic.smear import KINDS, PIXEL_SIZE_UM, draw_cell, draw_smear
 from parfocal.tabular import to_csv
 
-SMEAR_SIZE = (3200, 2400)
+SMEAR_SIZE = (4096, 3200)
 CELLS_PER_KIND = 25
 OVERVIEW_SIDE = 512
 FIELD_SIDE_PX = 768
@@ -32,10 +32,17 @@ class Scene:
     cell: np.ndarray | None  # to ask about; None for the one in the middle of the camera's field
     label: str  # that cell's true one
     cell_story: str
+    synthetic_slide: bool
+    synthetic_cells: bool
+
+    @property
+    def slide_name(self) -> str:
+        return "synthetic smear" if self.synthetic_slide else self.slide.stem
 
 
 def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     """A library and a slide of different origins share no cell, so one is then brought along."""
+    synthetic = (slide is None, cells is None)
     places = _busiest_places(slide) if slide else []
     label, cell, pixel_size_um = "neutrophil", None, None if cells else PIXEL_SIZE_UM
     if cells:
@@ -51,7 +58,7 @@ def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     if slide is None:
         slide = folder / "smear.tiff"
         places = _write_smear(slide, label if cell is None else None)
-    return Scene(slide, cells, pixel_size_um, places, cell, label, story)
+    return Scene(slide, cells, pixel_size_um, places, cell, label, story, *synthetic)
 
 
 def _write_cells(folder: Path) -> Path:

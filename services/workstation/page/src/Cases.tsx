@@ -1,0 +1,249 @@
+/** The worklist. A barcode scanner types an accession number and Enter, as a person would. */
+
+import { useEffect, useRef, useState } from "preact/hooks";
+import { type Api, api, imageUrl, isStaff, take } from "./api";
+import { openSaved } from "./cells/state";
+import { counted, when } from "./format";
+import { StateTag } from "./review/Review";
+import { ask } from "./shell/dialogs";
+import { attempt, tell } from "./shell/notices";
+import { currentCase, link } from "./shell/route";
+import { Button, CaseTag, chooseFile, Empty, Pending, Section, useLoad } from "./shell/widgets";
+import { addSlide, thumbnailUrl } from "./slides/adding";
+
+const worklist = (search: string) => take(api.GET("/api/cases", { params: { query: { search } } }));
+
+export function Cases() {
+  const [search, setSearch] = useState("");
+  const list = useLoad(() => worklist(search), search, true);
+  const input = useRef<HTMLInputElement>(null);
+  const rows = list.data?.rows ?? [];
+  const chosen = rows.find((row) => row.case.accession === currentCase.value);
+  useEffect(() => input.current?.focus(), []);
+
+  const openNew = (accession: string) =>
+    ask({
+      title: "Open a case",
+      action: "Open",
+      fields: {
+        accession: { label: "Accession number", value: accession },
+        patient: { label: "Patient identifier", optional: true },
+      },
+      submit: async ({ accession, patient }) => {
+        const opened = await take(
+          api.POST("/api/cases", { body: { accession, patient: patient || null } }),
+        );
+        currentCase.value = opened.accession;
+        setSearch("");
+        list.reload();
+      },
+    });
+
+  // Only an exact number opens a case: a near one may be another patient's.
+  const enter = attempt(async (event: SubmitEvent) => {
+    event.preventDefault();
+    const typed = input.current?.value.trim() ?? "";
+    input.current?.select();
+    const first = typed && (await worklist(typed)).rows[0]?.case.accession;
+    currentCase.value = first && first.toLowerCase() === typed.toLowerCase() ? first : null;
+    if (typed && !currentCase.value && isStaff()) openNew(typed);
+  });
+
+  return (
+    <div class="split">
+      <div class="stage">
+        <form class="toolbar" onSubmit={enter}>
+          <input
+            ref={input}
+            class="grow"
+            type="search"
+            aria-label="Search cases"
+            placeholder="Scan or type an accession number, a patient or a slide"
+            value={search}
+            onInput={(event) => setSearch(event.currentTarget.value)}
+          />
+          {isStaff() && <Button onClick={() => openNew("")}>Open a case</Button>}
+        </form>
+        {!list.data ? (
+          <Pending of={list} />
+        ) : rows.length ? (
+          <div class="scroll">
+            <table class="list">
+              <thead>
+                <tr>
+                  <th>Accession</th>
+                  <th>Patient</th>
+                  <th>Slides</th>
+                  <th>Review</th>
+                  <th>Opened</th>
+                </tr>
+              </thead>
+              <tbody>
+                {rows.map(({ case: one, slides, screens }) => (
+                  <tr
+                    key={one.id}
+                    aria-selected={one === chosen?.case}
+                    onClick={() => (currentCase.value = one.accession)}
+                  >
+                    <td>
+                      <button type="button" class="link">
+                        {one.accession}
+                      </button>
+                    </td>
+                    <td>{one.patient}</td>
+                    <td>{slides.length || ""}</td>
+                    <td>{screens[0] && <StateTag screen={screens[0]} />}</td>
+                    <td class="muted">{when(one.opened)}</td>
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+            {list.data.total > rows.length && (
+              <p class="muted pad">
+                {counted(list.data.total - rows.length, "older case")}; search to find them.
+              </p>
+            )}
+          </div>
+        ) : (
+          <Empty title={search ? "No case matches" : "No cases yet"}>
+            <p>
+              {isStaff()
+                ? "Scan or type an accession number and press Enter to open one."
+                : "You see only what is shared with you."}
+            </p>
+          </Empty>
+        )}
+      </div>
+      <aside>
+        {chosen ? <Work key={chosen.case.id} work={chosen} reload={list.reload} /> : <Guide />}
+      </aside>
+    </div>
+  );
+}
+
+function Guide() {
+  if (!isStaff()) return <p class="muted pad">Choose a case.</p>;
+  return (
+    <Section title="Where to begin">
+      <ul class="guide">
+        <li>
+          <a href={link("microscope")}>Microscope</a> Find a cell, then press Transfer to see what
+          it resembles.
+        </li>
+        <li>
+          <a href={link("cells")}>Cells</a> Drop a picture of a cell for a suggestion.
+        </li>
+        <li>
+          <a href={link("slides")}>Slides</a> Mark places on a scan, and drive back to them.
+        </li>
+        <li>
+          <a href={link("review")}>Review</a> Check a smear's differential, and sign it.
+        </li>
+      </ul>
+    </Section>
+  );
+}
+
+function Work({ work, reload }: { work: Api["Work"]; reload: () => void }) {
+  const accession = work.case.accession;
+  const saved = useLoad(
+    async () =>
+      isStaff() ? take(api.GET("/api/cases/results", { params: { query: { accession } } })) : [],
+    accession,
+  );
+  const upload = async () => addSlide(await chooseFile(), reload);
+  return (
+    <>
+      <div class="toolbar">
+        <CaseTag accession={accession} />
+        <span class="grow" />
+        {isStaff() && (
+          <Button onClick={() => share(`case ${accession}`, { case: accession })}>Share</Button>
+        )}
+      </div>
+      <Section title="Slides" extra={isStaff() && <Button onClick={upload}>Add a slide</Button>}>
+        {work.slides.map((slide) => (
+          <a key={slide.id} class="row" href={link("slides", slide.id)}>
+            <img src={thumbnailUrl(slide)} alt="" />
+            {slide.name}
+          </a>
+        ))}
+        {!work.slides.length && <p class="muted">None yet.</p>}
+      </Section>
+      <Section title="Screened smears">
+        {work.screens.map((screen) => (
+          <a key={screen.id} class="row" href={link("review", screen.id)}>
+            <span class="grow">
+              {screen.slide}
+              <small>{when(screen.screened)}</small>
+            </span>
+            <StateTag screen={screen} />
+          </a>
+        ))}
+        {!work.screens.length && <p class="muted">None yet.</p>}
+      </Section>
+      {!!saved.data?.length && (
+        <Section title="Saved results">
+          {saved.data.map((one) => (
+            <button
+              type="button"
+              key={`${one.saved_by}${one.number}`}
+              class="row"
+              onClick={attempt(() => openSaved(one))}
+            >
+              <img src={imageUrl(one.image.file)} alt="" />
+              <span>
+                {one.result?.suggestion ?? "No decision"}
+                <small>
+                  {one.saved_by}, {when(one.saved)}
+                </small>
+              </span>
+            </button>
+          ))}
+        </Section>
+      )}
+    </>
+  );
+}
+
+export async function share(
+  what: string,
+  target: { case: string } | { slide_id: string },
+): Promise<void> {
+  const clinical = ({ roles }: Api["Account"]) =>
+    roles.includes("technologist") || roles.includes("pathologist");
+  const viewers = (await take(api.GET("/api/users"))).filter(
+    (user) => !clinical(user) && !user.disabled,
+  );
+  if (!viewers.length)
+    return tell(
+      "There are no viewers to share with. Technologists and pathologists see everything.",
+    );
+  const sees = (user: Api["Account"]) =>
+    "case" in target
+      ? user.shared_cases.includes(target.case)
+      : user.shared_slides.includes(target.slide_id);
+  const names = viewers.map((user) => user.name);
+  ask({
+    title: `Share ${what}`,
+    action: "Save",
+    fields: {
+      users: {
+        label: "Viewers who may see it",
+        kind: "checks",
+        options: names,
+        value: viewers
+          .filter(sees)
+          .map((user) => user.name)
+          .join("\n"),
+      },
+    },
+    submit: async ({ users }) => {
+      for (const user of viewers) {
+        const shared = users.split("\n").includes(user.name);
+        if (shared !== sees(user))
+          await take(api.POST("/api/shares", { body: { user: user.name, shared, ...target } }));
+      }
+    },
+  });
+}

@@ -1,0 +1,50 @@
+/** All that a library knows of one cell. */
+
+import { type Api, imageUrl } from "../api";
+import { Facts } from "../shell/widgets";
+
+export function CellRecord({
+  cell,
+  library,
+}: {
+  cell: Api["Match"] | Api["LibraryCell"];
+  library: string;
+}) {
+  const apart = "attribute_distances" in cell ? Object.entries(cell.attribute_distances) : [];
+  const whose = new URLSearchParams({ library, cell: cell.id });
+  return (
+    <div class="record">
+      <img src={imageUrl(cell.image.file, cell.box)} alt={cell.label} />
+      <div>
+        <Facts
+          rows={[
+            ["Case", cell.case ?? "not recorded"],
+            ["Established by", cell.truth ?? "not recorded"],
+            ...Object.entries(cell.clinical),
+            ["Image", cell.image.name],
+            ...apart.map(([name, distance]): [string, string] => [
+              `Apart in ${name}`,
+              distance.toFixed(2),
+            ]),
+          ]}
+        />
+        {!!apart.length && (
+          <p class="muted">
+            0 is the same; 1 is as far apart as two of the library's cells usually are.
+          </p>
+        )}
+        {cell.videos.map((clip) => (
+          <video
+            key={clip.file}
+            src={`/api/videos/${clip.file}?${whose}`}
+            title={clip.name}
+            controls
+            autoplay
+            muted
+            loop
+          />
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,42 @@
+import { render } from "preact";
+import { account, api, BACKGROUND, leave, take } from "./api";
+import { Shell } from "./shell/Shell";
+import { SignIn } from "./shell/SignIn";
+import "./style.css";
+
+const CHECK_EVERY_MS = 20_000;
+
+/** Tell the server of keys and clicks, and leave when it, or its silence, says that time is up. */
+function watchIdleness(idleMs: number): void {
+  let touched = Date.now();
+  let reported = touched;
+  for (const kind of ["pointerdown", "keydown", "wheel"]) {
+    addEventListener(kind, () => (touched = Date.now()), { passive: true });
+  }
+  setInterval(async () => {
+    if (Date.now() - touched > idleMs + CHECK_EVERY_MS) leave();
+    const headers = touched > reported ? {} : BACKGROUND;
+    reported = Date.now();
+    const me = await take(api.GET("/auth/me", { headers })).catch(() => undefined);
+    if (me && !me.account) leave();
+  }, CHECK_EVERY_MS);
+}
+
+async function start(): Promise<void> {
+  let token = location.hash.match(/^#token=(.+)/)?.[1];
+  let trouble: string | undefined;
+  if (token) history.replaceState(null, "", "/");
+  try {
+    const me = await take(api.GET("/auth/me"));
+    watchIdleness(1000 * me.idle_s);
+    const invited =
+      token && !me.account && (await take(api.POST("/auth/invitation", { body: { token } })));
+    account.value = (invited || me).account;
+  } catch (error) {
+    [token, trouble] = [undefined, (error as Error).message];
+  }
+  const App = () => (account.value ? <Shell /> : <SignIn token={token} trouble={trouble} />);
+  render(<App />, document.body);
+}
+
+start();

@@ -1,0 +1,111 @@
+/** The list of screened smears, and screening a new one. */
+
+import { type Api, api, isStaff, take } from "../api";
+import { counted, when } from "../format";
+import { mayDrive } from "../microscope/actions";
+import { ask } from "../shell/dialogs";
+import { complain, finish, tell } from "../shell/notices";
+import { go, link, route } from "../shell/route";
+import { Button, Empty, Pending, useLoad } from "../shell/widgets";
+import { Smear } from "./Smear";
+
+export function Review() {
+  return route.value.id ? <Smear key={route.value.id} id={route.value.id} /> : <Screens />;
+}
+
+export function StateTag({ screen }: { screen: Api["ScreenSummary"] }) {
+  const words = { open: "to review", signed: "signed", amending: "being amended" }[screen.state];
+  return <span class={screen.state === "signed" ? "tag good" : "tag warn"}>{words}</span>;
+}
+
+export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
+  const [slides, libraries] = await Promise.all([
+    chosen ? [chosen] : take(api.GET("/api/slides")),
+    take(api.GET("/api/libraries")),
+  ]);
+  if (!slides.length || !libraries.length)
+    throw new Error("Screening needs a slide and a library of cells.");
+  const sources = ["the slide's scan", ...(mayDrive() ? ["the microscope"] : [])];
+  ask({
+    title: "Screen a smear",
+    action: "Screen",
+    fields: {
+      slide: { label: "Slide", kind: "choice", options: slides.map(({ name }) => name) },
+      library: { label: "Library", kind: "choice", options: libraries.map(({ name }) => name) },
+      count: { label: "White cells to count", kind: "number", value: "100" },
+      source: { label: "Look through", kind: "choice", options: sources },
+    },
+    submit: async ({ slide, library, count, source }) => {
+      const slide_id = slides.find(({ name }) => name === slide)?.id ?? "";
+      const body = { slide_id, library, count: Number(count), live: source !== sources[0] };
+      const started = await take(api.POST("/api/screens", { body }));
+      const from = route.value;
+      finish<string>(started).then(
+        (id) => (route.value === from ? go("review", id) : tell(`${slide} is ready for review.`)),
+        complain,
+      );
+    },
+  });
+}
+
+function Screens() {
+  const screens = useLoad(() => take(api.GET("/api/screens")), "");
+  const start = isStaff() && (
+    <Button kind="primary" onClick={startScreen}>
+      Screen a smear
+    </Button>
+  );
+  if (!screens.data) return <Pending of={screens} />;
+  if (!screens.data.length) {
+    return (
+      <Empty title="Nothing to review">
+        <p>
+          {isStaff()
+            ? "Screening finds a smear's white cells and suggests a class for each."
+            : "You see only what is shared with you."}
+        </p>
+        {start}
+      </Empty>
+    );
+  }
+  return (
+    <div class="stage">
+      <div class="toolbar">
+        <h2 class="grow">Screened smears</h2>
+        {start}
+      </div>
+      <div class="scroll">
+        <table class="list">
+          <thead>
+            <tr>
+              <th>Slide</th>
+              <th>Case</th>
+              <th>Counted</th>
+              <th>State</th>
+              <th>Screened</th>
+            </tr>
+          </thead>
+          <tbody>
+            {screens.data.map((screen) => (
+              <tr key={screen.id} onClick={() => go("review", screen.id)}>
+                <td>
+                  <a href={link("review", screen.id)}>{screen.slide}</a>
+                </td>
+                <td>{screen.case ?? "No case"}</td>
+                <td>
+                  {counted(screen.differential.white_cells, "white cell")}
+                  {!!screen.differential.undecided &&
+                    `, ${screen.differential.undecided} undecided`}
+                </td>
+                <td>
+                  <StateTag screen={screen} />
+                </td>
+                <td class="muted">{when(screen.screened)}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </div>
+  );
+}

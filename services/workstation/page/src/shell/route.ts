@@ -1,0 +1,24 @@
+/** Which view shows, and the case that new work goes to. */
+
+import { signal } from "@preact/signals";
+
+export type View = "cases" | "microscope" | "cells" | "slides" | "review" | "libraries" | "users";
+
+function read(): { view: string; id: string } {
+  const [, view = "", id = ""] = location.hash.split("/");
+  return { view, id };
+}
+
+export const route = signal(read());
+export const currentCase = signal<string | null>(null);
+
+addEventListener("hashchange", () => {
+  route.value = read();
+});
+
+export const link = (view: View, id = "") => `#/${view}${id && `/${id}`}`;
+
+export function go(view: View, id = ""): void {
+  location.hash = link(view, id);
+  route.value = read();
+}

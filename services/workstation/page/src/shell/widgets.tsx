@@ -1,0 +1,159 @@
+/** The few pieces that every view is made of. */
+
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { api, take } from "../api";
+import { sentence } from "../format";
+import { attempt } from "./notices";
+
+export interface Loaded<Data> {
+  data?: Data;
+  error?: string;
+  reload: () => void;
+  set: (data: Data) => void;
+}
+
+/** Data is dropped when `key` changes, so that one patient's never shows under another's name. */
+export function useLoad<Data>(load: () => Promise<Data>, key: string, keep = false): Loaded<Data> {
+  const [state, setState] = useState<{ key: string; data?: Data; error?: string }>({ key });
+  const [round, setRound] = useState(0);
+  useEffect(() => {
+    let wanted = true;
+    load().then(
+      (data) => wanted && setState({ key, data }),
+      (error: Error) => wanted && setState({ key, error: error.message }),
+    );
+    return () => {
+      wanted = false;
+    };
+  }, [key, round]);
+  return {
+    ...(state.key === key || keep ? state : {}),
+    reload: () => setRound((last) => last + 1),
+    set: (data) => setState({ key, data }),
+  };
+}
+
+export function useKeys(onKey: (event: KeyboardEvent) => void): void {
+  const latest = useRef(onKey);
+  latest.current = onKey;
+  useEffect(() => {
+    const listen = (event: KeyboardEvent) => isShortcut(event) && latest.current(event);
+    addEventListener("keydown", listen);
+    return () => removeEventListener("keydown", listen);
+  }, []);
+}
+
+export function isShortcut(event: KeyboardEvent): boolean {
+  const typing = (event.target as Element).closest?.(
+    "input:not([type=checkbox]), textarea, select",
+  );
+  const modified = event.ctrlKey || event.metaKey || event.altKey;
+  return !typing && !modified && !document.querySelector("dialog[open]");
+}
+
+export function Empty(props: { title: string; children?: ComponentChildren }) {
+  return (
+    <div class="empty">
+      <h2>{props.title}</h2>
+      {props.children}
+    </div>
+  );
+}
+
+export function Pending({ of }: { of: Pick<Loaded<unknown>, "error" | "reload"> }) {
+  if (!of.error) return <div class="empty busy">Loading…</div>;
+  return (
+    <Empty title="This could not be loaded">
+      <p role="alert">{sentence(of.error)}</p>
+      <Button onClick={of.reload}>Try again</Button>
+    </Empty>
+  );
+}
+
+interface ButtonProps {
+  onClick: () => unknown;
+  children: ComponentChildren;
+  kind?: "primary" | "quiet" | "danger";
+  pressed?: boolean;
+  disabled?: boolean;
+  title?: string;
+  shortcut?: string | null;
+}
+
+export function Button({ onClick, children, kind, pressed, shortcut, ...rest }: ButtonProps) {
+  return (
+    <button
+      type="button"
+      class={kind}
+      aria-pressed={pressed}
+      aria-keyshortcuts={shortcut ?? undefined}
+      onClick={attempt(() => onClick())}
+      {...rest}
+    >
+      {children}
+    </button>
+  );
+}
+
+export function Section(props: {
+  title: string;
+  extra?: ComponentChildren;
+  children: ComponentChildren;
+}) {
+  return (
+    <section aria-label={props.title}>
+      <header>
+        <h3>{props.title}</h3>
+        {props.extra}
+      </header>
+      {props.children}
+    </section>
+  );
+}
+
+export function Facts({ rows }: { rows: [string, ComponentChildren][] }) {
+  return (
+    <dl>
+      {rows.flatMap(([name, value]) =>
+        value === null || value === undefined
+          ? []
+          : [<dt key={name}>{name}</dt>, <dd key={`${name}=`}>{value}</dd>],
+      )}
+    </dl>
+  );
+}
+
+/** Shown above every view of a case's images. */
+export function CaseTag({ accession }: { accession: string | null | undefined }) {
+  const { data } = useLoad(
+    async () =>
+      accession ? take(api.GET("/api/cases/one", { params: { query: { accession } } })) : null,
+    accession ?? "",
+  );
+  if (!accession) return <span class="case none">No case</span>;
+  return (
+    <span class="case">
+      <b>{accession}</b>
+      {data?.patient && <span>Patient {data.patient}</span>}
+    </span>
+  );
+}
+
+export function chooseFile(accept = ""): Promise<File | undefined> {
+  const input = Object.assign(document.createElement("input"), { type: "file", accept });
+  return new Promise((resolve) => {
+    input.onchange = input.oncancel = () => resolve(input.files?.[0]);
+    input.click();
+  });
+}
+
+/** Props that make an element take a dropped file. */
+export const takesFile = (use: (file: File) => unknown) => ({
+  onDragOver: (event: DragEvent) => event.preventDefault(),
+  onDrop: attempt((event: DragEvent) => {
+    event.preventDefault();
+    const file = event.dataTransfer?.files[0];
+    return file && use(file);
+  }),
+});

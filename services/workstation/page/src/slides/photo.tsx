@@ -1,0 +1,103 @@
+/** A dropped photo, and where it lies. */
+
+import { signal } from "@preact/signals";
+import { type Api, api, imageUrl, take, uploadImage } from "../api";
+import { go } from "../shell/route";
+import { Button, Section } from "../shell/widgets";
+
+interface Photo {
+  image: Api["WorkingImage"];
+  survey?: Api["Survey"];
+  shown?: Api["Place"];
+}
+
+export const photo = signal<Photo | null>(null);
+
+export async function locatePhoto(file: File | undefined): Promise<void> {
+  if (file) await locate(await uploadImage(file));
+}
+
+async function locate(image: Api["WorkingImage"], section_of?: string): Promise<void> {
+  photo.value = { image };
+  try {
+    const survey = await take(
+      api.POST("/api/slides/locate", { body: { image: image.image, section_of } }),
+    );
+    photo.value = { image, survey };
+    if (survey.fix) showPlace(survey.fix);
+  } catch (error) {
+    photo.value = null;
+    throw error;
+  }
+}
+
+function showPlace(place: Api["Place"]): void {
+  if (photo.value) photo.value = { ...photo.value, shown: place };
+  go("slides", place.slide_id);
+}
+
+export function PhotoPanel({ slide }: { slide?: Api["Slide"] }) {
+  if (!photo.value) return null;
+  const { image, survey, shown } = photo.value;
+  const fix = survey?.fix;
+  const places: [Api["Place"], string][] = [
+    ...(fix
+      ? [[fix, `${fix.relation}, score ${fix.correlation.toFixed(2)}`] as [Api["Place"], string]]
+      : []),
+    ...(fix?.other_scans ?? []).map((place): [Api["Place"], string] => [
+      place,
+      "another scan of this glass",
+    ]),
+    ...(fix?.runners_up ?? []).map((place): [Api["Place"], string] => [
+      place,
+      `runner-up, score ${place.score.toFixed(2)}`,
+    ]),
+    ...(survey?.equal_places ?? []).map((place): [Api["Place"], string] => [
+      place,
+      `candidate, score ${place.score.toFixed(2)}`,
+    ]),
+  ];
+  return (
+    <Section
+      title="Where the photo lies"
+      extra={
+        <Button kind="quiet" onClick={() => (photo.value = null)}>
+          Close
+        </Button>
+      }
+    >
+      <img class="photo" src={imageUrl(image.image.file)} alt={image.image.name} />
+      {!survey ? (
+        <p class="muted">Searching…</p>
+      ) : fix ? (
+        <p class="muted">
+          Turned {fix.angle_deg.toFixed(0)}°, zoom {fix.zoom.toFixed(2)}
+          {fix.mirrored && ", mirrored"}; {fix.inliers} landmarks agree.
+        </p>
+      ) : (
+        <p class="warn">
+          {places.length ? "Several places fit equally well." : "It was not found on any slide."}
+        </p>
+      )}
+      {places.map(([place, note]) => (
+        <button
+          type="button"
+          key={`${place.slide_id}${place.centre}`}
+          class="row"
+          aria-pressed={place === shown}
+          onClick={() => showPlace(place)}
+        >
+          <span>
+            {place.slide} at {place.centre.map(Math.round).join(", ")}
+            <small>{note}</small>
+          </span>
+        </button>
+      ))}
+      {survey && !places.length && slide && (
+        <Button onClick={() => locate(image, slide.id)}>
+          Try {slide.name} as a neighbouring section
+        </Button>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,1 @@
+"""workstation: the HTTP API and the page that it serves."""

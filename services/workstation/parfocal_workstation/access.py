@@ -1,0 +1,92 @@
+"""Who may do what, and the record of what they did. Every route takes one of these visits."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import Depends, HTTPException
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
+
+from parfocal.client import Lab
+from parfocal.contracts.access import Account, Action, Role
+from parfocal.contracts.slides import Slide
+from parfocal_workstation.activities import Activity
+
+if TYPE_CHECKING:
+    from parfocal_workstation.app import Station
+
+STAFF: tuple[Role, ...] = ("technologist", "pathologist")
+SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
+
+
+@dataclass(frozen=True)
+class Visit:
+    account: Account
+    lab: Lab  # in the user's name
+    station: "Station"
+    route: str
+
+    @property
+    def is_staff(self) -> bool:
+        return self.has(*STAFF)
+
+    def has(self, *roles: Role) -> bool:
+        return not set(roles).isdisjoint(self.account.roles)
+
+    def may_see(self, case: str | None, slide_id: str | None = None) -> bool:
+        shared = case in self.account.shared_cases or slide_id in self.account.shared_slides
+        return self.is_staff or shared
+
+    def slide(self, slide_id: str) -> Slide:
+        slide = self.lab.slide_with_id(slide_id)
+        self.require(self.may_see(slide.case, slide.id), "This slide is not shared with you.")
+        return slide
+
+    def require(self, allowed: bool, reason: str) -> None:
+        if not allowed:
+            self.lab.audit("was refused", self.route)
+            raise HTTPException(403, reason)
+
+    def record(self, action: Action, what: str) -> None:
+        """Before the deed, so that nothing is done that the trail does not hold."""
+        self.lab.audit(action, what)
+
+    def start(self, title: str, work: Callable[[Lab], object], *, drives: bool = False) -> Activity:
+        return self.station.activities.start(self.account.name, title, work, drives=drives)
+
+    def saw(self, what: str) -> None:
+        recent, key = self.station.recently_seen, (self.account.name, what)
+        if time.monotonic() - recent.get(key, -SEEN_AGAIN_AFTER_S) >= SEEN_AGAIN_AFTER_S:
+            self.record("saw", what)
+            if len(recent) > 10_000:
+                recent.clear()
+            recent[key] = time.monotonic()
+
+
+def named(slide: Slide) -> str:
+    return f"slide {slide.name}{of_case(slide.case)}"
+
+
+def of_case(case: str | None) -> str:
+    return f" of case {case}" if case else ""
+
+
+def _visit(*roles: Role) -> Callable[[HTTPConnection], Any]:
+    async def visit(connection: HTTPConnection) -> Visit:
+        station, account = connection.app.state.station, connection.state.account
+        route = f"{connection.scope.get('method', 'socket')} {connection.url.path}"
+        visit = Visit(account, station.lab.acting_as(account.name), station, route)
+        connection.state.visit = visit
+        if roles and not visit.has(*roles):
+            await run_in_threadpool(visit.require, False, f"This needs a {' or '.join(roles)}.")
+        return visit
+
+    return visit
+
+
+Anyone = Annotated[Visit, Depends(_visit())]
+Staff = Annotated[Visit, Depends(_visit(*STAFF))]
+Pathologist = Annotated[Visit, Depends(_visit("pathologist"))]
+Administrator = Annotated[Visit, Depends(_visit("administrator"))]

@@ -1,0 +1,125 @@
+"""The application: its routes, its middleware and what they share."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.sessions import SessionMiddleware
+
+from parfocal.client import Lab
+from parfocal.errors import BadInput, Conflict, NotFound, ParfocalError, Unknown
+from parfocal_workstation.activities import Activities
+from parfocal_workstation.guard import Guard, Origins
+from parfocal_workstation.images import Images
+from parfocal_workstation.room import Room
+from parfocal_workstation.routes import (
+    accounts,
+    activities,
+    auth,
+    cases,
+    cells,
+    libraries,
+    live,
+    marks,
+    microscope,
+    review,
+    slides,
+    voice,
+)
+from parfocal_workstation.sessions import Sessions
+
+STATIC = Path(__file__).with_name("static")
+STATUSES = ((Unknown, 404), (Conflict, 409), (BadInput, 400), (NotFound, 422), (ParfocalError, 503))
+ROUTES = (
+    auth,
+    accounts,
+    activities,
+    cases,
+    cells,
+    libraries,
+    slides,
+    marks,
+    microscope,
+    live,
+    review,
+    voice,
+)
+
+
+@dataclass
+class Station:
+    lab: Lab
+    sessions: Sessions
+    activities: Activities
+    images: Images
+    room: Room
+    recently_seen: dict[tuple[str, str], float] = field(default_factory=dict)
+
+
+def create_app(lab: Lab, sessions: Sessions, origins: Origins) -> FastAPI:
+    app = describe_app()
+    app.state.station = Station(lab, sessions, Activities(lab), Images(lab), Room(lab))
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_middleware(Guard, sessions=sessions, origins=origins)
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=secrets.token_urlsafe(32),
+        session_cookie="parfocal",
+        max_age=None,
+        same_site="strict",
+        https_only=origins.public_url is not None,
+    )
+    return app
+
+
+def describe_app() -> FastAPI:
+    """The routes alone, which is enough for their OpenAPI description."""
+    app = FastAPI(
+        title="Parfocal",
+        version=version("parfocal"),
+        description="Sign in at /auth/sign-in; its cookie opens the rest.",
+        docs_url=None,  # these pages would load scripts from the internet
+        redoc_url=None,
+        lifespan=_lifespan,
+        exception_handlers={ParfocalError: _refusal, RequestValidationError: _invalid},
+    )
+    for module in ROUTES:
+        app.include_router(module.router, tags=[module.__name__.rpartition(".")[2]])
+
+    @app.get("/healthz")
+    def health() -> dict[str, str]:
+        return {"status": "ready"}
+
+    @app.get("/", include_in_schema=False)
+    def page() -> FileResponse:
+        return FileResponse(STATIC / "index.html")
+
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    app.state.station.room.close()
+
+
+def _refusal(request: Request, error: Exception) -> JSONResponse:
+    if request.method != "GET" and (visit := getattr(request.state, "visit", None)):
+        with suppress(ParfocalError):
+            visit.record("failed", f"{visit.route}: {error}")
+    status = next(status for kind, status in STATUSES if isinstance(error, kind))
+    return JSONResponse({"detail": str(error)}, status)
+
+
+def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    """One line, and without the value: it may be a password."""
+    fault = error.errors()[0]
+    where = ".".join(map(str, fault["loc"][1:]))
+    return JSONResponse({"detail": f"{where}: {fault['msg']}"}, 400)

@@ -1,0 +1,83 @@
+"""Accounts, sharing and the audit trail."""
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import Field
+
+from parfocal.contracts.access import Account, AuditPage, Roles
+from parfocal.contracts.base import Id, Name
+from parfocal_workstation.access import Administrator, Anyone, Staff, named
+from parfocal_workstation.forms import Form
+
+router = APIRouter(prefix="/api")
+
+
+class NewAccount(Form):
+    name: Name
+    password: str = Field(repr=False)
+    roles: Roles
+
+
+class AccountChange(Form):
+    name: Name
+    password: str | None = Field(None, repr=False)
+    roles: Roles | None = None
+    disabled: bool | None = None
+
+
+class NewPassword(Form):
+    old: str = Field(max_length=1000, repr=False)
+    new: str = Field(repr=False)
+
+
+class Sharing(Form):
+    user: Name
+    case: Name | None = None
+    slide_id: Id | None = None
+    shared: bool
+
+
+@router.get("/users")
+def list_users(visit: Anyone) -> list[Account]:
+    visit.require(visit.is_staff or visit.has("administrator"), "Viewers cannot list users.")
+    hidden = {} if visit.is_staff else {"shared_cases": [], "shared_slides": []}
+    return [account.model_copy(update=hidden) for account in visit.lab.users()]
+
+
+@router.post("/users")
+def add_user(visit: Administrator, new: NewAccount) -> None:
+    visit.record("changed", f"added the user {new.name} as {', '.join(new.roles)}")
+    visit.lab.add_user(new.name, new.password, new.roles)
+
+
+@router.patch("/users")
+def change_user(visit: Administrator, change: AccountChange) -> None:
+    what = change.model_dump(exclude={"name", "password"}, exclude_none=True)
+    visit.record("changed", f"the user {change.name}: {what or 'password'}")
+    visit.lab.change_user(**change.model_dump())
+
+
+@router.post("/password")
+def change_own_password(visit: Anyone, request: Request, change: NewPassword) -> None:
+    """It signs you out everywhere else."""
+    sessions, name = visit.station.sessions, visit.account.name
+    if not sessions.verify(name, change.old, request.client.host if request.client else ""):
+        raise HTTPException(400, "The present password is wrong.")
+    visit.record("changed", "their own password")
+    visit.lab.change_user(name, password=change.new)
+    sessions.end(request.session.get("key"))
+    request.session["key"] = sessions.begin(visit.lab.credentials(name))
+
+
+@router.post("/shares")
+def share(visit: Staff, sharing: Sharing) -> None:
+    what = named(visit.slide(sharing.slide_id)) if sharing.slide_id else f"case {sharing.case}"
+    visit.record(
+        "changed", f"{'shared' if sharing.shared else 'unshared'} {what} with {sharing.user}"
+    )
+    visit.lab.share(**sharing.model_dump())
+
+
+@router.get("/audit")
+def read_audit(visit: Administrator, containing: str = "", before: int | None = None) -> AuditPage:
+    visit.saw("the audit trail")
+    return visit.lab.audit_trail(containing=containing, before=before)

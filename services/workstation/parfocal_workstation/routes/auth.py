@@ -1,0 +1,100 @@
+"""Signing in and out. These routes are open to strangers."""
+
+import threading
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import Field
+
+from parfocal.contracts.access import Account, Credentials, Role
+from parfocal.contracts.base import Name
+from parfocal_workstation.forms import Form
+from parfocal_workstation.sessions import IDLE_S
+
+router = APIRouter(prefix="/auth")
+_hashing = threading.Semaphore(2)  # each takes 64 MiB, and strangers can ask for it
+
+
+class SignIn(Form):
+    name: Name
+    password: str = Field(max_length=1000, repr=False)
+
+
+class Invitation(Form):
+    token: str = Field(max_length=200)
+
+
+class FirstAccount(Invitation, SignIn):
+    roles: list[Role] = Field(max_length=4)  # besides administrator
+
+
+class Me(Form):
+    account: Account | None
+    idle_s: int = IDLE_S
+
+
+@router.get("/me")
+def me(request: Request) -> Me:
+    return Me(account=request.state.account)
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, form: SignIn) -> Me:
+    station = request.app.state.station
+    address = request.client.host if request.client else ""
+    if not _hashing.acquire(timeout=5):
+        raise HTTPException(429, "Too many people are signing in; try again.")
+    try:
+        credentials = station.sessions.verify(form.name, form.password, address)
+    finally:
+        _hashing.release()
+    if credentials is None:
+        # People type their password into the name field, so only a real name is recorded.
+        known = [
+            one.name for one in station.lab.users() if one.name.casefold() == form.name.casefold()
+        ]
+        station.lab.acting_as(known[0] if known else "a stranger").audit(
+            "was refused", f"signing in from {address}"
+        )
+        raise HTTPException(401, "The name or the password is wrong.")
+    return _begin(request, credentials)
+
+
+@router.post("/invitation")
+def open_invitation(request: Request, invitation: Invitation) -> Me:
+    """Signs the demonstration's guest in. Otherwise it answers with no account: make the first."""
+    station = request.app.state.station
+    guest = station.sessions.guest
+    station.sessions.check_token(invitation.token, spend=guest is not None)
+    return _begin(request, station.lab.credentials(guest)) if guest else Me(account=None)
+
+
+@router.post("/first-account")
+def make_first_account(request: Request, form: FirstAccount) -> Me:
+    station = request.app.state.station
+    station.sessions.check_token(form.token, spend=False)
+    lab = station.lab.acting_as(form.name)
+    lab.add_user(
+        form.name,
+        form.password,
+        ["administrator", *set(form.roles) - {"administrator"}],
+        only_if_first=True,
+    )
+    station.sessions.check_token(form.token, spend=True)
+    lab.audit("changed", "made the first account")
+    return _begin(request, lab.credentials(form.name))
+
+
+@router.post("/sign-out")
+def sign_out(request: Request) -> Me:
+    request.app.state.station.sessions.end(request.session.pop("key", None))
+    return Me(account=None)
+
+
+def _begin(request: Request, credentials: Credentials) -> Me:
+    station, account = request.app.state.station, credentials.account
+    station.lab.acting_as(account.name).audit(
+        "signed in", f"from {request.client and request.client.host}"
+    )
+    station.sessions.end(request.session.get("key"))
+    request.session["key"] = station.sessions.begin(credentials)
+    return Me(account=account)

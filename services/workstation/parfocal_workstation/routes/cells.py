@@ -1,0 +1,187 @@
+"""Examining one image: its cells, their matches, and saved results."""
+
+import mimetypes
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import FileResponse
+from pydantic import Field
+
+from parfocal.contracts.base import Box, Name, PixelSize, Point
+from parfocal.contracts.cells import (
+    Attachment,
+    Attribute,
+    Cell,
+    Contour,
+    MeasuredCell,
+    Pick,
+    SearchResult,
+    TextureDistance,
+)
+from parfocal.contracts.results import Examination, SavedResult
+from parfocal.errors import BadInput, NotFound
+from parfocal.images.picture import read_picture
+from parfocal_workstation.access import Staff, Visit, of_case
+from parfocal_workstation.forms import Form
+from parfocal_workstation.images import FileId, JpegResponse, around
+
+router = APIRouter(prefix="/api")
+Upload = Annotated[bytes, Body(media_type="application/octet-stream")]
+
+
+class WorkingImage(Form):
+    image: Attachment
+    width: int
+    height: int
+    pixel_size_um: float | None = None
+    case: str | None = None
+
+
+class Outlined(Form):
+    box: Box
+    cut_off: bool
+    cell: list[list[Point]]  # closed rings, in the image's pixels
+    nucleus: list[list[Point]]
+
+
+class Question(Form):
+    image: Attachment
+    case: Name | None = None
+    pick: Pick = Field(default_factory=Pick)
+    pixel_size_um: PixelSize | None = None
+    library: Name | None = None  # without one, the cell is only measured
+    attributes: list[Attribute] | None = None
+    texture: TextureDistance = "mahalanobis"
+    exclude_own_case: bool = False
+
+
+class Answer(Form):
+    outline: Outlined | None
+    cell: MeasuredCell | None
+    result: SearchResult | None
+
+
+class Saving(Question):
+    number: int | None = None
+
+
+class Paging(Question):
+    count: int = Field(ge=1, le=200)
+
+
+@router.post("/images")
+def upload_image(visit: Staff, content: Upload, name: Name = "image") -> WorkingImage:
+    with visit.lab.scratch() as folder:
+        (path := Path(folder, "upload")).write_bytes(content)
+        try:
+            height, width, _ = read_picture(path).shape
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(path), name)) from None
+    image = Attachment(name=name, file=visit.lab.keep(content))
+    return WorkingImage(image=image, width=width, height=height)
+
+
+@router.get("/images/{file}", response_class=JpegResponse)
+def get_image(
+    visit: Staff,
+    file: FileId,
+    box: Annotated[Box | None, Query()] = None,
+    side: Annotated[int | None, Query(ge=1, le=4096)] = None,
+) -> JpegResponse:
+    """The whole image, or a square around a box."""
+    image = visit.station.images.pixels(file)
+    return JpegResponse(around(image, box, side) if box else image)
+
+
+@router.get("/videos/{file}", response_class=FileResponse)
+def get_video(visit: Staff, file: FileId, library: Name, cell: str) -> FileResponse:
+    for clip in visit.lab.cell(cell, library).videos:
+        if clip.file == file:
+            kind = mimetypes.guess_type(clip.name)[0] or ""
+            visit.saw(f"the clip {clip.name} of cell {cell}")
+            safe = kind if kind.startswith("video/") else "application/octet-stream"
+            return FileResponse(visit.lab.file(file), media_type=safe)
+    raise NotFound("the cell has no such clip")
+
+
+@router.post("/cells/segment")
+def segment(visit: Staff, question: Question) -> list[Outlined]:
+    options = question.pick.model_dump(exclude={"at", "contour"})
+    return [
+        _outlined(cell) for cell in visit.lab.segment(_pixels(visit, question), **options).cells
+    ]
+
+
+@router.post("/cells/examine")
+def examine(visit: Staff, question: Question) -> Answer:
+    result = _search(visit, question) if question.library else None
+    cell = result.cell if result else _measure(visit, question)
+    return Answer(outline=_outlined(cell) if cell else None, cell=cell, result=result)
+
+
+@router.post("/cells/matches")
+def more_matches(visit: Staff, paging: Paging) -> SearchResult:
+    """Further matches to page through. Their vote is not the suggestion."""
+    return _search(visit, paging, k=paging.count)
+
+
+@router.post("/cells/handles")
+def handles(visit: Staff, question: Question) -> Contour:
+    if (cell := _measure(visit, question)) is None:
+        raise NotFound("there is no cell here to correct")
+    return cell.contour()
+
+
+@router.get("/results")
+def own_results(visit: Staff) -> list[SavedResult]:
+    return visit.lab.saved_results()
+
+
+@router.post("/results")
+def save_result(visit: Staff, saving: Saving) -> SavedResult:
+    """The search is run here, so that a saved suggestion is always the machine's own."""
+    result = _search(visit, saving) if saving.library else None
+    kept = {name: getattr(saving, name) for name in ("image", "pick", "pixel_size_um", "case")}
+    visit.record("changed", f"saved a result for {saving.image.name}{of_case(saving.case)}")
+    return visit.lab.save_result(Examination(**kept, result=result), saving.number)
+
+
+@router.delete("/results/{number}")
+def remove_result(visit: Staff, number: int) -> None:
+    visit.record("changed", f"removed their saved result {number}")
+    visit.lab.remove_result(number)
+
+
+def _pixels(visit: Visit, question: Question) -> np.ndarray:
+    visit.saw(f"the image {question.image.name}{of_case(question.case)}")
+    return visit.station.images.pixels(question.image.file)
+
+
+def _measure(visit: Visit, question: Question) -> MeasuredCell | None:
+    image = _pixels(visit, question)
+    return visit.lab.measure(image, pixel_size_um=question.pixel_size_um, **dict(question.pick))
+
+
+def _search(visit: Visit, question: Question, **options: int) -> SearchResult:
+    visit.saw(f"the library {question.library}")
+    return visit.lab.search(
+        _pixels(visit, question),
+        question.library or "",
+        attributes=question.attributes or None,
+        texture=question.texture,
+        pixel_size_um=question.pixel_size_um,
+        exclude_case=question.case if question.exclude_own_case else None,
+        **dict(question.pick) | options,
+    )
+
+
+def _outlined(cell: Cell) -> Outlined:
+    def rings(least: int) -> list[list[Point]]:
+        part = (cell.mask >= least).astype(np.uint8)
+        found = cv2.findContours(part, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)[0]
+        return [(ring[:, 0] + cell.box[:2] + 0.5).tolist() for ring in found]
+
+    return Outlined(box=cell.box, cut_off=cell.cut_off, cell=rings(128), nucleus=rings(255))

@@ -1,0 +1,76 @@
+"""Browsing and keeping libraries."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from parfocal.contracts.base import Id, Name
+from parfocal.contracts.libraries import Evaluation, Library, LibraryCell
+from parfocal_workstation.access import Staff, of_case
+from parfocal_workstation.activities import Activity
+from parfocal_workstation.forms import Form
+from parfocal_workstation.routes.cells import Question
+
+router = APIRouter(prefix="/api/libraries")
+PAGE = 96
+
+
+class ConfirmedCell(Question):
+    library: Name
+    label: Name
+    truth: Name | None = None
+
+
+class CellsChange(Form):
+    library: Name
+    cells: list[Id] = Field(min_length=1)
+    label: Name | None = None  # None removes them
+    truth: Name | None = None
+
+
+class Evaluated(Activity):
+    result: Evaluation | None = None  # type: ignore[assignment]
+
+
+@router.get("")
+def list_libraries(visit: Staff) -> list[Library]:
+    return [library.model_copy(update={"chunks": []}) for library in visit.lab.libraries()]
+
+
+@router.get("/cells")
+def list_cells(
+    visit: Staff, library: Name, label: str | None = None, page: Annotated[int, Query(ge=0)] = 0
+) -> list[LibraryCell]:
+    visit.saw(f"the library {library}")
+    return list(islice(visit.lab.cells(library, label=label), page * PAGE, (page + 1) * PAGE))
+
+
+@router.post("/cells")
+def add_cell(visit: Staff, new: ConfirmedCell) -> Activity:
+    visit.record("changed", f"added a {new.label}{of_case(new.case)} to the library {new.library}")
+    facts = new.model_dump(include={"library", "label", "truth", "case", "pixel_size_um"})
+    path = visit.lab.file(new.image.file)
+    return visit.start(
+        "Add the cell",
+        lambda lab: lab.add_cell(path, name=new.image.name, **facts, **dict(new.pick)),
+    )
+
+
+@router.patch("/cells")
+def change_cells(visit: Staff, change: CellsChange) -> Activity:
+    ids, library, label = change.cells, change.library, change.label
+    deed = f"relabelled as {label}" if label else "removed"
+    visit.record("changed", f"{deed} in the library {library}: {', '.join(ids)}")
+    if label is None:
+        return visit.start("Remove cells", lambda lab: lab.remove_cells(ids, library).size)
+    return visit.start(
+        "Relabel cells",
+        lambda lab: lab.relabel_cells(ids, library, label=label, truth=change.truth).size,
+    )
+
+
+@router.post("/evaluate", response_model=Evaluated)
+def evaluate(visit: Staff, library: Name) -> dict[str, object]:
+    return visit.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()

@@ -1,0 +1,103 @@
+"""The workstation's accounts and its audit trail. Passwords never leave this process."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from parfocal.client.link import Link
+from parfocal.contracts.access import (
+    Account,
+    Action,
+    AddAccount,
+    Audit,
+    AuditPage,
+    ChangeAccount,
+    Credentials,
+    GetCredentials,
+    ListAccounts,
+    ReadAudit,
+    Role,
+    Share,
+)
+from parfocal.errors import BadInput
+
+PASSWORD_LENGTHS = range(12, 257)
+
+
+class AccountCalls(Link):
+    def add_user(
+        self, name: str, password: str, roles: Sequence[Role], *, only_if_first: bool = False
+    ) -> Account:
+        hashed = _hashed(password, name)
+        query = AddAccount(
+            name=name, roles=roles, password_hash=hashed, only_if_first=only_if_first
+        )
+        return self._ask(query, Account)
+
+    def change_user(
+        self,
+        name: str,
+        *,
+        password: str | None = None,
+        roles: Sequence[Role] | None = None,
+        disabled: bool | None = None,
+    ) -> Account:
+        """A new password signs the user out everywhere."""
+        hashed = None if password is None else _hashed(password, name)
+        query = ChangeAccount(name=name, roles=roles, disabled=disabled, password_hash=hashed)
+        return self._ask(query, Account)
+
+    def users(self) -> list[Account]:
+        return self._ask(ListAccounts(), list[Account])
+
+    def share(
+        self,
+        user: str,
+        *,
+        case: str | None = None,
+        slide_id: str | None = None,
+        shared: bool = True,
+    ) -> Account:
+        """Let a viewer see a case, with its slides and reports, or one slide."""
+        return self._ask(Share(name=user, case=case, slide_id=slide_id, shared=shared), Account)
+
+    def credentials(self, name: str) -> Credentials:
+        return self._ask(GetCredentials(name=name), Credentials)
+
+    def verify_password(self, name: str, password: str) -> Credentials | None:
+        """Takes as long for an unknown name as for a wrong password."""
+        import argon2
+
+        try:
+            found = self.credentials(name)
+        except BadInput:
+            found = None
+        try:
+            argon2.PasswordHasher().verify(found.password_hash if found else _decoy(), password)
+        except argon2.exceptions.VerificationError:
+            return None
+        return found if found and not found.account.disabled else None
+
+    def audit(self, action: Action, what: str) -> None:
+        self._ask(Audit(action=action, what=what[:2000]), type(None))
+
+    def audit_trail(self, *, containing: str = "", before: int | None = None) -> AuditPage:
+        return self._ask(ReadAudit(containing=containing, before=before), AuditPage)
+
+
+def _hashed(password: str, name: str) -> str:
+    if len(password) not in PASSWORD_LENGTHS:
+        raise BadInput(f"a password has {PASSWORD_LENGTHS[0]} to {PASSWORD_LENGTHS[-1]} characters")
+    if len(set(password)) < 5 or password.casefold() == name.casefold():
+        raise BadInput("that password is too easy to guess")
+    return _hash(password)
+
+
+@cache
+def _decoy() -> str:
+    return _hash("")
+
+
+def _hash(password: str) -> str:
+    import argon2
+
+    return argon2.PasswordHasher().hash(password)
