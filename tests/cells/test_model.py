@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from parfocal.cells import layout
 from parfocal.cells.attributes import ATTRIBUTES, CHOICES
 from parfocal.cells.model import FIT_CELLS_PER_CLASS, Model, fit
 from parfocal.cells.simplex import downhill_simplex
@@ -64,6 +65,15 @@ def test_confidence_is_not_learned_from_cells_of_the_same_case():
     labels = np.repeat(["A", "B"], 72)
     honest, fooled = (fit(vectors, labels, given) for given in (cases, no_cases(labels)))
     assert honest.calibration.steepness < fooled.calibration.steepness / 4
+
+
+def test_copies_of_its_cells_do_not_make_a_library_refuse_new_ones():
+    vectors = np.repeat(VECTORS, 3, axis=0)
+    features = vectors[:, layout.FEATURES]
+    features += np.random.default_rng(0).normal(0, 0.2, features.shape)
+    library = Library(vectors, np.repeat(LABELS, 3))
+    queries, truth = cells(LYMPHOID, 10, seed=1)
+    assert np.mean([library.search(vector).suggestion for vector in queries] == truth) >= 0.9
 
 
 def test_the_simplex_weights_favour_the_attribute_that_tells_classes_apart(model):

@@ -20,6 +20,7 @@ TRAITS = 12
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
 KIN = 5  # the cells of its class that a query is compared with, to see if it belongs
 GAP_WEIGHT = 1.4  # of the distance to them, beside the class's score and its centre
+TWIN_COSINE = 0.82  # two pictures of one cell are more alike than this, and two cells less
 TINY = 1e-6
 
 
@@ -59,6 +60,12 @@ class LearnedMetric:
         strangeness = GAP_WEIGHT * np.log(gaps) - scores.max(axis=1) - typicality
         return Opinion(scores, strangeness, np.linalg.norm(whitened, axis=1))
 
+    def first_twins(self, features: np.ndarray) -> np.ndarray:
+        """For each cell, the first row that seems to show the very same cell; mostly its own."""
+        whitened = _standardise(features, self.mean, self.spread) @ self.whitening
+        directions = _directions(whitened).astype(np.float32)
+        return (directions @ directions.T > TWIN_COSINE).argmax(axis=1)
+
     def _scores(self, directions: np.ndarray) -> np.ndarray:
         return _kernel(directions, self.landmarks) @ self.coefficients
 
@@ -76,7 +83,8 @@ def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> L
     standard = _standardise(features, mean, spread)
     targets = np.eye(class_count)[classes]
     whitening = _within_class_whitening(standard, targets)
-    members = _directions(standard @ whitening)[by_class := np.argsort(classes, kind="stable")]
+    by_class = np.argsort(classes, kind="stable")
+    members = _directions(standard[by_class] @ whitening)
     landmarks = members[np.linspace(0, len(members) - 1, min(len(members), LANDMARKS)).astype(int)]
     return LearnedMetric(
         mean=mean,

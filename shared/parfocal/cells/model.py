@@ -57,22 +57,27 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     names, classes = np.unique(np.asarray(labels, str), return_inverse=True)
     rows = _first_of_each_class(classes, FIT_CELLS)
     vectors, classes = vectors[rows], classes[rows]
-    groups = _held_out_groups(np.asarray(cases, str)[rows], classes)
     few = _first_of_each_class(classes, SIMPLEX_CELLS)
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
         learned = fit_metric(vectors[:, layout.FEATURES], classes, len(names))
+        twins = learned.first_twins(vectors[:, layout.FEATURES])
+        groups = _held_out_groups(np.asarray(cases, str)[rows], twins, classes)
         paper = fit_paper_metric(vectors[few], classes[few], groups[few])
         calibration = calibrate(vectors, classes, groups)
     return Model(tuple(names.tolist()), np.bincount(classes), learned, paper, calibration)
 
 
-def _held_out_groups(cases: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Cases, except one that holds most of a class: without it the class would be unknown."""
-    groups = case_groups(cases)
+def _held_out_groups(cases: np.ndarray, twins: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Cells that must not vouch for each other: a case, or copies of one picture.
+
+    A group that holds most of a class is broken up, since without it the class would be unknown.
+    """
+    groups = case_groups(cases)[twins]
     for label, size in enumerate(np.bincount(classes)):
         shares = np.bincount(groups[classes == label]) / size
-        cases = np.where(np.isin(groups, np.flatnonzero(shares > 0.5)), "", cases)
-    return case_groups(cases)
+        rows = np.flatnonzero(np.isin(groups, np.flatnonzero(shares > 0.5)))
+        groups[rows] = 2 * len(groups) + rows  # numbers that no group has
+    return groups
 
 
 def _first_of_each_class(classes: np.ndarray, total: int) -> np.ndarray:
