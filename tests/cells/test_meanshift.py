@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from parfocal.cells.segmentation.meanshift import cluster_colours, to_luv
+from parfocal.cells.segmentation.luv import to_luv
+from parfocal.cells.segmentation.meanshift import cluster_colours
 from parfocal.cells.segmentation.regions import connected_regions
 
 CENTRES = np.array([(90, 0, 0), (70, 20, -5), (30, 10, -60)])

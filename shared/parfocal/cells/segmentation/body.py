@@ -79,12 +79,14 @@ def _outline_once(
     box, shape = _close_up(nucleus, smear.claimed.shape)
     own = nucleus.within(box)
     seed = masks.resized(own, shape)
+    if not seed.any():  # threads of stain can vanish in the reduction
+        seed = masks.resized(masks.grown(own, nucleus.radius), shape)
     taken = masks.resized(smear.claimed[window(box)], shape)
     for fence in fences:
         taken |= fence.beyond(box, shape)
     polygon, cell = _trace(
         survey.balanced(masks.scaled(box, survey.step), shape),
-        seed if seed.any() else masks.resized(masks.grown(own, nucleus.radius), shape),
+        seed,
         taken,
         rivals=masks.resized(survey.stained[window(box)] & ~own, shape) | taken,
         red_cells=masks.resized(smear.red_cells.mask[window(box)], shape),

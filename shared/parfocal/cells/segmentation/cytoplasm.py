@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells.segmentation.light import optical_density
-from parfocal.cells.segmentation.meanshift import Palette, cluster_colours, to_luv
+from parfocal.cells.segmentation.luv import to_luv
+from parfocal.cells.segmentation.meanshift import Palette, cluster_colours
 from parfocal.cells.segmentation.regions import connected_regions
 from parfocal.compiled import kernel
 

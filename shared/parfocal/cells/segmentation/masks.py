@@ -81,7 +81,7 @@ def centre_of(mask: np.ndarray) -> np.ndarray:
 
 def resized(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if mask.shape == shape:
-        return mask
+        return mask.copy()
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
 
 

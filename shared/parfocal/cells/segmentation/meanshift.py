@@ -17,9 +17,7 @@ AT_REST = 0.1  # a shift shorter than this many radii ends the climb
 NUDGE = 0.25  # radii; the push that gets a window off a plateau
 VALLEY_DEPTH = 0.8  # two modes are distinct if the density between falls below this share of both
 
-_LEVELS = np.arange(256) / 255
-_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
-_WHITE_U, _WHITE_V = 0.19784, 0.46834  # chromaticity of D65
+Colour = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -44,26 +42,6 @@ def cluster_colours(colours: np.ndarray, *, radius: float, min_pixels: int) -> P
     seed_of_bin, cluster_of_bin = _delineate(bins, seeds, cluster_of_seed)
     bin_map = bin_of_pixel.reshape(colours.shape[:2])
     return Palette(seeds, modes, seed_of_bin.take(bin_map), cluster_of_bin.take(bin_map))
-
-
-@kernel
-def to_luv(image: np.ndarray) -> np.ndarray:
-    """sRGB bytes to L*u*v*. OpenCV's conversion spends 60 ms on tables when first called."""
-    colours = np.empty(image.shape, np.float32)
-    for row in range(image.shape[0]):
-        for column in range(image.shape[1]):
-            red = _LINEAR[image[row, column, 0]]
-            green = _LINEAR[image[row, column, 1]]
-            blue = _LINEAR[image[row, column, 2]]
-            x = 0.412453 * red + 0.357580 * green + 0.180423 * blue
-            y = 0.212671 * red + 0.715160 * green + 0.072169 * blue
-            z = 0.019334 * red + 0.119193 * green + 0.950227 * blue
-            lightness = 116 * np.float32(y) ** np.float32(1 / 3) - 16 if y > 0.008856 else 903.3 * y
-            share = 1 / max(x + 15 * y + 3 * z, 1e-9)
-            colours[row, column, 0] = lightness
-            colours[row, column, 1] = 13 * lightness * (4 * x * share - _WHITE_U)
-            colours[row, column, 2] = 13 * lightness * (9 * y * share - _WHITE_V)
-    return colours
 
 
 def _histogram(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -104,9 +82,6 @@ def _fill_bins(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray
             totals[found, axis] += colours[pixel, axis]
         totals[found, 3] += 1
     return totals[:used], bin_of_pixel
-
-
-Colour = tuple[float, float, float]
 
 
 @kernel

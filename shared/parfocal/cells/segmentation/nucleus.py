@@ -10,11 +10,10 @@ from parfocal.cells.segmentation.masks import fill, holes, outer_contours, radiu
 from parfocal.compiled import kernel
 
 TONE = 0.5  # transmittance to this power is what is thresholded
-RED = 0.1
-BLUE = -1.0
+PURPLE = np.array([0.1, 1, -1])  # chromatin absorbs green and passes blue
 RIDGE = 0.015  # keeps the discriminant from following noise
 SPLIT = 0.48  # of the way from cytoplasm to chromatin
-LOCAL_SPLIT = 0.4
+LOCAL_SPLIT = 0.4  # likewise, between the levels in nearby tiles
 LOCAL_WEIGHT = 0.8
 DENSEST_CYTOPLASM = 0.7  # of chromatin; stops a bare nucleus from being split in two
 MAX_HOLE_SHARE = 0.03  # of the nucleus; smaller holes are nucleoli or pale chromatin
@@ -53,18 +52,17 @@ def _chromatin_axis(colours: np.ndarray) -> np.ndarray:
     A split by purple gives two classes, and Fisher's discriminant between them gives the axis. So
     it leans one way against an eosinophil's red granules and another against deep blue cytoplasm.
     """
-    purple = np.array([RED, 1, BLUE])
-    values = colours @ purple
+    values = colours @ PURPLE
     is_dense = values > sum(_two_levels(values)) / 2
     if not 5 < np.count_nonzero(is_dense) < len(colours) - 5:
-        return purple
+        return PURPLE
     (dense_mean, dense_spread), (pale_mean, pale_spread) = (
         _mean_and_covariance(colours[side]) for side in (is_dense, ~is_dense)
     )
     spread = dense_spread + pale_spread
     spread += (RIDGE * spread.trace() + 1e-6) * np.eye(3)
     axis = np.linalg.solve(spread, dense_mean - pale_mean)
-    return axis if axis @ dense_mean > 0 else purple
+    return axis if axis @ dense_mean > 0 else PURPLE
 
 
 def _mean_and_covariance(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

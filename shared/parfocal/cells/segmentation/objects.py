@@ -26,6 +26,7 @@ SMALLEST_LOBE = 0.3
 SMALLEST_NUCLEUS = 0.5
 LARGEST_PLATELET = 0.92
 LARGEST_NUCLEUS = 1.6  # for a guess at a red cell's size where none is seen
+THINNEST_NUCLEUS = 0.83  # likewise
 
 MIN_STAIN_SHARE = 0.7  # of the largest spot's
 # A platelet is speckled. Evenness is the median of the density over its 90th percentile, and the
@@ -70,7 +71,9 @@ def _ruler(red_cells: RedCells, largest: Spot) -> float:
     if red_cells.trusted:
         return red_cells.radius
     thickness = float(masks.depth(np.pad(largest.mask, 1)).max())
-    return max(red_cells.radius, min(largest.radius / LARGEST_NUCLEUS, 1.2 * thickness))
+    return max(
+        red_cells.radius, min(largest.radius / LARGEST_NUCLEUS, thickness / THINNEST_NUCLEUS)
+    )
 
 
 def _is_nucleus(spot: Spot, largest: Spot, survey: Survey, ruler: float) -> bool:
@@ -109,4 +112,7 @@ def _platelet(spot: Spot, smear: Smear) -> Iterator[Outline]:
     found = outline_platelet(spot, smear.survey, smear.claimed)
     smear.claimed[window(spot.box)] |= spot.mask
     if found:
-        yield masks.as_outline(*found, smear.survey.image.shape, nucleated=False)
+        box, body, core = found
+        smear.claimed[window(box)] |= masks.resized(body, masks.shape_of(box))
+        box = masks.scaled(box, smear.survey.step)
+        yield masks.as_outline(box, body, core, smear.survey.image.shape, nucleated=False)

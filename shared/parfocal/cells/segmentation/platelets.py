@@ -1,4 +1,4 @@
-"""Tell platelets from nuclei and from debris, and outline them."""
+"""Tell platelets from debris, and outline them."""
 
 import cv2
 import numpy as np
@@ -13,12 +13,13 @@ FRINGE = 0.6  # radii of the spot; how far the pale rim of a platelet may reach 
 MIN_ROUNDNESS = 0.4  # share of the enclosing circle that the convex hull fills
 MAX_SURROUNDING_STAIN = 0.45  # shares of the spot's stain
 EDGE_STAIN = 0.15
+CORE_STAIN = 0.8
 
 
 def outline_platelet(
     spot: Spot, survey: Survey, claimed: np.ndarray
 ) -> tuple[Box, np.ndarray, np.ndarray] | None:
-    """A box of the image, and over it the platelet and its dark core.
+    """A box of the survey, and over it, in the image's pixels, the platelet and its dark core.
 
     None if the spot does not stand out from what surrounds it, like the rim of a dark red cell.
     """
@@ -32,11 +33,10 @@ def outline_platelet(
     surrounding = quantile(stain[distance > fringe], 0.7)
     if surrounding > MAX_SURROUNDING_STAIN * strength:
         return None
-    image_box = masks.scaled(box, survey.step)
     own = stain * ((distance <= fringe) & ~claimed[window(box)])
-    own = cv2.resize(own, masks.shape_of(image_box)[::-1])
+    own = cv2.resize(own, None, fx=survey.step, fy=survey.step)
     level = max(surrounding, 0) + EDGE_STAIN * strength
     edge = max(masks.outer_contours(own > level), key=cv2.contourArea)
     body = np.zeros(own.shape, bool)
     masks.fill(body, [edge])
-    return image_box, body, body & (own >= min(0.8 * strength, own[body].max()))
+    return box, body, body & (own >= min(CORE_STAIN * strength, own[body].max()))

@@ -20,6 +20,7 @@ MIN_COVER = 0.05  # of all that is not glass; discs that explain less are debris
 SIZE_TOLERANCE = 0.2
 MIN_AGREEING = 3
 MIN_AGREEING_SHARE = 0.6  # of the discs' area
+MIN_OVER_STAIN = 0.35  # of the stained area; a few specks beside a nucleus are no ruler
 MEAN_OVER_INSCRIBED = 1.08  # red cells are slightly oval
 ROUGH_RADIUS = 1.3  # over the median depth; errs low, since clumps are deep
 
@@ -45,7 +46,10 @@ def find_red_cells(survey: Survey) -> RedCells:
     for x, y, radius in discs[agree]:
         cv2.circle(mask.view(np.uint8), (int(x), int(y)), int(radius), 1, cv2.FILLED)
     radius = float(discs[agree, 2].mean())
-    if agree.sum() < MIN_AGREEING or areas[agree].sum() < MIN_AGREEING_SHARE * areas.sum():
+    enough = max(
+        MIN_AGREEING_SHARE * areas.sum(), MIN_OVER_STAIN * np.count_nonzero(survey.stained)
+    )
+    if agree.sum() < MIN_AGREEING or areas[agree].sum() < enough:
         return RedCells(mask, (1 - SIZE_TOLERANCE) * radius, trusted=False)
     return RedCells(mask, MEAN_OVER_INSCRIBED * radius, trusted=True)
 
