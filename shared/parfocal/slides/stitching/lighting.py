@@ -20,7 +20,7 @@ from parfocal.slides.stitching.shading import LIKELY_SIZES, brightest, terms
 THUMBNAIL_SIDE = 96
 RIM = 1.2  # thumbnail pixels that smoothing has mixed with their mirror image
 SAMPLES = 12_000
-SAMPLES_EACH = (16, 400)  # the least and the most, for an overlap or a tile
+SAMPLES_EACH = (4, 400)  # the least and the most, for an overlap or a tile
 USABLE_LEVELS = (12, 252)  # neither lost in noise nor clipped
 SMOOTH_LEVELS = 1.5
 GLASS_WITHIN = 0.04  # of the brightest smooth places
