@@ -15,7 +15,7 @@ from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey, quantile
 from parfocal.cells.segmentation.waist import Fence, find_waist
 
-NUCLEUS_RADIUS_PX = 13.0  # in the close-up
+NUCLEUS_RADIUS_PX = 12.0  # in the close-up
 CERTAIN = 4.0  # evidence
 FIRST_BIAS = -0.6  # the first outline errs small, so that what it samples is pure
 BARE = 0.5  # likeness to glass

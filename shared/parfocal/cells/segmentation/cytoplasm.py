@@ -15,7 +15,7 @@ from parfocal.cells.segmentation.regions import connected_regions
 from parfocal.compiled import kernel
 
 COLOUR_RADIUS = 5.0  # the paper's h, in L*u*v*
-MIN_SEED_PIXELS = 16  # the paper's T1
+MIN_SEED_PIXELS = 20  # the paper's T1
 MIN_REGION_PIXELS = 20  # the paper's T2
 GLASS_LUV = np.array([94.8, 0.0, 0.0])  # after balancing
 GLASS_SPREAD = 5.0

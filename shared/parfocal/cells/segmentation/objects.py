@@ -18,7 +18,7 @@ from parfocal.cells.segmentation.survey import Survey, quantile
 
 MIN_SPOT_RADIUS_PX = 1.8  # in the survey
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
-MAX_DETAIL_PX = 144  # a larger cell is reduced to look for its nucleus
+MAX_DETAIL_PX = 128  # a larger cell is reduced to look for its nucleus
 
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
@@ -38,13 +38,14 @@ def outline_objects(
     survey: Survey, red_cells: RedCells, resolution: Resolution
 ) -> Iterator[Outline]:
     smear = Smear(survey, red_cells, np.zeros_like(survey.stained), resolution)
-    spots = sorted(spots_in(survey.stained, 0, 0, MIN_SPOT_RADIUS_PX), key=_radius)
+    smallest = SMALLEST_PLATELET / resolution.spatial**0.5
+    least = max(MIN_SPOT_RADIUS_PX, smallest * red_cells.radius)
+    spots = sorted(spots_in(survey.stained, 0, 0, least), key=_radius)
     if not spots:
         return
     largest = spots[-1]
     ruler = _ruler(red_cells, largest)
-    smallest = SMALLEST_PLATELET * ruler / resolution.spatial**0.5
-    while spots and spots[-1].radius >= smallest:
+    while spots and spots[-1].radius >= smallest * ruler:
         spot = spots.pop()
         if not spot.values(smear.claimed).any():
             lobed = spot.radius > SMALLEST_LOBE * ruler
