@@ -1,7 +1,7 @@
 """Driving the microscope over a smear, field by field, until the count is full."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from parfocal.contracts.microscope import Frame, Optics, Status
 from parfocal.contracts.screening import (
     Findings,
     Order,
+    Plan,
     PlanLiveScreen,
     Route,
     ScreenFrame,
@@ -19,90 +20,109 @@ from parfocal.contracts.screening import (
     StoreLiveScreen,
 )
 from parfocal.contracts.screens import ScreenSummary
-from parfocal.smears.bearings import Bearings
+from parfocal.smears.bearings import Bearings, size_of
 from parfocal.smears.route import SEAM_UM, middle_of
 from parfocal.smears.tally import Tally
 
 REFOCUS_EVERY_UM = 150  # a tilted slide leaves an oil objective's depth of field soon after
-APPROACHES = 2  # to a stop, if the map shows that the first has missed it
+COARSEST_MAP = 4  # in a frame's pixels; a coarser map may not confirm where the frame lies
+GLANCE_SHRINK = 8
+GLASS_LEVELS = 16  # of grey; any cell on the map spans more
+
+
+@dataclass
+class _Drive:
+    """What is known while the stage goes from stop to stop."""
+
+    slide: str
+    plan: Plan
+    status: Status
+    optics: Optics
+    frame_size: tuple[int, int]
+    bearings: Bearings
+    focused_at_um: Point = (math.inf, math.inf)
+
+    def place_um(self, stop: Point) -> Point | None:
+        """None beyond the stage's travel."""
+        x0, y0, x1, y1 = self.status.travel_um or (0, 0, 0, 0)
+        x, y = self.bearings.stage_um(stop, self.optics)
+        return (x, y) if x0 <= x <= x1 and y0 <= y <= y1 else None
 
 
 class LiveScreening(NavigationCalls):
     def _screen_live(self, order: Order, objective: str | None) -> ScreenSummary:
         with self._in_control():
-            status = self.microscope()
-            objective = status.lens(objective or status.objective).name
-            pixel_size_um = status.optics(objective).pixel_size_um
-            query = PlanLiveScreen(order=order, objective=objective, pixel_size_um=pixel_size_um)
-            route = self._ask(query, Route)
-            tally, fields = Tally(route.plan), []
-            for field, stops in self._fields(order.slide, route, status, objective):
-                fields.append(field)
-                tally.add(field)
+            drive, stops = self._set_out(order, objective)
+            tally, fields = Tally(drive.plan), []
+            for number, stop in enumerate(stops):
+                done, total = (
+                    (tally.white_cells, order.count) if order.count else (number, len(stops))
+                )
+                self._progress(Progress(title=ScreenSlide.title, done=done, total=total))
+                fields.append(self._screen_at(drive, stop))
+                tally.add(fields[-1])
                 if tally.full:
                     break
-                done = tally.white_cells if order.count else len(fields) - 1
-                self._say_screened(done, order.count or stops)
-        self._say_screened(1, 1)
-        return self._ask(StoreLiveScreen(plan=route.plan, fields=fields), ScreenSummary)
+        self._progress(Progress(title=ScreenSlide.title, done=total, total=total))
+        return self._ask(StoreLiveScreen(plan=drive.plan, fields=fields), ScreenSummary)
 
-    def _say_screened(self, done: int, total: int) -> None:
-        self._progress(Progress(title=ScreenSlide.title, done=done, total=total))
-
-    def _fields(
-        self, slide: str, route: Route, status: Status, objective: str
-    ) -> Iterator[tuple[Findings, int]]:
-        """What each stop shows, and how many stops there are."""
-        finder = _finder(status, objective, self.slide(slide).pixel_size_um)
-        start = self.go_to(slide, middle_of(route.zones[0]), objective=finder)
+    def _set_out(self, order: Order, objective: str | None) -> tuple[_Drive, list[Point]]:
+        """Check the order before anything moves, then find how the slide lies."""
+        status, slide = self.microscope(), self.slide(order.slide)
+        objective = status.lens(objective or status.objective).name
+        optics = status.optics(objective)
+        query = PlanLiveScreen(order=order, objective=objective, pixel_size_um=optics.pixel_size_um)
+        route = self._ask(query, Route)
+        finder = _finder(status, objective, slide.pixel_size_um)
+        start = self.go_to(slide.name, middle_of(route.zones[0]), objective=finder)
         bearings = Bearings.of(start.frame, status.optics(finder), start.fix.matrix)
+        drive = _Drive(slide.name, route.plan, status, optics, size_of(start.frame), bearings)
+        stops = list(bearings.stops(route.zones, optics, drive.frame_size))
         self.objective(objective)
-        optics, (height, width, _) = status.optics(objective), start.frame.image.shape
-        stops = list(bearings.stops(route.zones, optics, (width, height)))
-        focused_at = (math.inf, math.inf)
-        for stop in stops:
-            place = bearings.stage_um(stop, optics)
-            if not _within(status, place):
-                continue
-            self.move(*place)
-            if math.dist(place, focused_at) > REFOCUS_EVERY_UM and self._try_to_focus():
-                focused_at = place
-            frame, bearings, located = self._look_at(slide, stop, bearings, optics)
-            query = ScreenFrame(
-                plan=route.plan, image=frame.image, matrix=bearings.matrix(frame, optics)
-            )
-            findings = self._ask(query, Findings)
-            yield findings.model_copy(update={"placed_by_stage": not located}), len(stops)
+        return drive, stops
 
-    def _look_at(
-        self, slide: str, stop: Point, bearings: Bearings, optics: Optics
-    ) -> tuple[Frame, Bearings, bool]:
-        """The frame, the bearings as the map corrects them, and whether it could."""
-        located = False
-        for approach in range(1, APPROACHES + 1):
-            frame = self.capture()
-            fix = self.locate(frame.image, slide, pixel_size_um=frame.pixel_size_um, near=stop)
-            if fix is None:
-                break
-            aimed = bearings.stage_um(stop, optics)
-            bearings, located = bearings.shifted_to(frame, optics, fix.matrix), True
-            place = bearings.stage_um(stop, optics)
-            if math.dist(aimed, place) <= SEAM_UM / 2 or approach == APPROACHES:
-                break
-            self.move(*place)
-        return frame, bearings, located
+    def _screen_at(self, drive: _Drive, stop: Point) -> Findings:
+        if self._is_glass_on_map(drive, stop):
+            return Findings(layer="empty")
+        if (aimed := drive.place_um(stop)) is None:
+            return Findings(layer="out of reach")
+        frame, located = self._look_from(drive, aimed, stop)
+        # A field that lies off its stop would leave a gap beside it.
+        if (place := drive.place_um(stop)) and math.dist(place, aimed) > SEAM_UM / 2:
+            frame, _ = self._look_from(drive, place, stop)
+        matrix = drive.bearings.matrix(frame, drive.optics)
+        findings = self._ask(
+            ScreenFrame(plan=drive.plan, image=frame.image, matrix=matrix), Findings
+        )
+        return findings.model_copy(update={"placed_by_stage": not located})
+
+    def _is_glass_on_map(self, drive: _Drive, stop: Point) -> bool:
+        width, height = drive.frame_size
+        matrix = drive.bearings.matrix_at(stop, drive.optics, drive.frame_size)
+        size = (width // GLANCE_SHRINK, height // GLANCE_SHRINK)
+        glance = self.view(drive.slide, matrix * (GLANCE_SHRINK, GLANCE_SHRINK, 1), size)
+        return int(np.ptp(glance[..., 1])) < GLASS_LEVELS
+
+    def _look_from(self, drive: _Drive, place_um: Point, stop: Point) -> tuple[Frame, bool]:
+        """The frame, and whether it was found on the map, which then corrects the bearings."""
+        self.move(*place_um)
+        if math.dist(place_um, drive.focused_at_um) > REFOCUS_EVERY_UM and self._try_to_focus():
+            drive.focused_at_um = place_um
+        frame = self.capture()
+        if fix := self.locate(
+            frame.image, drive.slide, pixel_size_um=frame.pixel_size_um, near=stop
+        ):
+            drive.bearings = drive.bearings.shifted_to(frame, drive.optics, fix.matrix)
+        return frame, fix is not None
 
 
 def _finder(status: Status, objective: str, map_um: float | None) -> str:
-    """The objective to find the place with: a coarse map cannot confirm a strong one's field."""
-    if not map_um or not status.turns_nosepiece or status.lens(status.objective).oil:
+    """The objective to find the place with. Once there is oil on the slide, no dry one will do."""
+
+    def ratio(name: str) -> float:
+        return (map_um or 0) / status.optics(name).pixel_size_um
+
+    if ratio(objective) <= COARSEST_MAP or (status.objective and status.lens(status.objective).oil):
         return objective
     dry = [o.name for o in status.objectives if not o.oil and o.name in status.calibration.optics]
-    return min(
-        [objective, *dry], key=lambda name: abs(np.log(status.optics(name).pixel_size_um / map_um))
-    )
-
-
-def _within(status: Status, place: Point) -> bool:
-    x0, y0, x1, y1 = status.travel_um or (0, 0, 0, 0)
-    return x0 <= place[0] <= x1 and y0 <= place[1] <= y1
+    return min([objective, *dry], key=lambda name: abs(math.log(ratio(name))))

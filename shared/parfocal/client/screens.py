@@ -98,6 +98,8 @@ class ScreenCalls(LiveScreening):
         revision: int | None = None,
     ) -> Screen:
         """To any class. `role` says how it is counted, if its name does not."""
+        if label is None:
+            raise BadInput("name the class, or reject the cells")
         return self._review(
             DecideCells, screen_id, revision, cells=cell_ids, label=label, role=role
         )

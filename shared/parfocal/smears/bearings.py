@@ -26,15 +26,20 @@ class Bearings:
 
     def shifted_to(self, frame: Frame, optics: Optics, matrix: np.ndarray) -> Self:
         """The turn is kept: a strong objective's small field tells it less well."""
-        error = (matrix - self.matrix(frame, optics)) @ (*_middle(frame), 1)
+        error = (matrix - self.matrix(frame, optics)) @ (*np.divide(size_of(frame), 2), 1)
         return replace(self, origin=self.origin + error)
 
     def matrix(self, frame: Frame, optics: Optics) -> np.ndarray:
         """From the frame to the slide, by the stage alone."""
         stage_um = np.array([frame.position.x_um, frame.position.y_um]) - optics.offset_um[:2]
-        linear = self.slide_px_per_um @ optics.matrix
         centre = self.slide_px_per_um @ stage_um + self.origin
-        return np.column_stack([linear, centre - linear @ _middle(frame)])
+        return self.matrix_at(centre, optics, size_of(frame))
+
+    def matrix_at(
+        self, centre: Point | np.ndarray, optics: Optics, frame_size: tuple[int, int]
+    ) -> np.ndarray:
+        linear = self.slide_px_per_um @ optics.matrix
+        return np.column_stack([linear, centre - linear @ frame_size / 2])
 
     def stage_um(self, point: Point, optics: Optics) -> Point:
         x, y = np.linalg.solve(self.slide_px_per_um, point - self.origin) + optics.offset_um[:2]
@@ -58,8 +63,8 @@ class Bearings:
                     yield float(x), float(y)
 
 
-def _middle(frame: Frame) -> np.ndarray:
-    return np.array(frame.image.shape[1::-1]) / 2
+def size_of(frame: Frame) -> tuple[int, int]:
+    return frame.image.shape[1], frame.image.shape[0]
 
 
 def _nodes_over(zone: Box, grid: np.ndarray) -> Iterator[tuple[int, int]]:

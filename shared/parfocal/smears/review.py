@@ -174,6 +174,8 @@ def _warnings(screen: Screen) -> Iterator[str]:
     if fields.too_thick:
         looked_at = fields.counted + fields.too_thick
         yield f"Too thick to count in: {fields.too_thick} of {looked_at} fields."
+    if fields.out_of_reach:
+        yield f"Fields that the stage cannot reach: {fields.out_of_reach}."
     if fields.placed_by_stage:
         yield f"Placed by the stage alone: {fields.placed_by_stage} of {fields.counted} fields."
     if screen.provenance.pixel_size_assumed:

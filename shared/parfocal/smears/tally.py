@@ -13,6 +13,7 @@ from parfocal.smears.counting import role_of
 
 SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
 HALVES_APART = 0.72  # the two halves of a disc, in the sum of their radii; cells that touch are 1
+FATES = {"one": "counted", "thick": "too_thick", "empty": "empty", "out of reach": "out_of_reach"}
 
 
 class Disc(Protocol):
@@ -52,7 +53,7 @@ class Tally:
         return Fields(**self._fields)
 
     def add(self, field: Findings) -> None:
-        self._fields[{"one": "counted", "thick": "too_thick", "empty": "empty"}[field.layer]] += 1
+        self._fields[FATES[field.layer]] += 1
         self._fields["placed_by_stage"] += field.placed_by_stage and field.layer == "one"
         # A field has already told its own cells apart.
         for cell in [cell for cell in field.cells if not self._was_seen(cell)]:
