@@ -18,31 +18,39 @@ from benchmarks.fields import Condition, Field, Specimen
 
 PATCH_PX = 24
 SEAM_PX = 4
-GUIDE_SHRINK = 4  # patches are chosen on a smaller picture
-GUIDE_SIGMA_PX = 6.0
-GUIDE_OFFSETS_PX = (-16, -4, 4, 16)
+GUIDE_CELLS = 6  # across a patch, in the smaller picture on which patches are chosen
+GUIDE_SIGMA = 1.5
+GUIDE_OFFSETS = (-4, -1, 1, 4)
 GUIDE_COMPONENTS = 10
-DONORS = 150_000
-MIN_DONOR_DISTANCE_PX = 300
+DONORS_PER_PATCH = 3
+NEAREST_DONORS = 32
+DISTANT_PX = 300
 SQUEEZE = 0.03  # by the knife
 WARP_PX = 8.0  # the standard deviation of each coordinate
 WARP_SPACING_PX = 500
+GLASS_GREEN = 220
 STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])  # H, E, the rest
 RESTAINING = (1.15, 0.6, 1.0)
 
+Box = tuple[int, int, int, int]
+
 
 class Section:
-    """The neighbour of a box (x0, y0, x1, y1) of a slide."""
+    """The neighbour of a box (x0, y0, x1, y1) of a slide.
+
+    `distance` multiplies the patches' size and the deformation, for a section further away.
+    """
 
     def __init__(
-        self, slide: Path, box: tuple[int, int, int, int], *, seed: int = 0, warped: bool = True
+        self, slide: Path, box: Box, *, distance: int = 1, deformed: bool = True, seed: int = 0
     ) -> None:
         rng = np.random.default_rng(seed)
         self._corner, size = box[:2], (box[2] - box[0], box[3] - box[1])
         with openslide.open_slide(slide) as scan:
             original = np.asarray(scan.read_region(self._corner, 0, size).convert("RGB"))
-        self._shifts = _deformation(size, rng) * warped
-        self.image = _restained(_quilt(_displaced(original, self._shifts), rng))
+        self._shifts = _deformation(size, rng) * (distance if deformed else 0)
+        displaced = _displaced(original, self._shifts)
+        self.image = _restained(_quilt(displaced, PATCH_PX * distance, rng))
         self._specimen = Specimen(self.image)
 
     def fields(self, condition: Condition, count: int, *, seed: int = 0) -> Iterator[Field]:
@@ -56,7 +64,8 @@ class Section:
         on_section = (matrix @ in_field).T
         columns, rows = on_section.astype(int).T
         on_slide = on_section + self._shifts[rows, columns] + self._corner
-        (turn,), (shift,) = np.polyfit(on_section @ (1, 1j), on_slide @ [[1], [1j]], 1)
+        tissue = self.image[rows, columns, 1] < GLASS_GREEN  # bare glass corresponds to nothing
+        turn, shift = np.polyfit(on_section[tissue] @ (1, 1j), on_slide[tissue] @ (1, 1j), 1)
         moved = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
         return moved @ np.vstack([matrix, (0, 0, 1)])
 
@@ -75,41 +84,44 @@ def _displaced(image: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     return cv2.remap(image, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _quilt(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _quilt(image: np.ndarray, patch_px: int, rng: np.random.Generator) -> np.ndarray:
     height, width = image.shape[:2]
-    reach = PATCH_PX // 2 + SEAM_PX
-    centres = np.mgrid[0 : height + reach : PATCH_PX, 0 : width + reach : PATCH_PX]
-    donors = _choose_donors(image, centres.reshape(2, -1).T, rng).reshape(*centres.shape[1:], 2)
+    reach = patch_px // 2 + SEAM_PX
+    centres = np.mgrid[0 : height + reach : patch_px, 0 : width + reach : patch_px].reshape(2, -1).T
+    donors = _choose_donors(image, centres, patch_px, rng)
     ramp = np.clip((reach - abs(np.arange(-reach, reach) + 0.5)) / (2 * SEAM_PX), 0, 1)
     window = np.outer(ramp, ramp).astype(np.float32)[..., None]
-    quilt = np.zeros((height + 4 * reach, width + 4 * reach, 3), np.float32)
-    for row, column in np.ndindex(donors.shape[:2]):
-        (y, x), top, left = donors[row, column], row * PATCH_PX, column * PATCH_PX
+    quilt = np.zeros((height + 3 * reach, width + 3 * reach, 3), np.float32)
+    for (top, left), (y, x) in zip(centres.tolist(), donors.tolist(), strict=True):
         patch = image[y - reach : y + reach, x - reach : x + reach]
         quilt[top : top + 2 * reach, left : left + 2 * reach] += window * patch
     return cv2.convertScaleAbs(quilt[reach : reach + height, reach : reach + width])
 
 
-def _choose_donors(image: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _choose_donors(
+    image: np.ndarray, centres: np.ndarray, patch_px: int, rng: np.random.Generator
+) -> np.ndarray:
     """For each centre (row, column), a distant one that looks the same when blurred."""
-    small = cv2.resize(
-        image, None, fx=1 / GUIDE_SHRINK, fy=1 / GUIDE_SHRINK, interpolation=cv2.INTER_AREA
-    )
-    guide = cv2.GaussianBlur(small.astype(np.float32), (0, 0), GUIDE_SIGMA_PX / GUIDE_SHRINK)
-    offsets = np.stack(np.meshgrid(GUIDE_OFFSETS_PX, GUIDE_OFFSETS_PX), axis=-1).reshape(-1, 2)
+    shrink = patch_px // GUIDE_CELLS
+    small = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    guide = cv2.GaussianBlur(small.astype(np.float32), (0, 0), GUIDE_SIGMA)
+    offsets = np.stack(np.meshgrid(GUIDE_OFFSETS, GUIDE_OFFSETS), axis=-1).reshape(-1, 2)
 
     def looks(places: np.ndarray) -> np.ndarray:
-        samples = ((places[:, None] + offsets) // GUIDE_SHRINK).clip(
-            0, np.array(guide.shape[:2]) - 1
-        )
+        samples = (places[:, None] // shrink + offsets).clip(0, np.array(guide.shape[:2]) - 1)
         return guide[samples[..., 0], samples[..., 1]].reshape(len(places), -1)
 
-    donors = rng.integers(PATCH_PX, np.array(image.shape[:2]) - PATCH_PX, (DONORS, 2))
+    donors = rng.integers(
+        patch_px, np.array(image.shape[:2]) - patch_px, (DONORS_PER_PATCH * len(centres), 2)
+    )
     offered = looks(donors)
     axes = np.linalg.eigh(np.cov(offered.T))[1][:, -GUIDE_COMPONENTS:]
-    _, nearest = KDTree(offered @ axes).query(looks(centres) @ axes, k=8, eps=1)
-    distant = np.linalg.norm(donors[nearest] - centres[:, None], axis=2) >= MIN_DONOR_DISTANCE_PX
-    return donors[nearest[np.arange(len(centres)), distant.argmax(axis=1)]]
+    _, nearest = KDTree(offered @ axes).query(looks(centres) @ axes, k=NEAREST_DONORS, eps=1)
+    distances = np.linalg.norm(donors[nearest] - centres[:, None], axis=2)
+    chosen = distances.clip(max=DISTANT_PX).argmax(
+        axis=1
+    )  # the likest distant one, or the farthest
+    return donors[nearest[np.arange(len(centres)), chosen]]
 
 
 def _restained(image: np.ndarray) -> np.ndarray:

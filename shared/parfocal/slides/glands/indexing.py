@@ -1,4 +1,4 @@
-"""A slide's map of glands: the hashes of its junctions, at scales half an octave apart."""
+"""A slide's map of glands: the hashes of its junctions, at scales a quarter of an octave apart."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -7,14 +7,15 @@ from itertools import pairwise, product
 import numpy as np
 
 from parfocal.images.slide import Slide
+from parfocal.slides import indexing as blob_indexing
 from parfocal.slides.glands.landmarks import FINEST_SHRINK, find_landmarks
 from parfocal.slides.hashing import Entries, hash_map
 from parfocal.slides.landmarks import Landmarks
 from parfocal.slides.pose import similarity
 from parfocal.slides.table import sort_entries
 
-VERSION = 1
-SHRINKS = tuple(FINEST_SHRINK * 2 ** (half / 2) for half in range(9))
+VERSION = 1000 + blob_indexing.VERSION  # the hashing is shared, so its changes count here too
+SHRINKS = tuple(FINEST_SHRINK * 2 ** (quarter / 4) for quarter in range(17))
 BLOCK_SIDE = 8192
 PATCH_SIDE = 256  # at most, of what one mixture is fitted to, in its own pixels
 MARGIN = 24  # round a patch, so that the junctions at its edge have their neighbours

@@ -1,7 +1,6 @@
 """Where on a neighbouring section the glands of a field lie."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,24 +8,26 @@ import numpy as np
 from parfocal.images.slide import Slide
 from parfocal.images.slide_cache import ByteCache
 from parfocal.slides.archive import Located, Place
+from parfocal.slides.glands.field import Field
 from parfocal.slides.glands.indexing import Arrays, entries_of
 from parfocal.slides.glands.landmarks import find_landmarks
-from parfocal.slides.glands.verification import MIN_SIDE, Match, shrunk, side_of, verify
-from parfocal.slides.hashing import Probes, hash_field
+from parfocal.slides.glands.verification import Match, verify
+from parfocal.slides.hashing import hash_field
 from parfocal.slides.pose import separation
-from parfocal.slides.table import Hits, Table
+from parfocal.slides.table import Table, joined
 from parfocal.slides.voting import Candidate, elect
 
-# The zoom is unknown, so the field is searched at these sizes, a quarter of an octave apart.
-FIELD_SIDES = tuple(68 * 2 ** (quarter / 4) for quarter in range(7))
-CANDIDATES = 8
+# The zoom is unknown, so the field is searched at these sizes, a sixth of an octave apart.
+FIELD_SIDES = tuple(40 * 2 ** (step / 6) for step in range(13))
+MIN_FIELD_PX = 32
+MAX_ASPECT = 8
+MAX_CANDIDATES = 12
 SAME_PLACE = 0.1  # of the field's diagonal
-MIN_CORRELATION = 0.45
-MIN_SIGNIFICANCE = 45.0  # correlation times the root of the area, since small areas agree by chance
 EQUAL_FIT = 0.1  # in correlation
 
 
-class Finding(NamedTuple):
+class _Trial(NamedTuple):
+    slide_id: str
     candidate: Candidate
     match: Match
 
@@ -45,57 +46,55 @@ class Sections:
         self._tables: ByteCache[Table] = ByteCache(memory_cap_bytes)
 
     def locate(self, field_rgb: np.ndarray, slide_ids: Sequence[str]) -> Located | None:
+        """The place on these slides that corresponds to a field of another section, if any."""
         ids = tuple(sorted(set(slide_ids)))
-        if not ids:
+        short_side, long_side = sorted(field_rgb.shape[:2])
+        if not ids or short_side < MIN_FIELD_PX or long_side > MAX_ASPECT * short_side:
             return None
+        field = Field(field_rgb)
         table = self._tables.get(ids, lambda: Table([entries_of(self._load_map(i)) for i in ids]))
-        hits = [table.look_up(probes) for probes in probes_of(field_rgb)]
-        if not hits:
-            return None
-        findings = self._compare(
-            field_rgb, ids, Hits(*map(np.concatenate, zip(*hits, strict=True)))
+        shrinks = [field.side / side for side in FIELD_SIDES]
+        hits = joined(
+            [table.look_up(hash_field(find_landmarks(field.shrunk(s)), s)) for s in shrinks]
         )
-        if not findings or not is_convincing(findings[0].match):
-            return None
-        (candidate, best), *others = findings
-        return Located(
-            slide_id=ids[candidate.slide],
-            matrix=best.matrix,
-            votes=candidate.votes,
-            inliers=candidate.inliers,
-            correlation=best.correlation,
-            runners_up=tuple(Place(ids[c.slide], m.matrix, m.correlation) for c, m in others),
-            ambiguous=any(m.correlation > best.correlation - EQUAL_FIT for _, m in others),
-            same_glass=(),
-        )
+        return _verdict(self._try(field, ids, elect(hits, field.size, MAX_CANDIDATES)), field)
 
-    def _compare(self, field_rgb: np.ndarray, ids: Sequence[str], hits: Hits) -> list[Finding]:
-        """The distinct places that the hits suggest, the best fit first."""
-        size = (field_rgb.shape[1], field_rgb.shape[0])
-        findings: list[Finding] = []
-
-        def is_new(slide: int, matrix: np.ndarray) -> bool:
-            return all(
-                candidate.slide != slide or separation(match.matrix, matrix, size) > SAME_PLACE
-                for candidate, match in findings
-            )
-
-        for candidate in elect(hits, size, CANDIDATES):
-            if is_new(candidate.slide, candidate.matrix):
-                match = verify(field_rgb, self._pixels(ids[candidate.slide]), candidate.matrix)
-                if match and is_new(candidate.slide, match.matrix):
-                    findings.append(Finding(candidate, match))
-        return sorted(findings, key=lambda finding: -finding.match.correlation)
+    def _try(self, field: Field, ids: Sequence[str], candidates: list[Candidate]) -> list[_Trial]:
+        trials: list[_Trial] = []
+        for candidate in candidates:
+            slide_id = ids[candidate.slide]
+            confirmed = [trial for trial in trials if trial.match.confirmed]
+            if _is_among(confirmed, slide_id, candidate.matrix, field):
+                continue
+            if match := verify(field, self._pixels(slide_id), candidate.matrix):
+                trials.append(_Trial(slide_id, candidate, match))
+        return trials
 
 
-def probes_of(field_rgb: np.ndarray) -> Iterator[Probes]:
-    """The field's hashes at each of its sizes."""
-    for side in FIELD_SIDES:
-        shrink = side_of(field_rgb) / side
-        if min(field_rgb.shape[:2]) >= MIN_SIDE * max(shrink, 1):
-            yield hash_field(find_landmarks(shrunk(field_rgb, shrink)), shrink)
+def _is_among(trials: list[_Trial], slide_id: str, matrix: np.ndarray, field: Field) -> bool:
+    return any(
+        trial.slide_id == slide_id
+        and separation(trial.match.matrix, matrix, field.size) < SAME_PLACE
+        for trial in trials
+    )
 
 
-def is_convincing(match: Match) -> bool:
-    significance = match.correlation * math.sqrt(match.area)
-    return match.correlation >= MIN_CORRELATION and significance >= MIN_SIGNIFICANCE
+def _verdict(trials: list[_Trial], field: Field) -> Located | None:
+    if not any(trial.match.confirmed for trial in trials):
+        return None
+    distinct: list[_Trial] = []
+    for trial in sorted(trials, key=lambda t: (not t.match.confirmed, -t.match.correlation)):
+        if not _is_among(distinct, trial.slide_id, trial.match.matrix, field):
+            distinct.append(trial)
+    best, *others = distinct
+    places = [Place(t.slide_id, t.match.matrix, t.match.correlation) for t in others]
+    return Located(
+        slide_id=best.slide_id,
+        matrix=best.match.matrix,
+        votes=best.candidate.votes,
+        inliers=best.candidate.inliers,
+        correlation=best.match.correlation,
+        runners_up=tuple(places),
+        ambiguous=any(place.score > best.match.correlation - EQUAL_FIT for place in places),
+        same_glass=(),
+    )

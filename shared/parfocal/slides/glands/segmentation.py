@@ -5,26 +5,28 @@ import numpy as np
 
 NUCLEAR, STROMA, LUMEN = CLASSES = range(3)  # from dark to pale
 
-DETAIL_SIGMA = 1.5  # melts single nuclei into the bands that they form
+DETAIL_SIGMA = 2.0  # melts single nuclei into the bands that they form
 SURROUND_SIGMA = 5.0
 DARK_LEVEL = 2.0  # keeps the logarithm of black pixels quiet
 FLAT_CONTRAST = 0.004  # in log brightness; anything fainter is glass or noise
+FAINT_SHARE = 0.4  # and so is what falls far below this share of the picture's usual contrast
 EM_SAMPLES = 3000
 EM_STEPS = 5
-COLOUR_NOISE = 0.05  # a variance, so that a difference in hue must be a clear one to count
+COLOUR_NOISE = 0.2  # a variance, so that a difference in hue must be a clear one to count
 CLEANER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
-def local_colours(rgb: np.ndarray, detail: float = DETAIL_SIGMA) -> np.ndarray:
+def local_colours(rgb: np.ndarray) -> np.ndarray:
     """Each pixel's colour against its surroundings, in units of the contrast there.
 
     The classes then depend little on lamp, tone curve or depth of stain, nor on what else happens
     to be in the picture, which differs between a field and a patch of the slide.
     """
-    logarithm = cv2.log(blur(rgb.astype(np.float32), detail) + DARK_LEVEL)
+    logarithm = cv2.log(blur(rgb.astype(np.float32), DETAIL_SIGMA) + DARK_LEVEL)
     colours = logarithm - blur(logarithm, SURROUND_SIGMA)
-    contrast = np.sqrt(blur(brightness(colours) ** 2, SURROUND_SIGMA) + FLAT_CONTRAST**2)
-    return colours / contrast[..., None]
+    variance = blur(brightness(colours) ** 2, SURROUND_SIGMA)
+    floor = FLAT_CONTRAST**2 + FAINT_SHARE**2 * float(np.median(variance))
+    return colours / np.sqrt(variance + floor)[..., None]
 
 
 def brightness(colours: np.ndarray) -> np.ndarray:

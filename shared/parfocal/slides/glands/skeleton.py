@@ -15,7 +15,7 @@ from scipy.spatial import Delaunay
 FLOW_STEPS = 6
 OUTLINE_STRIDE = 2  # every other point of a smooth outline is enough
 MIN_OUTLINE_POINTS = 8
-MIN_BRANCH_AREA = 6.0  # square pixels
+MIN_BRANCH_AREA = 3.0  # square pixels
 MAX_RADIUS = 16.0  # a wider space is described at a coarser scale
 
 

@@ -4,13 +4,13 @@ Sections are deformed against each other, so the slide is bent to fit the field,
 smoothly that unrelated tissue gains little by it.
 """
 
-import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from parfocal.images.slide import Slide
+from parfocal.slides.glands.field import Field
 from parfocal.slides.glands.landmarks import FINEST_SHRINK
 from parfocal.slides.glands.segmentation import blur, brightness, local_colours
 from parfocal.slides.pose import compose, separation, similarity, step_of
@@ -25,6 +25,8 @@ BENDING_STEPS = 3
 DAMPING = 0.1  # of the mean squared gradient; where there is less, the slide hardly bends
 WINDOW_SIGMA = 6.0
 FULL_CONTRAST = 0.5  # the variance of the relief from which a place has its full say
+MIN_CORRELATION = 0.55
+MIN_SIGNIFICANCE = 50.0  # correlation times the root of the area, since small areas agree by chance
 
 
 class Match(NamedTuple):
@@ -32,33 +34,31 @@ class Match(NamedTuple):
     correlation: float
     area: float  # of the tissue that was compared, in working pixels
 
-
-def shrunk(rgb: np.ndarray, shrink: float) -> np.ndarray:
-    """The picture in which point z shows the original's `shrink * z`."""
-    interpolation = cv2.INTER_AREA if shrink > 1 else cv2.INTER_LINEAR
-    return cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=interpolation)
-
-
-def side_of(picture: np.ndarray) -> float:
-    return math.sqrt(picture.shape[0] * picture.shape[1])
+    @property
+    def confirmed(self) -> bool:
+        significance = self.correlation * self.area**0.5
+        return self.correlation >= MIN_CORRELATION and significance >= MIN_SIGNIFICANCE
 
 
-def verify(field_rgb: np.ndarray, slide: Slide, matrix: np.ndarray) -> Match | None:
+def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match | None:
     """The pose near `matrix` that fits best. None if it does not settle, or shows too little."""
-    shrink = max(FINEST_SHRINK / step_of(matrix), side_of(field_rgb) / WORKING_SIDE)
-    if min(field_rgb.shape[:2]) / shrink < MIN_SIDE:
+    shrink = max(FINEST_SHRINK / step_of(matrix), field.side / WORKING_SIDE)
+    if min(field.size) / shrink < MIN_SIDE:
         return None
-    seen = _relief(shrunk(field_rgb, shrink))
+    seen = _relief(field.shrunk(shrink))
+    tissue = np.minimum(blur(seen**2, WINDOW_SIGMA) / FULL_CONTRAST, 1) + 1e-6
     size = (seen.shape[1], seen.shape[0])
     matrix = compose(matrix, similarity(shrink, 0))
     for sigma in ALIGNING_SIGMAS:
         scanned = _relief(slide.view(matrix, size))
         flow = _flow(blur(seen, sigma), blur(scanned, sigma))
-        correlation, area = _agreement(seen, _bent(scanned, flow))
-        before, matrix = matrix, compose(matrix, _nearest_similarity(flow))
+        correlation = float(np.average(_correlations(seen, _bent(scanned, flow)), weights=tissue))
+        before, matrix = matrix, compose(matrix, _nearest_similarity(flow, tissue))
         finished = correlation < HOPELESS or separation(before, matrix, size) < SETTLED
         if finished and sigma == ALIGNING_SIGMAS[-1]:
-            return Match(compose(matrix, similarity(1 / shrink, 0)), correlation, area)
+            return Match(
+                compose(matrix, similarity(1 / shrink, 0)), correlation, float(tissue.sum())
+            )
     return None
 
 
@@ -87,20 +87,18 @@ def _bent(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
     return cv2.remap(picture, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
-def _nearest_similarity(flow: np.ndarray) -> np.ndarray:
-    y, x = np.indices(flow.shape[:2]) + 0.5
+def _nearest_similarity(flow: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    y, x = np.indices(weights.shape) + 0.5
     points, ways = x + 1j * y, flow[..., 0] + 1j * flow[..., 1]
-    offsets = points - points.mean()
-    stretch = (ways * offsets.conj()).sum() / (abs(offsets) ** 2).sum()
-    return similarity(1 + stretch, ways.mean() - stretch * points.mean())
+    middle, way = (np.average(each, weights=weights) for each in (points, ways))
+    offsets = points - middle
+    stretch = (weights * ways * offsets.conj()).sum() / (weights * abs(offsets) ** 2).sum()
+    return similarity(1 + stretch, way - stretch * middle)
 
 
-def _agreement(seen: np.ndarray, scanned: np.ndarray) -> tuple[float, float]:
-    """The mean local correlation over the field's tissue, and the area of that tissue."""
+def _correlations(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
+    """In a small window round every pixel, so that one bold edge cannot carry a match."""
     covariance, ours, theirs = (
         blur(product, WINDOW_SIGMA) for product in (seen * scanned, seen**2, scanned**2)
     )
-    correlations = covariance / np.sqrt(ours * theirs + 1e-3)
-    say = np.minimum(ours / FULL_CONTRAST, 1)
-    area = float(say.sum())
-    return float((correlations * say).sum()) / max(area, 1), area
+    return covariance / np.sqrt(ours * theirs + 1e-3)
