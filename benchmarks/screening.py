@@ -3,12 +3,14 @@
 import math
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import tifffile
 
 import parfocal
 from parfocal.contracts.screens import Screen
@@ -27,10 +29,12 @@ GLASS = (250, 226, 202)
 FOUND_UM = 5  # PBC's cells are only roughly centred
 SAME_CELL_UM = 9  # a second cell this near is taken for a part of the first
 LIBRARY_CELLS = 100  # of each class; the others go on the smears
+SMEARS, CELLS_A_SMEAR = 4, 100
+
+Smear = tuple[Path, list[WhiteCell]]
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     cells: int
     found: int
     twice: int
@@ -114,40 +118,53 @@ def score(screen: Screen, truth: Sequence[WhiteCell], map_um: float = PIXEL_SIZE
     )
 
 
-def _runs(folder: Path) -> Iterator[tuple[str, Score, float]]:
-    known, unknown = split(LIBRARY_CELLS)
-    large, large_truth = compose(unknown, 400, seed=1)
-    small, small_truth = compose(unknown, 100, seed=2)
-    on_stage = write_slide(folder / "stage.tiff", small)
-    settings = {"home": folder / "home", "simulated_slide": on_stage}
-    with parfocal.connect(**settings, prompt=lambda _: True) as lab:
-        add_library(lab, known, folder)
-        for map_um in (0.1, 0.25):
-            slide = lab.add_slide(write_slide(folder / f"large {map_um}.tiff", large, map_um))
-            start = time.perf_counter()
-            screen = lab.screen(slide.name, "pbc", count=None)
-            seconds = time.perf_counter() - start
-            yield f"map of {map_um} µm", score(screen, large_truth, map_um), seconds
-        lab.calibrate(["10x", "40x", "100x"])
-        lab.by_hand(shift_um=(40, -30), turn_deg=20)
-        for map_um in (0.25, 1.0):
-            slide = lab.add_slide(write_slide(folder / f"small {map_um}.tiff", small, map_um))
-            lab.objective("10x")
-            start = time.perf_counter()
-            screen = lab.screen_live(slide.name, "pbc", objective="100x", count=None)
-            seconds = time.perf_counter() - start
-            yield f"100x live, map of {map_um} µm", score(screen, small_truth, map_um), seconds
+def _measure(
+    lab: parfocal.Lab, screen: Callable[[str], Screen], smears: list[Smear], map_um: float
+) -> str:
+    """One line of the table."""
+    scores, seconds = [], 0.0
+    for file, truth in smears:
+        scan = write_slide(file.with_stem(f"{file.stem} at {map_um}"), read_picture(file), map_um)
+        slide = lab.add_slide(scan)
+        start = time.perf_counter()
+        scores.append(score(screen(slide.name), truth, map_um))
+        seconds += time.perf_counter() - start
+        lab.remove_slide(slide.name, with_marks=True)
+    total = Score(*np.sum(scores, axis=0).tolist())
+    return (
+        f"{map_um:7} {total.cells:6} {total.found / total.cells:6.1%} {total.twice:6} "
+        f"{total.others:7} {total.undecided:10} {total.wrong:6} {seconds / len(smears):10.1f}"
+    )
+
+
+def _write_smears(files: Sequence[Path], folder: Path) -> list[Smear]:
+    """No nucleated cell is on two of them."""
+    smears = []
+    for number in range(SMEARS):
+        image, truth = compose(files[number::SMEARS], CELLS_A_SMEAR, seed=number)
+        tifffile.imwrite(file := folder / f"smear {number}.tiff", image)
+        smears.append((file, truth))
+    return smears
 
 
 def main() -> None:
-    print(f"{'':26} cells  found  twice  others  undecided  wrong  seconds")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, result, seconds in _runs(Path(folder)):
-            print(
-                f"{name:26} {result.cells:5} {result.found / result.cells:6.1%} {result.twice:6} "
-                f"{result.others:7} {result.undecided:10} {result.wrong:6} {seconds:8.1f}",
-                flush=True,
-            )
+    known, unknown = split(LIBRARY_CELLS)
+    with tempfile.TemporaryDirectory() as name:
+        smears = _write_smears(unknown, folder := Path(name))
+        on_stage = write_slide(folder / "stage.tiff", read_picture(smears[0][0]))
+        settings = {"home": folder / "home", "simulated_slide": on_stage}
+        with parfocal.connect(**settings, prompt=lambda _: True) as lab:
+            add_library(lab, known, folder)
+            print("screened     map, µm  cells  found  twice  others  undecided  wrong  s a smear")
+            from_map = partial(lab.screen, library="pbc", count=None)
+            for map_um in (0.1, 0.25):
+                print("from the map", _measure(lab, from_map, smears, map_um), flush=True)
+            lab.calibrate(["10x", "40x", "100x"])
+            lab.by_hand(shift_um=(40, -30), turn_deg=20)
+            live = partial(lab.screen_live, library="pbc", objective="100x", count=None)
+            for map_um in (0.25, 1.0):
+                lab.objective("10x")
+                print("live at 100x", _measure(lab, live, smears[:1], map_um), flush=True)
 
 
 if __name__ == "__main__":

@@ -82,13 +82,13 @@ def test_a_count_ends_with_the_field_that_fills_it_and_spares_the_rest(ann, alon
 
 
 def test_a_cancelled_job_stops_and_leaves_no_screen_and_no_mark(ann, alone):
-    before, cancels = ann.screens(), []
+    before, cancels = (ann.screens(), ann.marks("film")), []
     with (
         alone(lambda: cancels.append(ann.cancel(ann.jobs()[0].id))) as lab,
         pytest.raises(Cancelled),
     ):
         lab.screen("film", "blood", mark_classes=["monocyte"])
-    assert len(cancels) == 1 and ann.screens() == before and ann.marks("film") == []
+    assert len(cancels) == 1 and (ann.screens(), ann.marks("film")) == before
 
 
 def test_both_modes_and_any_number_of_workers_agree(ann, hospital, serve, cell_folder, film_file):
@@ -175,6 +175,7 @@ def test_a_coarse_map_is_screened_live_and_leads_back_to_its_cells(ann, film, on
     screen = ann.screen_live(on_stage, "blood", objective="40x", count=None)
     assert_each_once(screen, film.cells, within_px=8, zoom=5)
     assert screen.provenance.objective == "40x"
+    ann.objective("10x")
     ann.go_to(on_stage, screen.cells[0].centre)
     assert min(math.dist(ann.by_hand().centre, cell.centre) for cell in film.cells) < 8
 

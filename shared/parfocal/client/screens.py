@@ -138,7 +138,7 @@ class ScreenCalls(LiveScreening):
         if picture is None:
             corner = complex(round(x - side_px / 2), round(y - side_px / 2))
             picture = self.view(slide.name, similarity(1, corner), (side_px, side_px))
-        file = self._node.volume.put_bytes(encode_png(View(image=pixels(picture)).image))
+        file = self.keep(encode_png(View(image=pixels(picture)).image))
         return self._ask(change.model_copy(update={"picture": file}), Screen)
 
     def comment(self, screen_id: str, text: str) -> Screen:

@@ -79,6 +79,11 @@ def differential(
     )
 
 
+def as_suggested(cells: Sequence[ScreenedCell]) -> Counter[str | None]:
+    """The machine's own counts, before any review. None stands for no decision."""
+    return Counter(cell.suggestion.label for cell in cells if cell.suggestion)
+
+
 def _share(label: str, role: Role, count: int, white: int) -> Share:
     percent = 100 * count / white if white and role != "not counted" else None
     interval = _wilson_percent(count, white) if role == "white cell" else None

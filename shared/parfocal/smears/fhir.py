@@ -4,10 +4,10 @@ Classes are the user's own words, so they go as text: a guessed code could name 
 """
 
 import json
-from collections import Counter
 
 from parfocal.contracts.screens import Report, Share
 from parfocal.smears import wording
+from parfocal.smears.counting import as_suggested
 
 TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
 PANEL = {
@@ -53,7 +53,7 @@ def _results(report: Report) -> list[dict]:
     method = [f"{name}: {text}" for name, text in wording.method_of(report).items()]
     total = _count("White cells counted", screen.differential.white_cells)
     notes = [{"text": text} for text in (*method, *wording.comments_of(report))]
-    suggested = Counter(cell.suggestion.label for cell in screen.cells if cell.suggestion)
+    suggested = as_suggested(screen.cells)
     shares = [_share(share, suggested[share.label]) for share in screen.differential.classes]
     return [total | {"note": notes}, *shares]
 

@@ -39,8 +39,8 @@ class _Object:
 
     @classmethod
     def of(cls, *outlines: Outline) -> Self:
-        boxes = np.array([outline.box for outline in outlines])
-        x0, y0, x1, y1 = *boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()
+        lefts, tops, rights, bottoms = zip(*(outline.box for outline in outlines), strict=True)
+        x0, y0, x1, y1 = min(lefts), min(tops), max(rights), max(bottoms)
         area = sum(np.count_nonzero(outline.mask) for outline in outlines)
         extent_px = max(x1 - x0, y1 - y0)
         return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)

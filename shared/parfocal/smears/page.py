@@ -1,13 +1,13 @@
 """A report as one HTML file that prints well and needs nothing else."""
 
 import base64
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from importlib.resources import files
 
 from parfocal.contracts.screens import Report, Screen, ScreenedCell
 from parfocal.smears import wording
+from parfocal.smears.counting import as_suggested
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 HEADINGS = ("Class", "Machine suggested", "Signed", "Result", "95% interval")
@@ -32,8 +32,7 @@ def to_page(report: Report, jpeg_of: Callable[[str], bytes]) -> bytes:
         _tag("title", f"{wording.TITLE}: {footer}"),
         _tag("style", Html(style.replace("var(--footer)", _css_string(footer)))),
     )
-    cells = _tag("section", *_galleries(report.screen, jpeg_of), kind="cells")
-    body = _tag("body", *_findings(report), *([cells] if report.screen.cells else []))
+    body = _tag("body", *_findings(report), *_galleries(report.screen, jpeg_of))
     return f'<!doctype html>\n<html lang="en">{head}{body}</html>\n'.encode()
 
 
@@ -56,7 +55,7 @@ def _findings(report: Report) -> Iterator[Html]:
 
 
 def _table(screen: Screen) -> Html:
-    suggested = Counter(cell.suggestion.label for cell in screen.cells if cell.suggestion)
+    suggested = as_suggested(screen.cells)
     undecided, rejected = suggested.pop(None, 0), screen.differential.rejected
     rows: list[tuple] = [
         (
@@ -75,8 +74,9 @@ def _table(screen: Screen) -> Html:
 
 
 def _galleries(screen: Screen, jpeg_of: Callable[[str], bytes]) -> Iterator[Html]:
-    yield _tag("h2", "Cells")
-    yield _tag("p", _tag("small", LEGEND))
+    if screen.cells:
+        yield _tag("h2", "Cells")
+        yield _tag("p", _tag("small", LEGEND), kind="legend")
     for label in (*(share.label for share in screen.differential.classes), None):
         if cells := [cell for cell in screen.cells if cell.label == label]:
             yield _tag("h3", f"{label or 'Rejected as artefacts'} ({len(cells)})")
