@@ -64,8 +64,10 @@ class Controls:
             raise BadInput(f"say whom to {request.action}")
         elif request.action == "admit":
             self._watchers.add(request.user)
+            self._answered(request.user)
         elif request.action == "dismiss":
             self._watchers.discard(request.user)
+            self._answered(request.user)
         else:
             self._watchers.add(request.actor)
             self._give(request.user, "unclaimed", CLAIM_S)
@@ -73,6 +75,9 @@ class Controls:
     def _give(self, user: str, connection: str, for_s: float) -> None:
         self._holder, self._expiries = user, {connection: self._clock() + for_s}
         self._watchers.discard(user)
+        self._answered(user)
+
+    def _answered(self, user: str) -> None:
         self._asking = [other for other in self._asking if other != user]
 
     def _current_holder(self) -> str | None:

@@ -26,7 +26,7 @@ def tour(lab: Lab, scene: Scene, tell: Callable[[str], None]) -> tuple[dict, np.
         complain(f"skipped {problem.source}: {problem.reason}")
     classes = ", ".join(lab.library(LIBRARY).classes)
     tell(f"Library: {counted(added.added, f'{cells} cell')} ({classes})")
-    lab.add_case(CASE, patient="nobody")
+    lab.add_case(CASE)
     mapped = lab.add_slide(scene.slide, scene.slide_name, case=CASE)
     tell(f"Slide:   {slide}, {mapped.width} x {mapped.height} pixels")
 

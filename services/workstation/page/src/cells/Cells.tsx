@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { type Api, api, imageUrl, type Point, take } from "../api";
 import { when } from "../format";
-import { CommandButton } from "../shell/commands";
+import { perform } from "../shell/commands";
 import { ask, closeDialog, showDialog } from "../shell/dialogs";
 import { attempt, complain, finish, tell } from "../shell/notices";
 import { currentCase } from "../shell/route";
@@ -40,7 +40,7 @@ export function Cells() {
             <Button kind="primary" onClick={open}>
               Open an image
             </Button>
-            <CommandButton id="transfer">Take the microscope's field</CommandButton>
+            <Button onClick={() => perform("transfer")}>Take the microscope's field</Button>
             <Button onClick={showSaved}>Saved images</Button>
           </div>
         </Empty>

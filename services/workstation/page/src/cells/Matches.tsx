@@ -1,22 +1,26 @@
 /** The retrievals, all at one magnification, since size is part of the likeness. */
 
 import { useState } from "preact/hooks";
-import { imageUrl } from "../api";
+import { type Api, imageUrl } from "../api";
 import { CommandButton } from "../shell/commands";
 import { attempt } from "../shell/notices";
-import { answer, busy, matches, onScreen, paging, showRecord } from "./state";
+import { answer, busy, image, matches, onScreen, paging, showRecord } from "./state";
 
-const extent = ({ box, pixel_size_um }: { box: number[] | null; pixel_size_um: number | null }) => {
-  const [x0 = 0, y0 = 0, x1 = 0, y1 = 0] = box ?? [];
-  return Math.max(x1 - x0, y1 - y0) * (pixel_size_um ?? 1);
-};
+type Shown = Api["Match"] | Api["MeasuredCell"];
 
 export function Matches() {
   const [zoom, setZoom] = useState(1);
   const { start, size } = paging.value;
   const voters = answer.value?.result?.matches ?? [];
   if (!matches.value.length) return null;
-  const side = (1.3 * Math.max(...voters.map(extent))) / zoom;
+  const cell = answer.value?.cell;
+  const libraryUm = voters[0]?.pixel_size_um;
+  const pixelSize = (one: Shown) => (libraryUm ? (one.pixel_size_um ?? libraryUm) : 1);
+  const extent = (one: Shown) => {
+    const [x0, y0, x1, y1] = one.box ?? [0, 0, 0, 0];
+    return Math.max(x1 - x0, y1 - y0) * pixelSize(one);
+  };
+  const side = (1.3 * Math.max(...[...voters, ...(cell ? [cell] : [])].map(extent))) / zoom;
   return (
     <section class={busy.value ? "matches stale" : "matches"} aria-label="Retrievals">
       <div class="toolbar">
@@ -44,7 +48,13 @@ export function Matches() {
         <CommandButton id="previous_retrievals" disabled={!start} />
         <CommandButton id="next_retrievals" />
       </div>
-      <ol style={{ "--count": size }}>
+      <ol style={{ "--count": size + 1 }}>
+        {cell && image.value && (
+          <li class="tile query">
+            <img src={imageUrl(image.value.image.file, cell.box, side / pixelSize(cell))} alt="" />
+            <b>this cell</b>
+          </li>
+        )}
         {onScreen().map((match, index) => (
           <li key={match.id}>
             <button
@@ -53,10 +63,7 @@ export function Matches() {
               onClick={attempt(() => showRecord(match, ""))}
               title="Clinical data and video"
             >
-              <img
-                src={imageUrl(match.image.file, match.box, side / (match.pixel_size_um ?? 1))}
-                alt=""
-              />
+              <img src={imageUrl(match.image.file, match.box, side / pixelSize(match))} alt="" />
               <b>{match.label}</b>
               <small>
                 {index + 1} · {match.distance.toFixed(2)}

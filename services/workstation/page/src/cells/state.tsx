@@ -5,6 +5,7 @@ import { type Api, api, imageUrl, take, uploadImage } from "../api";
 import { counted } from "../format";
 import { handle } from "../shell/commands";
 import { showDialog } from "../shell/dialogs";
+import { notice } from "../shell/notices";
 import { go } from "../shell/route";
 import { CellRecord } from "./CellRecord";
 
@@ -50,6 +51,7 @@ export async function loadLibraries(): Promise<void> {
 /** Only the last question's answer is shown, and never an earlier one's while it is on its way. */
 export async function examine(): Promise<string> {
   const mine = ++round;
+  notice.value = null;
   busy.value = true;
   try {
     const found = await take(api.POST("/api/cells/examine", { body: question() }));

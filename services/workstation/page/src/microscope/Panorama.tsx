@@ -70,7 +70,7 @@ export function Panorama({ scene, slide }: { scene: Api["Scene"]; slide: Api["Sl
       </svg>
       {following && mayDrive() && (
         <p class="line">
-          <span class="muted grow">Green is what you have looked at.</span>
+          <span class="muted grow">Green has been seen.</span>
           <Button
             kind="quiet"
             onClick={() =>

@@ -75,6 +75,7 @@ export function CommandButton(props: {
       onClick={() => perform(id, number)}
       title={`“${phrase}”`}
       shortcut={children ? null : keyName(command?.key)}
+      label={number === undefined && children ? command?.title : undefined}
       {...rest}
     >
       {children ?? command?.title}

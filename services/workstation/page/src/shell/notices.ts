@@ -3,9 +3,15 @@
 import { signal } from "@preact/signals";
 import { type Api, api, BACKGROUND, take } from "../api";
 import { sentence } from "../format";
+import { route } from "./route";
 
 export const notice = signal<{ text: string; bad: boolean; undo?: () => unknown } | null>(null);
 export const activities = signal<(Api["Activity"] & { cancel: () => unknown })[]>([]);
+
+// What was said of one view must not be read as being about the next.
+route.subscribe(() => {
+  notice.value = null;
+});
 
 export function tell(text: string, undo?: () => unknown): void {
   notice.value = { text, bad: false, undo };

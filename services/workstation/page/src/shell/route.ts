@@ -12,13 +12,16 @@ function read(): { view: string; id: string } {
 export const route = signal(read());
 export const currentCase = signal<string | null>(null);
 
-addEventListener("hashchange", () => {
-  route.value = read();
-});
+function follow(): void {
+  const now = read();
+  if (now.view !== route.value.view || now.id !== route.value.id) route.value = now;
+}
+
+addEventListener("hashchange", follow);
 
 export const link = (view: View, id = "") => `#/${view}${id && `/${id}`}`;
 
 export function go(view: View, id = ""): void {
   location.hash = link(view, id);
-  route.value = read();
+  follow();
 }

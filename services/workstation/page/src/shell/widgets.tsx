@@ -78,14 +78,24 @@ interface ButtonProps {
   pressed?: boolean;
   disabled?: boolean;
   title?: string;
+  label?: string;
   shortcut?: string | null;
 }
 
-export function Button({ onClick, children, kind, pressed, shortcut, ...rest }: ButtonProps) {
+export function Button({
+  onClick,
+  children,
+  kind,
+  pressed,
+  shortcut,
+  label,
+  ...rest
+}: ButtonProps) {
   return (
     <button
       type="button"
       class={kind}
+      aria-label={label}
       aria-pressed={pressed}
       aria-keyshortcuts={shortcut ?? undefined}
       onClick={attempt(() => onClick())}

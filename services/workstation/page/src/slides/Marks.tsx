@@ -168,7 +168,9 @@ function Chosen({ mark, marks }: { mark: Api["Mark"]; marks: Marks }) {
               Drive there
             </Button>
             <Button onClick={edit}>Edit</Button>
-            <Button onClick={remove}>Remove</Button>
+            <Button onClick={remove} label="Remove the mark">
+              Remove
+            </Button>
           </>
         )}
         <Button onClick={history}>History</Button>

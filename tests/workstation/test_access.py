@@ -1,0 +1,274 @@
+"""Who gets in, and what they may see and do, over HTTP and the socket."""
+
+import re
+
+import pytest
+from fastapi.testclient import TestClient
+from starlette.websockets import WebSocketDisconnect
+
+import parfocal
+from parfocal.images.picture import encode_png
+from parfocal.synthetic.smear import draw_cell
+from parfocal_workstation import guard, server, sessions
+from parfocal_workstation.app import create_app
+from tests.servers import until
+
+PASSWORD = "correct horse battery"
+ROLES = ("viewer", "technologist", "pathologist", "administrator")
+LIVE = "ws://127.0.0.1/api/microscope/live"
+
+# Everything else needs a technologist or a pathologist.
+FOR_ANYONE = {
+    "POST /api/password",
+    "GET /api/cases",
+    "GET /api/cases/one",
+    "GET /api/slides",
+    "GET /api/slides/{slide_id}/tiles/{halvings}/{column}/{row}",
+    "GET /api/slides/{slide_id}/coverage",
+    "GET /api/slides/{slide_id}/marks",
+    "GET /api/marks/{mark_id}/history",
+    "POST /api/microscope/controls",
+    "GET /api/microscope/scene",
+    "GET /api/screens",
+    "GET /api/screens/{screen_id}",
+    "GET /api/screens/{screen_id}/pictures/{file}",
+    "GET /api/screens/{screen_id}/reports/{version}.{kind}",
+    "GET /api/voice/commands",
+    "POST /api/voice/parse",
+}
+FOR_PATHOLOGISTS = {"POST /api/screens/{screen_id}/sign", "POST /api/screens/{screen_id}/amend"}
+FOR_ADMINISTRATORS = {"POST /api/users", "PATCH /api/users", "GET /api/audit"}
+
+
+class Site:
+    def __init__(self, lab):
+        self.lab, self.now = lab, 0.0
+        self.sessions = sessions.Sessions(lab, clock=lambda: self.now)
+        self.app = create_app(lab, self.sessions, guard.Origins(None))
+
+    def stranger(self):
+        return TestClient(self.app, "http://127.0.0.1")
+
+    def user(self, role, name=None):
+        self.lab.add_user(name or role, PASSWORD, [role])
+        client = self.stranger()
+        assert sign_in(client, name or role).status_code == 200
+        return client
+
+    def routes(self):
+        for path, methods in self.app.openapi()["paths"].items():
+            for method in methods:
+                yield f"{method.upper()} {path}", method, re.sub(r"\{\w+\}", "0", path)
+
+
+def sign_in(client, name, password=PASSWORD):
+    return client.post("/auth/sign-in", json={"name": name, "password": password})
+
+
+@pytest.fixture
+def site(embedded, smear_file):
+    with parfocal.connect(**embedded, simulated_slide=smear_file) as lab:
+        yield (site := Site(lab))
+        site.app.state.station.room.close()
+
+
+def test_a_stranger_gets_401_from_every_route_but_the_open_ones(site):
+    stranger = site.stranger()
+    for _, method, path in [*site.routes(), (None, "get", "/docs")]:
+        if not path.startswith(("/auth/", "/healthz")):
+            assert stranger.request(method, path).status_code == 401, path
+    for path in ("/", "/healthz", "/openapi.json", "/static/main.js"):
+        assert stranger.get(path).status_code == 200
+    assert stranger.get("/static/%2e%2e/app.py").status_code == 404
+    with pytest.raises(WebSocketDisconnect), stranger.websocket_connect(LIVE):
+        pass
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_every_route_checks_the_role(site, role):
+    client = site.user(role)
+    for route, method, path in site.routes():
+        if not path.startswith("/api/") or route in FOR_ANYONE:
+            continue
+        if route in FOR_ADMINISTRATORS:
+            allowed = role == "administrator"
+        elif route in FOR_PATHOLOGISTS:
+            allowed = role == "pathologist"
+        elif route == "GET /api/users":
+            allowed = role != "viewer"
+        else:
+            allowed = role in ("technologist", "pathologist")
+        assert (client.request(method, path).status_code != 403) == allowed, route
+
+
+def test_the_first_run_link_makes_one_account_once(site):
+    form = {"name": "first", "password": PASSWORD, "roles": ["pathologist"]}
+    client, token = site.stranger(), site.sessions.invite(None)
+    assert client.post("/auth/first-account", json=form | {"token": "guess"}).status_code == 401
+    weak = client.post("/auth/first-account", json=form | {"token": token, "password": "short"})
+    assert weak.status_code == 400 and "12" in weak.json()["detail"]
+    made = client.post("/auth/first-account", json=form | {"token": token})
+    assert made.json()["account"]["roles"] == ["administrator", "pathologist"]
+    assert {"httponly", "samesite=strict"} <= set(made.headers["set-cookie"].lower().split("; "))
+    again = form | {"token": token, "name": "second"}
+    assert site.stranger().post("/auth/first-account", json=again).status_code == 401
+    demotion = client.patch("/api/users", json={"name": "first", "roles": ["viewer"]})
+    assert demotion.status_code == 409 and "last administrator" in demotion.text
+    assert "argon2" not in client.get("/api/users").text
+
+
+def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, cell_folder):
+    lab, viewer, staff = site.lab, site.user("viewer"), site.user("technologist")
+    lab.add_case("A/1", patient="P"), lab.add_case("B"), lab.add_cells(cell_folder, "blood")
+    slide, other = lab.add_slide(smear_file, case="A/1"), lab.add_slide(other_smear_file, case="B")
+    screen = lab.screen("smear", "blood", count=3)
+    paths = [
+        "/api/cases/one?accession=A/1",
+        f"/api/slides/{slide.id}/tiles/0/1/1",
+        f"/api/slides/{slide.id}/marks",
+        f"/api/slides/{slide.id}/coverage",
+        f"/api/marks/{lab.add_mark('smear', point=(1, 1)).id}/history",
+        f"/api/screens/{screen.id}",
+        f"/api/screens/{screen.id}/pictures/{screen.cells[0].picture}",
+    ]
+
+    def after_sharing(shared):
+        staff.post("/api/shares", json={"user": "viewer", "case": "a/1", "shared": shared})
+        site.now += 2 * sessions.RECHECK_S
+        listed = [viewer.get("/api/cases").json()["rows"]]
+        listed += [viewer.get(f"/api/{what}").json() for what in ("slides", "screens")]
+        return {viewer.get(path).status_code for path in paths}, set(map(len, listed))
+
+    assert after_sharing(False) == ({403}, {0})
+    assert after_sharing(True) == ({200}, {1})
+    assert viewer.get(f"/api/slides/{other.id}/tiles/0/0/0").status_code == 403
+    assert viewer.get(f"/api/screens/{screen.id}/pictures/{other.file}").status_code == 404
+    assert viewer.get(f"/api/images/{slide.file}").status_code == 403
+    assert after_sharing(False) == ({403}, {0})
+
+
+def test_idle_users_are_signed_out_whatever_the_page_polls(site):
+    client = site.user("viewer")
+    for headers, statuses in (({}, [200, 200]), ({"x-background": "1"}, [200, 401])):
+        for status in statuses:
+            site.now += 0.6 * sessions.IDLE_S
+            assert client.get("/api/slides", headers=headers).status_code == status
+
+
+@pytest.mark.parametrize(
+    "change", [{"disabled": True}, {"password": "another long password"}, None]
+)
+def test_a_session_ends_for_good_and_its_socket_with_it(site, change):
+    client = site.user("technologist")
+    cookies = dict(client.cookies)
+    with client.websocket_connect(LIVE) as socket:
+        socket.receive_text()
+        site.lab.change_user("technologist", **change) if change else client.post("/auth/sign-out")
+        site.now += 2 * sessions.RECHECK_S
+        with pytest.raises(WebSocketDisconnect) as closed:
+            while True:
+                socket.receive_text()
+    assert closed.value.code == 4401
+    client.cookies = cookies
+    assert client.get("/api/slides").status_code == 401
+
+
+def test_guessing_is_slowed_alike_for_real_and_unknown_names(site):
+    site.lab.add_user("ann", PASSWORD, ["viewer"])
+    client = site.stranger()
+    for name in ("ann", "my secret password"):
+        statuses = [sign_in(client, name, "wrong").status_code for _ in range(6)]
+        assert statuses == [401] * 5 + [429]
+    assert sign_in(client, "ANN").status_code == 429
+    site.now += 16
+    assert sign_in(client, "ANN").status_code == 200
+    assert "secret" not in site.lab.audit_trail().model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"origin": "http://127.0.0.1:9"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}],
+)
+def test_another_sites_requests_are_refused(site, headers):
+    client = site.user("technologist")
+    assert client.post("/api/cases", json={"accession": "X"}, headers=headers).status_code == 403
+    with pytest.raises(WebSocketDisconnect), client.websocket_connect(LIVE, headers=dict(headers)):
+        pass
+    assert site.lab.cases() == []
+    assert client.get("/api/cases", headers={"host": "rebound.example"}).status_code == 421
+
+
+def test_it_does_not_listen_to_the_network_without_tls(site):
+    with pytest.raises(parfocal.BadInput, match="unencrypted"):
+        server.run(site.lab, print, port=0, host="0.0.0.0")
+
+
+def test_uploads_are_limited_and_bad_ones_are_named(site, monkeypatch):
+    client = site.user("technologist")
+    raw = {"content-type": "application/octet-stream"}
+    png = encode_png(draw_cell("monocyte", 0).image)
+    refusal = client.post("/api/images?name=cut.png", content=png[:999], headers=raw).json()[
+        "detail"
+    ]
+    assert refusal.startswith("cut.png: the image is truncated")
+    activity = client.post("/api/slides?name=a&file_name=a.svs", content=b"words").json()
+    error = until(lambda: client.get(f"/api/activities/{activity['id']}").json()["error"])
+    assert error.startswith("a.svs: not an image")
+    monkeypatch.setitem(guard.BODY_LIMITS, "/api/slides", 999)
+    for content in (png, iter([png])):
+        assert client.post("/api/slides?name=a&file_name=a.png", content=content).status_code == 413
+    home = site.lab._node.settings.home
+    assert not [path for name in ("files", "transit") for path in (home / name).iterdir()]
+
+
+def test_only_the_admitted_get_the_picture_and_a_vanished_holder_loses_the_controls(site):
+    def scene_where(socket, condition):
+        while not condition(scene := socket.receive_json()):
+            pass
+        return scene
+
+    holder, viewer = site.user("pathologist"), site.user("viewer")
+    with viewer.websocket_connect(LIVE) as watching:
+        watching.send_json({"watching": True})
+        with holder.websocket_connect(LIVE) as driving:
+            holder.post("/api/microscope/controls", json={"action": "take"})
+            scene = scene_where(watching, lambda scene: scene["holder"])
+            assert (scene["may_watch"], scene["status"]) == (False, None)
+            assert (
+                viewer.post("/api/microscope/controls", json={"action": "take"}).status_code == 403
+            )
+            assert viewer.post("/api/microscope/stop").status_code == 403
+            holder.post("/api/microscope/controls", json={"action": "admit", "user": "Viewer"})
+            driving.send_json({"pointer": [0.25, 0.5]})
+            until(lambda: watching.receive().get("bytes", b"").startswith(b"\xff\xd8"))
+            assert until(lambda: viewer.get("/api/microscope/scene").json()["pointer"]) == [
+                0.25,
+                0.5,
+            ]
+        until(lambda: not viewer.get("/api/microscope/scene").json()["holder"])
+        assert not viewer.get("/api/microscope/scene").json()["may_watch"]
+
+
+def test_the_trail_says_who_saw_changed_and_moved_what(site, smear_file):
+    site.lab.add_case("H-1")
+    slide = site.lab.add_slide(smear_file, case="H-1")
+    ann, viewer, admin = (
+        site.user("pathologist", "ann"),
+        site.user("viewer"),
+        site.user("administrator"),
+    )
+    for column in range(3):
+        ann.get(f"/api/slides/{slide.id}/tiles/0/{column}/0")
+    assert (
+        ann.post(f"/api/slides/{slide.id}/marks", json={"point": [5, 5]}).json()["author"] == "ann"
+    )
+    ann.post("/api/microscope/lamp", json={"percent": 40})
+    viewer.get(f"/api/slides/{slide.id}/marks")
+    entries = admin.get("/api/audit").json()["entries"][1:5]
+    assert [(entry["user"], entry["action"], entry["what"]) for entry in reversed(entries)] == [
+        ("ann", "saw", "slide smear of case H-1"),
+        ("ann", "changed", "marked slide smear of case H-1"),
+        ("ann", "moved", "Set the lamp to 40%"),
+        ("viewer", "was refused", f"GET /api/slides/{slide.id}/marks"),
+    ]
+    assert len(admin.get("/api/audit?containing=h-1").json()["entries"]) == 2
