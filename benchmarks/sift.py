@@ -9,7 +9,7 @@ import openslide
 SHRINK = 4
 FIELD_WIDTHS = (256, 128, 512)
 RATIO = 0.8
-MIN_INLIERS = 8
+MIN_INLIERS = 5
 KD_TREES = {"algorithm": 1, "trees": 4}
 
 
@@ -31,6 +31,7 @@ class SiftMap:
     def _match(self, green: np.ndarray, width: int, mirrored: bool) -> np.ndarray | None:
         scale = width / green.shape[1]
         small = cv2.resize(green, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        small = cv2.normalize(small, None, 0, 255, cv2.NORM_MINMAX)
         small = cv2.flip(small, 1) if mirrored else small
         keypoints, descriptors = self._sift.detectAndCompute(small, None)
         if len(keypoints) < MIN_INLIERS:

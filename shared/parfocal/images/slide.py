@@ -1,12 +1,14 @@
 """A scanned slide of any size, seen through any affine matrix."""
 
 import math
+import weakref
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from parfocal.errors import BadInput
+from parfocal.errors import file_errors
 from parfocal.images.picture import read_picture
 from parfocal.images.slide_cache import ByteCache
 from parfocal.images.slide_levels import Level, Scan, opaque, picture_level
@@ -19,20 +21,15 @@ SMALLEST_LEVEL_SIDE = 16
 # A level this little coarser than a view is enlarged, to spare reading four times the pixels.
 MAX_ENLARGEMENT = 1.1
 FILTER_REACH = 4
+ANTI_ALIAS = 0.5  # the sigma of a pixel, in its own widths
+CUBIC_BELOW = 0.75  # source pixels for each one made
 
 
 def open_slide(path: Path | str) -> "Slide":
     """Open what OpenSlide reads, a pyramidal or plain TIFF, or an ordinary image."""
     path = Path(path)
-    try:
-        with path.open("rb") as file:
-            signature = file.read(4)
-    except FileNotFoundError:
-        raise BadInput(f"{path} does not exist") from None
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}") from error
-    if not signature:
-        raise BadInput(f"{path} is empty")
+    with file_errors(path), path.open("rb") as file:
+        signature = file.read(4)
     vendor = vendor_of(path)
     ordinary_tiff = signature in SIGNATURES and vendor in (None, "generic-tiff", "aperio")
     if ordinary_tiff and (scan := open_tiff(path)):
@@ -50,9 +47,12 @@ class Slide:
         self._scan = scan
         self._tiles: ByteCache[np.ndarray] = ByteCache(TILE_CACHE_BYTES)
         self._levels = _every_octave(scan.levels, self._tiles)
+        # Also when the last reference goes, so that a cache of open slides may simply drop one.
+        self._release = weakref.finalize(self, _release, scan, self._tiles)
 
     @classmethod
     def of_picture(cls, rgb: np.ndarray) -> "Slide":
+        """A slide in memory, from uint8 of shape (height, width, 1, 3 or 4)."""
         return cls(Scan([picture_level(rgb)]))
 
     def view(self, matrix: np.ndarray, size: tuple[int, int], *, grey: bool = False) -> np.ndarray:
@@ -62,8 +62,8 @@ class Slide:
         """
         matrix = np.asarray(matrix, float)
         step = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
-        finest, *others = self._levels
-        level = [finest, *(one for one in others if one.shrink[0] <= step * MAX_ENLARGEMENT)][-1]
+        fine_enough = sum(level.shrink[0] <= step * MAX_ENLARGEMENT for level in self._levels)
+        level = self._levels[max(fine_enough - 1, 0)]
         on_level = matrix / np.array(level.shrink)[:, None]
         glass = opaque(np.array([[self._scan.glass]], np.uint8), grey)[0, 0].tolist()
 
@@ -77,8 +77,7 @@ class Slide:
         return _resample(source, on_level, size, step / level.shrink[0], glass)
 
     def close(self) -> None:
-        self._tiles.clear()
-        self._scan.close()
+        self._release()
 
     def __enter__(self) -> "Slide":
         return self
@@ -87,14 +86,19 @@ class Slide:
         self.close()
 
 
+def _release(scan: Scan, tiles: ByteCache[np.ndarray]) -> None:
+    tiles.clear()
+    scan.close()
+
+
 def _resample(
     source: np.ndarray, matrix: np.ndarray, size: tuple[int, int], step: float, glass: list[int]
 ) -> np.ndarray:
     if step > MAX_ENLARGEMENT:
-        source = cv2.GaussianBlur(source, (0, 0), min(0.4 * math.sqrt(step**2 - 1), 2))
+        source = cv2.GaussianBlur(source, (0, 0), min(ANTI_ALIAS * math.sqrt(step**2 - 1), 2))
     # OpenCV puts whole numbers at the centres of pixels.
     shift = matrix[:, 2] + matrix[:, :2].sum(axis=1) / 2 - 0.5
-    interpolation = cv2.INTER_CUBIC if step < 0.75 else cv2.INTER_LINEAR
+    interpolation = cv2.INTER_CUBIC if step < CUBIC_BELOW else cv2.INTER_LINEAR
     return cv2.warpAffine(
         source,
         np.column_stack([matrix[:, :2], shift]),
@@ -113,8 +117,8 @@ def _region(
     region = np.empty((y1 - y0, x1 - x0) if grey else (y1 - y0, x1 - x0, 3), np.uint8)
     for row in range(y0 // height, (y1 - 1) // height + 1):
         for column in range(x0 // width, (x1 - 1) // width + 1):
-            key = (column, row, grey)
-            tile = tiles.get((level, *key), lambda key=key: level.read_tile(*key))  # type: ignore[misc]
+            read = partial(level.read_tile, column, row, grey)
+            tile = tiles.get((level, column, row, grey), read)
             left, top = column * width - x0, row * height - y0
             part = tile[max(-top, 0) : y1 - y0 - top, max(-left, 0) : x1 - x0 - left]
             region[max(top, 0) :, max(left, 0) :][: part.shape[0], : part.shape[1]] = part

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
+
+from parfocal.errors import BadInput
 
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
@@ -66,6 +69,10 @@ def opaque(pixels: np.ndarray, grey: bool, glass: Colour = WHITE) -> np.ndarray:
             cover = alpha.astype(np.float32) / 255
             pixels = cv2.blendLinear(pixels, np.full_like(pixels, glass), cover, 1 - cover)
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if grey else pixels
+
+
+def damaged(path: Path, cause: Exception) -> BadInput:
+    return BadInput(f"{path}: the slide is truncated or damaged ({' '.join(str(cause).split())})")
 
 
 def plausible_pixel_size(stated_um: str | float | None) -> float | None:

@@ -7,11 +7,11 @@ import numpy as np
 import openslide
 from PIL import ImageColor
 
-from parfocal.errors import BadInput
 from parfocal.images.slide_levels import (
     TILE_SIDE,
     Level,
     Scan,
+    damaged,
     opaque,
     plausible_pixel_size,
     shrink_of,
@@ -26,7 +26,7 @@ def open_with_openslide(path: Path) -> Scan:
     try:
         handle = openslide.OpenSlide(path)
     except openslide.OpenSlideError as error:
-        raise BadInput(f"{path} is truncated or damaged: {error}") from error
+        raise damaged(path, error) from error
     facts = handle.properties
     downsamples = handle.level_downsamples
     red, green, blue, *_ = ImageColor.getrgb("#" + facts.get("openslide.background-color", "fff"))
@@ -40,7 +40,7 @@ def open_with_openslide(path: Path) -> Scan:
             region = handle.read_region((x, y), level, (TILE_SIDE, TILE_SIDE))
         except openslide.OpenSlideError as error:
             handle = openslide.OpenSlide(path)  # after one error a handle fails on everything
-            raise BadInput(f"{path} is truncated or damaged: {error}") from error
+            raise damaged(path, error) from error
         return opaque(np.asarray(region), grey, glass)
 
     tile_size = (TILE_SIDE, TILE_SIDE)

@@ -1,5 +1,6 @@
 """TIFF and Aperio files, decoded directly: several times faster than through OpenSlide."""
 
+import logging
 import re
 import threading
 from contextlib import ExitStack
@@ -7,13 +8,12 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPage
 
-from parfocal.errors import BadInput
 from parfocal.images.slide_levels import (
     Level,
     Scan,
+    damaged,
     opaque,
     picture_level,
     plausible_pixel_size,
@@ -21,9 +21,16 @@ from parfocal.images.slide_levels import (
 )
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-UNIT_UM = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000, RESUNIT.MILLIMETER: 1_000}
+UNIT_UM: dict[int, int] = {
+    RESUNIT.INCH: 25_400,
+    RESUNIT.CENTIMETER: 10_000,
+    RESUNIT.MILLIMETER: 1_000,
+}
 MAX_STRIP_PIXELS = 4_000_000
 ASPECT_TOLERANCE = 0.02
+
+# It logs the damage that is raised here as one line.
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def open_tiff(path: Path) -> Scan | None:
@@ -32,15 +39,14 @@ def open_tiff(path: Path) -> Scan | None:
         try:
             tiff = cleanup.enter_context(TiffFile(path))
             pages = _pyramid(tiff)
-            if any(_end_of(page) > tiff.filehandle.size for page in pages):
-                raise ValueError("its pixels run past the end of the file")
+            _check_whole(tiff, pages)
             if not all(map(_is_plain, pages)):
                 return None
             lock = threading.Lock()
             levels = [_level(path, page, pages[0], lock) for page in pages]
             return Scan(levels, _pixel_size_um(pages[0]), close=cleanup.pop_all().close)
         except Exception as error:  # a damaged directory makes tifffile raise almost anything
-            raise BadInput(f"{path} is truncated or damaged: {error}") from error
+            raise damaged(path, error) from error
 
 
 def _pyramid(tiff: TiffFile) -> list[TiffPage]:
@@ -57,8 +63,14 @@ def _pyramid(tiff: TiffFile) -> list[TiffPage]:
     return [pages[width] for width in sorted(pages, reverse=True)]
 
 
-def _end_of(page: TiffPage) -> int:
-    return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+def _check_whole(tiff: TiffFile, pages: list[TiffPage]) -> None:
+    file = tiff.filehandle
+    file.seek(tiff.pages.next_page_offset or 0)
+    if file.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
+        raise ValueError("a page is missing")
+    for page in pages:
+        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.size:
+            raise ValueError("its pixels run past the end of the file")
 
 
 def _is_plain(page: TiffPage) -> bool:
@@ -100,8 +112,8 @@ def _level(path: Path, page: TiffPage, full: TiffPage, lock: threading.Lock) -> 
                 return imagecodecs.jpeg8_decode(encoded, tables=tables, outcolorspace="GRAYSCALE")
             tile = decode(encoded, index, jpegtables=tables)[0]
             return opaque(np.asarray(tile)[0], grey)
-        except (RuntimeError, ValueError, IndexError, tifffile.TiffFileError) as error:
-            raise BadInput(f"{path} is truncated or damaged: {error}") from error
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise damaged(path, error) from error
 
     shrink = shrink_of((full.imagewidth, full.imagelength), size)
     return Level(shrink, size, (tile_width, tile_height), read_tile)

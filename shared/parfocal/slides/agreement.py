@@ -4,6 +4,7 @@ They are compared in small cells, each with a gain of its own, so that a vignett
 and ink spoils only the cells that it touches.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -15,10 +16,13 @@ CELL_SIDE = 16
 BORDER = 2
 AGREES = 0.7  # a cell with this correlation shows the same things in both pictures
 FULL_SAY = 0.25  # from this share of an agreeing cell's energy, a cell counts fully
-FLAT = 0.04  # below this share, and
-DARK = 0.5  # below this share of the brightest cell's grey, it is covered
-DISSENT = 0.25  # the share of a field that dust, pen edges and folds may spoil
+# Ink is a square of this side, within so many grey levels, and below this share of the brightest.
+COVER_SIDE, COVER_SPREAD, COVER_DARK = 9, 3, 0.5
+DISSENT = 0.33  # the share of a field that dust, pen edges and folds may spoil
 MAX_LOCAL_SHIFT = 1.0  # what lens distortion may do to a cell, in its pixels
+MODEL_ERROR = 0.02  # the share of its energy that even a true match leaves unexplained
+NOISE_ENERGY = 0.3 * CELL_SIDE**2
+RIDGE = 0.05  # keeps a cell that shows one edge from sliding along it
 TINY = 1e-6
 
 
@@ -41,11 +45,11 @@ class Comparison:
         self._pull = np.stack([xf / self._gain - xs, yf / self._gain - ys])
         self.correlations = self._fs / np.sqrt((self._ff + TINY) * (self._ss + TINY))
 
-    def correction(self) -> tuple[complex, complex]:
+    def correction(self, on_slide: np.ndarray) -> tuple[complex, complex]:
         """A Gauss-Newton step: z in the field shows what is at `turn * z + shift` in the scan."""
-        explained = np.maximum(self.correlations, 0) ** 2
+        explained = np.maximum(self.correlations, 0) ** 2 * on_slide
         # The inverse of each cell's residual variance, kept finite for perfect and empty cells.
-        weights = explained / (1.02 - explained) / (self._ss + 0.3 * CELL_SIDE**2)
+        weights = explained / (1 + MODEL_ERROR - explained) / (self._ss + NOISE_ENERGY)
         x, y = self.centres.real, self.centres.imag
         one, zero = np.ones_like(x), np.zeros_like(x)
         along_x, along_y = np.array([[x, -y, one, zero], [y, x, zero, one]])
@@ -55,20 +59,28 @@ class Comparison:
         stretch, twist, right, down = np.linalg.solve(normal + TINY * np.eye(4), pull)
         return complex(1 + stretch, twist), complex(right, down)
 
-    def agreement(self, grey: np.ndarray, on_slide: np.ndarray) -> Agreement:
-        """`grey` is the field before its band-pass; `on_slide` says which cells were scanned."""
+    def agreement(self, covered: np.ndarray, on_slide: np.ndarray) -> Agreement:
+        """`covered` is the field's `cover`; `on_slide` says which cells were scanned at all."""
         correlations = self._after_local_shifts()
         agreeing = (correlations > AGREES) & on_slide
         if not agreeing.any():
             return Agreement(0, 0, 0)
-        in_field = self._ff / self._ff[agreeing].mean()
-        in_scan = self._ss / self._ss[agreeing].mean()
-        excused = ~agreeing & self._near_cover(grey, in_field < FLAT)
-        say = np.minimum(np.maximum(in_field, in_scan) / FULL_SAY, 1) * (on_slide & ~excused)
+        energy = np.maximum(*(each / each[agreeing].mean() for each in (self._ff, self._ss)))
+        excused = ~agreeing & covered[self.centres.imag.astype(int), self.centres.real.astype(int)]
+        say = np.minimum(energy / FULL_SAY, 1) * (on_slide & ~excused)
         order = np.argsort(correlations)
         votes = np.cumsum(say[order])
         floor = correlations[order[np.searchsorted(votes, DISSENT * votes[-1])]]
         return Agreement(float(say @ correlations / votes[-1]), float(floor), int(agreeing.sum()))
+
+    def hopeless(self) -> bool:
+        """Not even the cells of the landmarks that suggested this pose look alike."""
+        return bool(np.count_nonzero(self.correlations > AGREES / 2) < 2)
+
+    def sharpness(self, cells: np.ndarray) -> float:
+        """The log of the scan's mean squared frequency in these cells. Blur lowers it."""
+        slopes = (self._xx + self._yy)[cells].sum()
+        return math.log((slopes + TINY) / (self._ss[cells].sum() + TINY))
 
     def clearest(self) -> complex:
         """The centre of the cell round which the field shows the most that agrees."""
@@ -78,18 +90,21 @@ class Comparison:
 
     def _after_local_shifts(self) -> np.ndarray:
         """The correlations if each cell could move a little by itself, to first order."""
-        ridge = 0.05 * (self._xx + self._yy) + TINY
+        ridge = RIDGE * (self._xx + self._yy) + TINY
         xx, yy, (x, y) = self._xx + ridge, self._yy + ridge, self._pull
         shift = np.stack([yy * x - self._xy * y, xx * y - self._xy * x]) / (xx * yy - self._xy**2)
         near = np.hypot(*shift) < MAX_LOCAL_SHIFT
         gained = near * (shift * self._pull).sum(axis=0) / (self._ss + TINY)
         return np.minimum(self.correlations * np.sqrt(1 + gained), 1)
 
-    def _near_cover(self, grey: np.ndarray, flat: np.ndarray) -> np.ndarray:
-        """The cells in or beside ink or the black round an eyepiece."""
-        greys = grey[self.centres.imag.astype(int), self.centres.real.astype(int)]
-        covered = (flat & (greys < DARK * greys.max())).reshape(self._grid).astype(np.uint8)
-        return cv2.dilate(covered, np.ones((5, 5), np.uint8)).ravel() > 0
+
+def cover(grey: np.ndarray) -> np.ndarray:
+    """Where a cell's centre would be spoilt by ink or the black round an eyepiece."""
+    smooth = cv2.blur(cv2.convertScaleAbs(grey), (3, 3))
+    spread = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((COVER_SIDE,) * 2, np.uint8))
+    covered = (spread <= COVER_SPREAD) & (smooth < int(COVER_DARK * smooth.max()))
+    reach = np.ones((2 * CELL_SIDE + COVER_SIDE,) * 2, np.uint8)
+    return cv2.dilate(covered.view(np.uint8), reach).view(bool) if covered.any() else covered
 
 
 @kernel

@@ -22,7 +22,7 @@ MAX_CANDIDATES = 12
 # Inliers: with so many, a twin of the place could not have gone unseen, and the search may stop;
 DECISIVE = 14
 RIVAL = 7  # so many are always worth comparing pixels for;
-LONG_SHOT = 4  # and so many, when a stage has nothing better.
+LONG_SHOT = 3  # and so many, when a stage has nothing better.
 MAX_LONG_SHOTS = 3
 SAME_PLACE = 0.04  # of the field's diagonal
 # A place fits equally unless it leaves this many times as much of the field unexplained.
@@ -59,7 +59,7 @@ class _Trial(NamedTuple):
 
 
 class Archive:
-    """Keeps maps under `memory_cap_bytes`, and a few slides open. A slide id's map never changes."""
+    """Keeps maps under the cap, and a few slides open. A slide id's map never changes."""
 
     def __init__(
         self,

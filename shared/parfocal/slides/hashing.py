@@ -134,7 +134,7 @@ def _read_relief(
     signs = 0
     for bit in range(SIGNS):
         value = relief.flat[pixels[bit]] if pixels[bit] >= 0 else np.float32(0)
-        signs |= (value > 0) << bit
+        signs |= int(value > 0) << bit
         samples[bit] = abs(value)
     return signs
 

@@ -29,7 +29,7 @@ class Landmarks(NamedTuple):
 def find_blobs(grey: np.ndarray, min_contrast: float) -> Landmarks:
     """Extrema of a difference of Gaussians that reach `min_contrast` grey levels."""
     relief = band_pass(grey, INNER_SIGMA, OUTER_SIGMA)
-    return Landmarks(*_extrema(relief, np.float32(min_contrast)), relief)
+    return Landmarks(*_extrema(relief, float(min_contrast)), relief)
 
 
 def band_pass(grey: np.ndarray, inner_sigma: float, outer_sigma: float) -> np.ndarray:
@@ -54,7 +54,7 @@ def _extrema(relief: np.ndarray, min_contrast: float) -> tuple[np.ndarray, np.nd
             sign = np.float32(1) if row[x + 1] > 0 else np.float32(-1)
             peak = sign * row[x + 1]
             extreme[x + 1] = (
-                (peak > min_contrast)
+                (peak > np.float32(min_contrast))
                 & (peak > sign * above[x])
                 & (peak > sign * above[x + 1])
                 & (peak > sign * above[x + 2])

@@ -7,41 +7,36 @@ import numpy as np
 from parfocal.images.slide_cache import ByteCache
 from parfocal.slides.hashing import Probes
 from parfocal.slides.indexing import entries_of
-from parfocal.slides.table import Hits, Table, joined
+from parfocal.slides.table import Hits, Table, joined, sure_bits_for
 
-SHELVES_IN_CAP = 8  # merging one takes about three times its size
+SHELVES_IN_CAP = 8
+MERGING_ROOM = 2  # in shelves
+BYTES_AN_ENTRY = 26
 MAX_SLIDES_A_SHELF = 1 << 16
 
 
 class Shelves:
     def __init__(self, load_map: Callable[[str], Mapping[str, np.ndarray]], cap_bytes: int) -> None:
         self._load_map = load_map
-        self._shelf_bytes = cap_bytes // SHELVES_IN_CAP
-        self._tables: ByteCache[Table] = ByteCache(cap_bytes - 3 * self._shelf_bytes)
+        shelf_bytes = cap_bytes // SHELVES_IN_CAP
+        self._shelf_entries = shelf_bytes // BYTES_AN_ENTRY
+        self._tables: ByteCache[Table] = ByteCache(cap_bytes - MERGING_ROOM * shelf_bytes)
         self._sizes: dict[tuple[str, str], int] = {}
 
     def look_up(self, probes: Probes, tier: str, slide_ids: Sequence[str]) -> Hits:
         """The hits in one tier of these slides, which they number by their place in the list."""
-        found, first = [], 0
-        for shelf in self._shelves(tier, slide_ids):
-            hits = self._table(tier, shelf).look_up(probes)
+        sizes = [self._size(tier, slide_id) for slide_id in slide_ids]
+        sure_bits = sure_bits_for(sum(sizes))
+        found = []
+        for first, end in _runs(sizes, self._shelf_entries):
+            hits = self._table(tier, tuple(slide_ids[first:end])).look_up(probes, sure_bits)
             found.append(hits._replace(slides=hits.slides + first))
-            first += len(shelf)
         return joined(found)
 
-    def _shelves(self, tier: str, slide_ids: Sequence[str]) -> Iterator[tuple[str, ...]]:
-        shelf: list[str] = []
-        nbytes = 0
-        for slide_id in slide_ids:
-            if (tier, slide_id) not in self._sizes:
-                self._sizes[tier, slide_id] = self._table(tier, (slide_id,)).nbytes
-            size = self._sizes[tier, slide_id]
-            if shelf and (nbytes + size > self._shelf_bytes or len(shelf) == MAX_SLIDES_A_SHELF):
-                yield tuple(shelf)
-                shelf, nbytes = [], 0
-            shelf.append(slide_id)
-            nbytes += size
-        yield tuple(shelf)
+    def _size(self, tier: str, slide_id: str) -> int:
+        if (tier, slide_id) not in self._sizes:
+            self._sizes[tier, slide_id] = len(self._table(tier, (slide_id,)).entries.codes)
+        return self._sizes[tier, slide_id]
 
     def _table(self, tier: str, shelf: tuple[str, ...]) -> Table:
         def make() -> Table:
@@ -50,3 +45,14 @@ class Shelves:
             return Table([self._table(tier, (slide_id,)).entries for slide_id in shelf])
 
         return self._tables.get((tier, shelf), make)
+
+
+def _runs(sizes: list[int], limit: int) -> Iterator[tuple[int, int]]:
+    """Cut a list into (first, end) runs that stay within the limit, or have one member."""
+    first = total = 0
+    for index, size in enumerate(sizes):
+        if index > first and (total + size > limit or index - first == MAX_SLIDES_A_SHELF):
+            yield first, index
+            first, total = index, 0
+        total += size
+    yield first, len(sizes)

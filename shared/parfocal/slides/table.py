@@ -1,5 +1,6 @@
 """The hash table of one slide or of several: flat arrays in the order of their keys."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +10,9 @@ from parfocal.compiled import kernel
 from parfocal.slides.hashing import KEY_BITS, KEY_SHIFT, Entries, Probes
 
 SURE_BITS = 16  # of a signature must agree, and two more for each that does not
+SURE_AMONG_ENTRIES = 1_500_000
+BITS_A_DOUBLING = 0.7
+MIN_SURE_BITS = 11
 MAX_HITS_PER_PROBE = 256  # a code that is commoner says nothing about the place
 MAX_HITS = 50_000
 
@@ -29,7 +33,13 @@ Columns = TypeVar("Columns", Entries, Probes, Hits)
 
 def joined(parts: Sequence[Columns]) -> Columns:
     """One after the other, column by column."""
-    return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def sure_bits_for(entries: int) -> int:
+    """A small table has few chance hits, and can afford to be lenient."""
+    doublings = math.log2(max(entries, 1) / SURE_AMONG_ENTRIES)
+    return max(round(SURE_BITS + BITS_A_DOUBLING * doublings), MIN_SURE_BITS)
 
 
 def sort_entries(parts: Sequence[Entries]) -> tuple[Entries, np.ndarray]:
@@ -59,9 +69,9 @@ class Table:
         self._starts = _bucket_starts(self._codes, self._shift, 1 << bucket_bits)
         self.nbytes = sum(array.nbytes for array in (*self.entries, self._slides, self._starts))
 
-    def look_up(self, probes: Probes) -> Hits:
+    def look_up(self, probes: Probes, sure_bits: int = SURE_BITS) -> Hits:
         asked, found = _look_up(
-            self._codes, self._starts, self._shift, probes.codes, probes.trusted
+            self._codes, self._starts, self._shift, probes.codes, probes.trusted, sure_bits
         )
         return Hits(
             self._slides[found].astype(np.int64) if len(self._slides) else np.zeros_like(found),
@@ -85,7 +95,12 @@ def _bucket_starts(codes: np.ndarray, shift: np.uint64, buckets: int) -> np.ndar
 
 @kernel
 def _look_up(
-    codes: np.ndarray, starts: np.ndarray, shift: np.uint64, probes: np.ndarray, trusted: np.ndarray
+    codes: np.ndarray,
+    starts: np.ndarray,
+    shift: np.uint64,
+    probes: np.ndarray,
+    trusted: np.ndarray,
+    sure_bits: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     asked, found = np.empty(MAX_HITS, np.int64), np.empty(MAX_HITS, np.int64)
     # A loop of its own lets the processor wait for many of these scattered reads at once.
@@ -96,7 +111,7 @@ def _look_up(
     count = 0
     for probe in range(len(probes)):
         clear = _count_bits(trusted[probe])
-        allowed = (clear - SURE_BITS) // 3 if clear else 0
+        allowed = (clear - sure_bits) // 3 if clear else 0
         before = count
         for entry in range(bounds[probe, 0], bounds[probe, 1]):
             difference = codes[entry] ^ probes[probe]

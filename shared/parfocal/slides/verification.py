@@ -7,22 +7,24 @@ import cv2
 import numpy as np
 
 from parfocal.images.slide import Slide
-from parfocal.slides.agreement import CELL_SIDE, Agreement, Comparison
+from parfocal.slides.agreement import CELL_SIDE, Agreement, Comparison, cover
 from parfocal.slides.field import Field
 from parfocal.slides.landmarks import band_pass
 from parfocal.slides.pose import compose, similarity, step_of
 
 MAX_WORKING_SIDE = 280  # a field is compared at half of this to all of it
-SIGMAS = (0.8, 2.4)  # of the band that is compared, in working pixels
+MIN_WORKING_SIDE = 64
+SIGMAS = (0.75, 1.9)  # of the band that is compared, in working pixels
 MAX_STEPS = 8
-SETTLED_PX = 0.15
+SETTLED_PX = 0.2
 UNSETTLED_PX = 0.6
-MAX_MOVE_PX = 20
-MIN_FLOOR = 0.8
+MIN_FLOOR = 0.83
+MIN_BLURRED_FLOOR = 0.91  # blur hides much of what tells two sections apart
 MIN_CELLS = 6
 # Between these correlations, the camera's blur and tone curve may be what is in the way.
 PROMISING, EXCELLENT = 0.45, 0.93
 BLURS = (1.3, 2.2, 3.5)  # working pixels
+BLURRED_BY = 0.15
 GAMMAS = ((3.0, 7.0), (0.3,))  # darker and lighter, each tried while it helps
 # A neighbouring section has the same glands but other nuclei, which show at this resolution.
 NUCLEI_STEP = 4.0  # slide pixels
@@ -49,75 +51,88 @@ class Camera(NamedTuple):
 
 def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match:
     """Refine a matrix that is right to a few percent of the field, and judge the result."""
-    step = step_of(matrix)
-    # Powers of two are what slides store, and so what they read fastest.
-    finest = max(1, 0.9 * step, step * field.side / MAX_WORKING_SIDE)
-    working_step = 2 ** math.ceil(math.log2(finest))
-    shrink = working_step / step
+    shrink = _working_shrink(field.side, step_of(matrix))
     whole = _Alignment(field.shrunk(shrink), slide, compose(matrix, similarity(shrink, 0)))
-    matrix, agreement = compose(whole.matrix, similarity(1 / shrink, 0)), whole.agreement
+    matrix = compose(whole.matrix, similarity(1 / shrink, 0))
 
-    nuclei_shrink = max(1, NUCLEI_STEP / step)
-    if _convincing(agreement) and shrink > 1.5 * nuclei_shrink:
-        centre = whole.comparison.clearest() * shrink
-        patch, to_field = field.patch(centre, nuclei_shrink, NUCLEI_SIDE)
-        nuclei = _Alignment(patch, slide, compose(matrix, to_field)).agreement
-        if not _convincing(nuclei):
-            agreement = nuclei
-    return Match(matrix, agreement.correlation, _convincing(agreement))
+    nuclei_shrink = max(1, NUCLEI_STEP / step_of(matrix))
+    if whole.convincing and shrink > 1.5 * nuclei_shrink:
+        patch, to_field = field.patch(whole.clearest() * shrink, nuclei_shrink, NUCLEI_SIDE)
+        nuclei = _Alignment(patch, slide, compose(matrix, to_field))
+        if not nuclei.convincing:
+            return Match(matrix, nuclei.agreement.correlation, False)
+    return Match(matrix, whole.agreement.correlation, whole.convincing)
 
 
-def _convincing(agreement: Agreement) -> bool:
-    return agreement.floor >= MIN_FLOOR and agreement.cells >= MIN_CELLS
+def _working_shrink(side: float, step: float) -> float:
+    """It makes a working pixel a power of two of slide pixels, which slides read fastest."""
+    finest = 2 if side * step >= 2 * MIN_WORKING_SIDE else 1
+    least = max(finest, 0.9 * step, side * step / MAX_WORKING_SIDE)
+    return 2 ** math.ceil(math.log2(least)) / step
 
 
 class _Alignment:
     """A grey picture, moved to where it best fits the slide near `matrix`."""
 
     def __init__(self, grey: np.ndarray, slide: Slide, matrix: np.ndarray) -> None:
-        self._grey, self._slide, self.matrix = grey, slide, matrix
-        self._seen = Camera().band_of(grey)
-        self._settle(Camera())
+        self._slide, self.matrix = slide, matrix
+        self._seen, self._covered = Camera().band_of(grey), cover(grey)
+        camera = Camera()
+        settled = self._settle(camera)
         if PROMISING < self.agreement.correlation < EXCELLENT:
             camera = self._likeliest_camera()
-            if camera != Camera():
-                self._settle(camera)
+            settled = settled if camera == Camera() else self._settle(camera)
+        least = MIN_BLURRED_FLOOR if camera.blur else MIN_FLOOR
+        _, floor, cells = self.agreement
+        self.convincing = settled and floor >= least and cells >= MIN_CELLS
 
-    def _settle(self, camera: Camera) -> None:
-        height, width = self._grey.shape
+    def clearest(self) -> complex:
+        return self._comparison.clearest()
+
+    def _settle(self, camera: Camera) -> bool:
+        """Correct the matrix until it stays put, and say whether it did."""
+        height, width = self._seen.shape
         middle = complex(width, height) / 2
         for _ in range(MAX_STEPS):
             self._view = self._slide.view(self.matrix, (width, height), grey=True)
-            self.comparison = Comparison(self._seen, camera.band_of(self._view))
-            turn, shift = self.comparison.correction()
+            self._comparison = self._compare(camera)
+            turn, shift = self._comparison.correction(self._on_slide(self._comparison.centres))
             moved = abs((turn - 1) * middle + shift) + abs((turn - 1) * middle)
-            if not moved < MAX_MOVE_PX:
+            if not moved < abs(middle) / 4 or self._comparison.hopeless():
+                moved = math.inf
                 break
             self.matrix = compose(self.matrix, similarity(turn, shift))
             if moved < SETTLED_PX:
                 break
-        self.agreement = self._judge(self.comparison)
-        if moved > UNSETTLED_PX:
-            self.agreement = self.agreement._replace(cells=0)
+        self.agreement = self._judge(self._comparison)
+        return moved < UNSETTLED_PX
 
     def _likeliest_camera(self) -> Camera:
-        best, correlation = Camera(), self.agreement.correlation
-        for setting, values in (("blur", BLURS), *(("gamma", gammas) for gammas in GAMMAS)):
-            for value in values:
-                camera = best._replace(**{setting: value})
-                tried = self._judge(Comparison(self._seen, camera.band_of(self._view))).correlation
-                if tried <= correlation:
+        best, comparison = Camera(), self._comparison
+        # Blur is read from the field's spectrum. Chosen to fit, it would hide foreign detail.
+        cells = comparison.correlations > PROMISING
+        target = Comparison(self._seen, self._seen).sharpness(cells)
+        for blur in BLURS if comparison.sharpness(cells) > target + BLURRED_BY else ():
+            tried = self._compare(Camera(blur=blur))
+            if abs(tried.sharpness(cells) - target) >= abs(comparison.sharpness(cells) - target):
+                break
+            best, comparison = Camera(blur=blur), tried
+        correlation = self._judge(comparison).correlation
+        for gammas in GAMMAS:
+            for gamma in gammas if correlation < EXCELLENT and best.gamma == 1 else ():
+                camera = best._replace(gamma=gamma)
+                if (fit := self._judge(self._compare(camera)).correlation) <= correlation:
                     break
-                best, correlation = camera, tried
-                if correlation >= EXCELLENT:
-                    return best
+                best, correlation = camera, fit
         return best
 
+    def _compare(self, camera: Camera) -> Comparison:
+        return Comparison(self._seen, camera.band_of(self._view))
+
     def _judge(self, comparison: Comparison) -> Agreement:
-        centres = comparison.centres
-        x, y = self.matrix[:, :2] @ [centres.real, centres.imag] + self.matrix[:, 2:]
-        rim = CELL_SIDE / 2 * step_of(self.matrix)
-        inside = np.minimum(
-            np.minimum(x, self._slide.width - x), np.minimum(y, self._slide.height - y)
-        )
-        return comparison.agreement(self._grey, inside > rim / 2)
+        return comparison.agreement(self._covered, self._on_slide(comparison.centres))
+
+    def _on_slide(self, centres: np.ndarray) -> np.ndarray:
+        places = (self.matrix[:, :2] @ [centres.real, centres.imag]).T + self.matrix[:, 2]
+        rim = 0.6 * CELL_SIDE * step_of(self.matrix)
+        return ((places > rim) & (places + rim < (self._slide.width, self._slide.height))).all(1)

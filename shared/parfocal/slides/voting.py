@@ -57,7 +57,7 @@ def _clusters(
             support[vote] = size
     poses, tallies = np.zeros((count, 2), np.complex128), np.zeros((count, 3), np.int64)
     for rank in range(count if len(bases) else 0):
-        seed = np.argmax(support)
+        seed = int(np.argmax(support))
         if not support[seed]:
             break
         crowd = members[: _supporters(seed, groups, centres, bases, radius, free, members)]
