@@ -30,13 +30,13 @@ import parfocal
 from benchmarks.fields import CONDITIONS, WRONG_PX, Field, Specimen
 from benchmarks.scanners import SCANNERS, fields_for_aperio
 from benchmarks.sift import SiftMap
-from benchmarks.specimens import empty_fields, look_alike, write_tissue_slide
+from benchmarks.specimens import TILE, empty_fields, look_alike, write_tissue_slide
 from parfocal.images.slide import open_slide
 from parfocal.slides.indexing import build_map, index_block, plan_blocks
 
 SLIDES = Path(__file__).parents[2] / "shared" / "data" / "slides"
 NAMES = ("celiac", "cytology")
-ARCHIVE_SIDE = 8192  # 67 megapixels
+ARCHIVE_SIDE = 7168  # 51 megapixels
 
 
 @dataclass
@@ -168,7 +168,7 @@ def _mixed(specimen: Specimen) -> Iterator[np.ndarray]:
 
 def gigapixels(size: float) -> None:
     """Slides of one size with a tenth and with a third tissue, each added by a new process."""
-    side = math.ceil(math.sqrt(size * 1e9) / 2048) * 2048
+    side = math.ceil(math.sqrt(size * 1e9) / TILE) * TILE
     for share in (0.1, 0.33):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "giant.tiff")

@@ -64,7 +64,7 @@ def empty_fields(count: int, seed: int) -> Iterator[np.ndarray]:
 
 def write_tissue_slide(path: Path, side: int, seed: int, tissue_share: float = 1) -> None:
     """A square JPEG pyramid whose left part is tissue. No two tiles are alike."""
-    tiles = side // (TILE * LEVEL_RATIO) * LEVEL_RATIO
+    tiles = side // TILE
     small = TILE // LEVEL_RATIO
     reduced = np.full((tiles * small, tiles * small, 3), GLASS, np.uint8)
     rng = np.random.default_rng(seed)

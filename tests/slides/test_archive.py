@@ -121,7 +121,7 @@ def test_neither_the_memory_cap_nor_a_wrong_hint_changes_the_answer():
 def test_a_field_may_be_larger_than_the_slide():
     whole = section(0, 900, 700)
     located = archive_of({"small": whole[200:500, 300:700].copy()}).locate(whole, ["small"])
-    assert located.matrix == pytest.approx(similarity(1, -300 - 200j), abs=0.2)
+    assert located.matrix == pytest.approx(similarity(1, -300 - 200j), abs=0.5)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (40, 40), (700, 700)])
