@@ -1,11 +1,13 @@
 """A simulated neighbouring section, and how well its fields are found on the real one.
 
 The section is a quilt. Each patch, about two nuclei wide, is copied from a distant part of the
-tissue whose blurred colours are alike, so no nucleus and no pixel stays in its place, and glands
+tissue whose blurred colours are alike, so no nucleus stays in its place, and glands
 survive only as well as the patches imitate them. It is also squeezed, warped and restained.
 Unlike in a real series, no gland ends, branches or appears, and nothing folds or tears.
 """
 
+import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +16,23 @@ import numpy as np
 import openslide
 from scipy.spatial import KDTree
 
-from benchmarks.fields import Condition, Field, Specimen
+import parfocal
+from benchmarks.fields import Condition, Field, Specimen, camera_faults
+
+SLIDES = Path(__file__).parents[2] / "shared" / "data" / "slides"
+CELIAC = SLIDES / "celiac.tiff"
+PIECE = (1400, 100, 7300, 5800)  # of its four; the detector was tuned on another
+WRONG_PX = 75.0  # half the width of a gland
+FIELDS = 20
+ZOOMS = {f"zoom {zoom}": Condition(zoom=zoom) for zoom in (0.25, 0.5, 1)}
+FAULTS = {
+    "zoom 1.5": Condition(zoom=1.5),
+    "mirrored": Condition(zoom=0.5, mirrored=True),
+    "gamma 0.1": Condition(zoom=0.5, gamma=0.1),
+    "gamma 10": Condition(zoom=0.5, gamma=10),
+    "eyepiece": Condition(zoom=0.5, eyepiece=True),
+    "half ink": Condition(zoom=0.5, ink=True),
+}
 
 PATCH_PX = 24
 SEAM_PX = 4
@@ -46,10 +64,8 @@ class Section:
     ) -> None:
         rng = np.random.default_rng(seed)
         self._corner, size = box[:2], (box[2] - box[0], box[3] - box[1])
-        with openslide.open_slide(slide) as scan:
-            original = np.asarray(scan.read_region(self._corner, 0, size).convert("RGB"))
         self._shifts = _deformation(size, rng) * (distance if deformed else 0)
-        displaced = _displaced(original, self._shifts)
+        displaced = _displaced(cut(slide, box), self._shifts)
         self.image = _restained(_quilt(displaced, PATCH_PX * distance, rng))
         self._specimen = Specimen(self.image)
 
@@ -68,6 +84,12 @@ class Section:
         turn, shift = np.polyfit(on_section[tissue] @ (1, 1j), on_slide[tissue] @ (1, 1j), 1)
         moved = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
         return moved @ np.vstack([matrix, (0, 0, 1)])
+
+
+def cut(slide: Path, box: Box) -> np.ndarray:
+    with openslide.open_slide(slide) as scan:
+        region = scan.read_region(box[:2], 0, (box[2] - box[0], box[3] - box[1]))
+    return np.asarray(region.convert("RGB"))
 
 
 def _deformation(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -129,3 +151,71 @@ def _restained(image: np.ndarray) -> np.ndarray:
     densities = cv2.LUT(image, -np.log(np.arange(1, 257, dtype=np.float32) / 256))
     mixing = np.linalg.inv(STAINS) @ np.diag(RESTAINING) @ STAINS
     return cv2.convertScaleAbs(cv2.exp(cv2.transform(densities, -mixing.T)), alpha=255)
+
+
+def strangers() -> Iterator[tuple[str, list[np.ndarray]]]:
+    """Fields that are nowhere on PIECE."""
+    rng = np.random.default_rng(0)
+    with openslide.open_slide(CELIAC) as scan:
+        others = np.asarray(scan.read_region((0, 6400), 1, (4096, 2048)).convert("RGB"))
+    sources = {
+        "other pieces of the biopsy": (others, (1, 2, 4)),  # at a quarter of the resolution
+        "another H&E slide": (SLIDES / "cmu_small_region.svs", (1,)),
+        "cytology": (SLIDES / "cytology.tiff", (0.5,)),
+    }
+    for name, (source, zooms) in sources.items():
+        specimen = Specimen(source)
+        batches = (specimen.fields(Condition(zoom=z), 2 * FIELDS, min_tissue=0.03) for z in zooms)
+        yield name, [field.image for batch in batches for field in batch]
+    yield "glass", [camera_faults(np.full((768, 1024, 3), 240), rng) for _ in range(FIELDS)]
+    grains = (rng.integers(0, 256, (side, side, 3), np.uint8) for side in range(4, 7 * FIELDS, 7))
+    yield (
+        "noise",
+        [cv2.resize(grain, (768, 768), interpolation=cv2.INTER_CUBIC) for grain in grains],
+    )
+
+
+def _report(lab: "parfocal.Lab", title: str, fields: Iterator[Field]) -> None:
+    errors, seconds, same_glass = [], [], 0
+    for field in fields:
+        start = time.process_time()
+        fix = lab.locate_on_section(field.image, "celiac")
+        seconds.append(time.process_time() - start)
+        errors += [field.error_px(fix.matrix)] if fix else []
+        same_glass += lab.locate(field.image, "celiac") is not None
+    wrong = sum(error > WRONG_PX for error in errors)
+    spread = f"{np.median(errors):.0f} | {max(errors):.0f}" if errors else " | "
+    counts = f"{len(errors) - wrong} | {wrong}"
+    print(
+        f"| {title} | {counts} | {spread} | {np.median(seconds):.2f} | {same_glass} |", flush=True
+    )
+
+
+def main() -> None:
+    series = {
+        "next": ({}, ZOOMS | FAULTS),
+        "next, not deformed": ({"deformed": False}, ZOOMS),
+        "twice as far": ({"distance": 2}, ZOOMS),
+        "three times as far": ({"distance": 3}, ZOOMS),
+    }
+    with tempfile.TemporaryDirectory() as home, parfocal.connect(home=home) as lab:
+        lab.add_slide(CELIAC, name="celiac")
+        print(
+            f"| Section | Field | Hits of {FIELDS} | Wrong | Median error | Largest | CPU s ",
+            end="",
+        )
+        print("| Taken for the same glass |\n" + "|---" * 8 + "|")
+        for name, (options, conditions) in series.items():
+            section = Section(CELIAC, PIECE, **options)
+            for seed, (label, condition) in enumerate(conditions.items()):
+                _report(lab, f"{name} | {label}", section.fields(condition, FIELDS, seed=seed))
+
+        cv2.imwrite(f"{home}/piece.bmp", cv2.cvtColor(cut(CELIAC, PIECE), cv2.COLOR_RGB2BGR))
+        lab.add_slide(f"{home}/piece.bmp", name="piece")
+        for name, images in strangers():
+            answers = sum(lab.locate_on_section(image, "piece") is not None for image in images)
+            print(f"{name}: {answers} answers to {len(images)} fields", flush=True)
+
+
+if __name__ == "__main__":
+    main()
