@@ -37,7 +37,7 @@ class Gateway:
             messages.MoveFocus: self._focus,
             messages.SetLamp: lambda command, run: scope.set_lamp(command.percent, run),
             messages.SetObjective: lambda command, run: scope.change_objective(
-                scope.description.lens(command.objective), run
+                scope.description.lens(command.objective), run, command.by_um
             ),
             messages.Autofocus: lambda _, run: autofocus(scope, run),
             messages.Calibrate: lambda command, run: calibrate(scope, command, run),

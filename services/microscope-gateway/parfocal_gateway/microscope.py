@@ -128,7 +128,7 @@ class Microscope:
         self._begin_motion(run)
         _motorised(self._hardware.lamp, "lamp").set_level(percent)
 
-    def change_objective(self, new: Objective, run: Run) -> None:
+    def change_objective(self, new: Objective, run: Run, by_um: Point = (0, 0)) -> None:
         """Withdraw, turn, then return to the same place in focus, as far as calibration knows."""
         old, nosepiece, focus = (
             self._lens_in_place(),
@@ -137,7 +137,7 @@ class Microscope:
         )
         if new == old:
             return
-        offset_um = self._offset_um(old, new)
+        offset_um = self._offset_um(old, new) + np.array([*by_um, 0])
         back_um = new.focus_um or 0
         if focus:
             if old and self.focus_um() > focus.withdrawn_um + focus.tolerance_um:

@@ -4,20 +4,24 @@ from functools import partial
 
 from parfocal.bus.service import Context, Service
 from parfocal.contracts.marks import CarryMarks, CarrySome
-from parfocal.contracts.slides import Locate, View, ViewSlide
+from parfocal.contracts.slides import ConfirmPlace, Locate, View, ViewSlide
 from parfocal.images.slide import Slide
 from parfocal.slides.archive import Archive
 from parfocal.slides.indexing import build_map, index_block, plan_blocks
 from parfocal.synthetic.smear import draw_smear
 from parfocal_localizer import carrying
-from parfocal_localizer.locating import survey
+from parfocal_localizer.locating import confirm, survey
 from parfocal_localizer.shelf import Shelf
 
 
 def start(context: Context) -> Service:
     shelf = Shelf(context)
     return Service(
-        queries={Locate: partial(survey, shelf), ViewSlide: partial(view, shelf)},
+        queries={
+            Locate: partial(survey, shelf),
+            ConfirmPlace: partial(confirm, shelf),
+            ViewSlide: partial(view, shelf),
+        },
         steps={
             CarryMarks: partial(carrying.plan, context.store),
             CarrySome: partial(carrying.carry, context.store, shelf),

@@ -1,12 +1,25 @@
-"""One locate query."""
+"""Answering where a field lies."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from parfocal.contracts.base import folded
-from parfocal.contracts.slides import Candidate, Fix, Locate, Place, Slide, Survey
+from parfocal.contracts.slides import (
+    Candidate,
+    ConfirmPlace,
+    Detector,
+    Fix,
+    Locate,
+    Place,
+    Slide,
+    Survey,
+)
+from parfocal.slides.archive import Located
+from parfocal.slides.field import Field
 from parfocal.slides.pose import pose_of
+from parfocal.slides.verification import verify
 from parfocal_localizer.shelf import Shelf
 
 
@@ -18,8 +31,30 @@ def survey(shelf: Shelf, query: Locate) -> Survey:
     located, by_map = shelf.locate(
         query.image, slides, query.detector, query.pixel_size_um, query.near
     )
-    if located is None:
+    return _described(located, by_map, query, query.detector) if located else Survey()
+
+
+def confirm(shelf: Shelf, query: ConfirmPlace) -> Survey:
+    slide = shelf.slides.named(query.slide)
+    match = verify(Field(query.image), shelf.pixels(slide), query.matrix)
+    if not match.confirmed:
         return Survey()
+    located = Located(
+        slide.id,
+        match.matrix,
+        votes=0,
+        inliers=0,
+        correlation=match.correlation,
+        runners_up=(),
+        ambiguous=False,
+        same_glass=(),
+    )
+    return _described(located, {slide.id: slide}, query, "blobs")
+
+
+def _described(
+    located: Located, by_map: Mapping[str, Slide], query: Locate | ConfirmPlace, detector: Detector
+) -> Survey:
     size = (query.image.shape[1], query.image.shape[0])
 
     def place(map_id: str, matrix: np.ndarray) -> dict[str, Any]:
@@ -39,7 +74,7 @@ def survey(shelf: Shelf, query: Locate) -> Survey:
         mirrored=pose.mirrored,
         centre_um=um_per_px and [axis * um_per_px for axis in pose.centre],
         field_pixel_size_um=um_per_px and um_per_px / pose.zoom,
-        relation="same glass" if query.detector == "blobs" else "neighbouring section",
+        relation="same glass" if detector == "blobs" else "neighbouring section",
         votes=located.votes,
         inliers=located.inliers,
         correlation=located.correlation,

@@ -12,8 +12,8 @@ from parfocal.client.microscope import MicroscopeCalls
 from parfocal.contracts.base import Point
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.marks import Arrival, Mark
-from parfocal.contracts.microscope import Frame, Position, Status
-from parfocal.contracts.slides import Fix
+from parfocal.contracts.microscope import Frame, Position, SetObjective, Status
+from parfocal.contracts.slides import ConfirmPlace, Fix, Survey
 from parfocal.errors import BadInput, NotFound, Unavailable, Unknown, WrongSlide
 from parfocal.marks.geometry import apply, invert
 
@@ -21,6 +21,7 @@ ARRIVED_UM = 0.25
 ARRIVED_PX = 0.1  # a weak objective can tell no better
 GOOD_ENOUGH_PX = 3  # for a stage whose steps are coarse
 MAX_MOVES = 6
+SHORT_MOVE_UM = 200
 SEARCH_STOPS = 60
 SEARCH_RADIUS_UM = 3500
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -55,14 +56,20 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
                 way_um = _way_um(status, frame, fix, point)
                 error_um, pixel_um = math.hypot(*way_um), frame.pixel_size_um or 0
                 enough_px = GOOD_ENOUGH_PX if moves == MAX_MOVES else ARRIVED_PX
-                near = error_um <= max(ARRIVED_UM, enough_px * pixel_um)
-                if near and moves and frame.position.objective == wanted:
+                in_place = frame.position.objective == wanted
+                if in_place and error_um <= max(ARRIVED_UM, enough_px * pixel_um):
                     break
                 if moves == MAX_MOVES:
                     raise Unavailable(f"the stage stays {error_um:.1f} µm from the mark")
-                self.move(*way_um, relative=True)
-                self.objective(wanted)
-                frame, fix = self._look_again(slide, point, refocus=not moves or not near)
+                # A long move may miss by more than a strong objective sees.
+                if in_place or error_um > SHORT_MOVE_UM:
+                    now = self.move(*way_um, relative=True)
+                else:
+                    now = self._drive(SetObjective, Position, objective=wanted, by_um=way_um)
+                if not in_place or error_um > SHORT_MOVE_UM:
+                    self._try_to_focus()
+                turn = _turn(status, frame.position, fix, now)
+                frame, fix = self._look_again(slide, point, turn)
             self._progress(Progress(title="go to the mark", done=1, total=1))
             return Arrival(error_um=error_um, moves=moves, searched=searched, frame=frame, fix=fix)
 
@@ -72,11 +79,13 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         x_um, y_um = status.optics(status.objective).matrix @ (x_px, y_px)
         return self.move(x_um, y_um, relative=True)
 
-    def _look_again(self, slide: str, near: Point, refocus: bool) -> tuple[Frame, Fix]:
-        if refocus:
-            self._try_to_focus()
+    def _look_again(self, slide: str, point: Point, turn: np.ndarray) -> tuple[Frame, Fix]:
         frame = self.capture()
-        if fix := self.locate(frame.image, slide, pixel_size_um=frame.pixel_size_um, near=near):
+        expected = np.column_stack([turn, point - turn @ _middle(frame)])
+        confirming = ConfirmPlace(image=frame.image, slide=slide, matrix=expected)
+        if fix := self._ask(confirming, Survey).fix or self.locate(
+            frame.image, slide, pixel_size_um=frame.pixel_size_um, near=point
+        ):
             return frame, fix
         raise NotFound(
             "the stage is where the mark should be, but the field there cannot be recognised, "
@@ -136,6 +145,15 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
 def _way_um(status: Status, frame: Frame, fix: Fix, point: Point) -> Point:
     """The stage travel that brings a point of the slide to the middle of the frame."""
     (in_frame,) = apply(invert(fix.matrix), [point])
-    middle = np.array(frame.image.shape[1::-1]) / 2
-    x_um, y_um = status.optics(frame.position.objective).matrix @ (in_frame - middle)
+    x_um, y_um = status.optics(frame.position.objective).matrix @ (in_frame - _middle(frame))
     return x_um, y_um
+
+
+def _turn(status: Status, then: Position, fix: Fix, now: Position) -> np.ndarray:
+    """The linear part of a fix, as it will be through the objective now in place."""
+    before, after = (status.optics(position.objective).matrix for position in (then, now))
+    return fix.matrix[:, :2] @ np.linalg.solve(before, after)
+
+
+def _middle(frame: Frame) -> np.ndarray:
+    return np.array(frame.image.shape[1::-1]) / 2

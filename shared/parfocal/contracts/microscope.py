@@ -244,6 +244,7 @@ class SetObjective(Drive):
     title: ClassVar = "change the objective"
 
     objective: Name
+    by_um: Point = (0, 0)  # travel to make in the same move as the objective's own offset
 
 
 class Autofocus(Drive):

@@ -170,6 +170,16 @@ class Locate(Query):
     near: Point | None = None
 
 
+class ConfirmPlace(Query):
+    """For a field too small to be searched for, whose place the stage already nearly knows."""
+
+    service: ClassVar = LOCALIZER
+
+    image: Rgb
+    slide: Name
+    matrix: Matrix  # right to a few percent of the field
+
+
 class ViewSlide(Query):
     service: ClassVar = LOCALIZER
 
