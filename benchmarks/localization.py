@@ -100,7 +100,7 @@ def conditions(count: int) -> None:
             sift, sift_seconds = timed(partial(SiftMap, path))
             print(f"\n{name}: indexed in {seconds:.2f} s, {map_bytes(path) / 1e6:.1f} MB;", end="")
             print(f" SIFT {sift_seconds:.2f} s, {sift.descriptors.nbytes / 1e6:.1f} MB")
-            print(f"{'':12}{HEADING} | SIFT{HEADING[5:]}")
+            print(f"{'':12}{HEADING} | {HEADING}  (SIFT)")
             specimen, all_ours, all_theirs = Specimen(path), Tally(), Tally()
             for seed, condition in enumerate(CONDITIONS):
                 ours, theirs = Tally(), Tally()
@@ -205,7 +205,7 @@ def which_slide(count: int) -> None:
                 specimen = Specimen(path)
                 for condition, fields in truths.items():
                     fields.append((str(seed), next(specimen.fields(condition, seed=seed))))
-        print(f"{'':12}named{HEADING[5:]} | among {count}")
+        print(f"{'slide named':12}{HEADING} | {HEADING}  (among {count})")
         for condition, fields in truths.items():
             named, among = Tally(), Tally()
             for tally, asked in ((Tally(), True), (named, True), (Tally(), False), (among, False)):

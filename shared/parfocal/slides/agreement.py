@@ -23,6 +23,8 @@ MAX_LOCAL_SHIFT = 1.0  # what lens distortion may do to a cell, in its pixels
 MODEL_ERROR = 0.02  # the share of its energy that even a true match leaves unexplained
 NOISE_ENERGY = 0.3 * CELL_SIDE**2
 RIDGE = 0.05  # keeps a cell that shows one edge from sliding along it
+# A derivative of fourth order. The usual one is too low at this band, and steps would overshoot.
+NEAR, FAR = np.float32(8 / 12), np.float32(1 / 12)
 TINY = 1e-6
 
 
@@ -120,12 +122,13 @@ def _cell_sums(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
             right = BORDER + (column + 1) * width // columns
             ff = ss = fs = xx = xy = yy = xf = yf = xs = ys = np.float32(0)
             for v in range(top, bottom):
-                field, line = seen[v, left:right], scanned[v, left - 1 : right + 1]
-                above, below = scanned[v - 1, left:right], scanned[v + 1, left:right]
+                field, line = seen[v, left:right], scanned[v, left - 2 : right + 2]
+                up, far_up = scanned[v - 1, left:right], scanned[v - 2, left:right]
+                down, far_down = scanned[v + 1, left:right], scanned[v + 2, left:right]
                 for u in range(len(field)):
-                    f, s = field[u], line[u + 1]
-                    x = (line[u + 2] - line[u]) * np.float32(0.5)
-                    y = (below[u] - above[u]) * np.float32(0.5)
+                    f, s = field[u], line[u + 2]
+                    x = NEAR * (line[u + 3] - line[u + 1]) - FAR * (line[u + 4] - line[u])
+                    y = NEAR * (down[u] - up[u]) - FAR * (far_down[u] - far_up[u])
                     ff, ss, fs = ff + f * f, ss + s * s, fs + f * s
                     xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
                     xf, yf, xs, ys = xf + x * f, yf + y * f, xs + x * s, ys + y * s

@@ -27,7 +27,7 @@ PATCH_SIDE = 512  # of what is searched for landmarks at once, in its own pixels
 MARGIN = 24  # round a patch, so that the landmarks at its edge have their neighbours
 MIN_CONTRAST = 1.0
 GLASS_RANGE = 6  # grey levels, in the overview
-MAX_ENTRIES = 32_000_000  # a map that would be larger does without its finest octave
+MAX_ENTRIES = 24_000_000  # a map that would be larger does without its finest octave
 
 Block = tuple[int, int, int, int]
 Arrays = dict[str, np.ndarray]

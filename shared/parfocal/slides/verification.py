@@ -16,15 +16,15 @@ MAX_WORKING_SIDE = 280  # a field is compared at half of this to all of it
 MIN_WORKING_SIDE = 64
 SIGMAS = (0.75, 1.9)  # of the band that is compared, in working pixels
 MAX_STEPS = 8
-SETTLED_PX = 0.2
-UNSETTLED_PX = 0.6
+SETTLED_PX = 0.2  # a step this small is the last
+UNSETTLED_PX = 0.6  # if the last was larger than this, the place is not definite
 MIN_FLOOR = 0.83
 MIN_BLURRED_FLOOR = 0.91  # blur hides much of what tells two sections apart
 MIN_CELLS = 6
 # Between these correlations, the camera's blur and tone curve may be what is in the way.
 PROMISING, EXCELLENT = 0.45, 0.93
 BLURS = (1.3, 2.2, 3.5)  # working pixels
-BLURRED_BY = 0.15
+BLURRED_BY = 0.15  # the loss of sharpness from which they are tried
 GAMMAS = ((3.0, 7.0), (0.3,))  # darker and lighter, each tried while it helps
 # A neighbouring section has the same glands but other nuclei, which show at this resolution.
 NUCLEI_STEP = 4.0  # slide pixels
