@@ -45,9 +45,9 @@ class Table(Model):
     @classmethod
     def _has_only_known_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            known, fields = cls._keys(given), cls.model_fields
-            for key, value in given.items():
-                if key not in known and (key not in fields or value != fields[key].default):
+            known = cls._keys(given)
+            for key in given:
+                if key not in known:
                     raise BadInput(f"{cls.title} has no key {key!r}; choose {', '.join(known)}")
         return given
 
@@ -78,7 +78,7 @@ class Part(Table):
     @model_validator(mode="after")
     def _has_what_its_driver_needs(self) -> Self:
         for key in self.drivers.get(self.driver, Keys()).required:
-            if key not in self.model_fields_set:
+            if key not in self.model_fields_set or getattr(self, key) == "":
                 raise BadInput(f"{self.title} needs {key} for the driver {self.driver}")
         return self
 

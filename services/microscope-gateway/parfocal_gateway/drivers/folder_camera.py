@@ -3,6 +3,7 @@
 import stat
 import threading
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,12 +34,12 @@ class FolderCamera:
     def grab(self, halt: threading.Event) -> np.ndarray:
         pause(self._part.delay_s, halt)
         earlier = self._list()
-        newest = max(earlier, default=None)
-        unfinished = earlier[newest] if newest and _read(earlier[newest], newest) is None else None
-        path, frame = self._next(halt, set(earlier))
-        if path == unfinished:  # begun before the call, though finished after it
-            _, frame = self._next(halt, set(earlier))
-        return frame
+        unfinished = _unfinished(earlier)
+        while True:
+            path, frame = self._next(halt, set(earlier))
+            if path not in unfinished:
+                return frame
+            unfinished.remove(path)  # begun before the call, though finished after it
 
     def latest(self, halt: threading.Event) -> np.ndarray:
         return self._next(halt, set())[1]
@@ -66,6 +67,13 @@ class FolderCamera:
                 and not path.name.startswith(LITTER_PREFIXES)
                 and (version := _version(path))
             }
+
+
+def _unfinished(files: dict[Version, Path]) -> set[Path]:
+    """Files that are being written are the newest, so the rest need not be read."""
+    newest_first = sorted(files, reverse=True)
+    unread = takewhile(lambda version: _read(files[version], version) is None, newest_first)
+    return {files[version] for version in unread}
 
 
 def _version(path: Path) -> Version | None:

@@ -130,7 +130,8 @@ class Line:
             return
         self._port.drop_unfinished_line()
         if self._unconfirmed_stop:
-            self._port.write(self._unconfirmed_stop)
+            for _ in range(2):  # the first is lost if the line went in the middle of a request
+                self._port.write(self._unconfirmed_stop)
         for greeting in self._greetings:
             self._greet(greeting)
         self._in_step, self._unconfirmed_stop = True, None

@@ -5,17 +5,17 @@ A request begins with 1 for the frame or 2 for the focus drive, and its reply re
 """
 
 import re
-from contextlib import suppress
+from functools import cached_property
 
 import serial
 
-from parfocal.errors import BadInput, Unavailable
+from parfocal.errors import BadInput
 from parfocal_gateway.description import FocusPart, NosepiecePart
 from parfocal_gateway.drivers.lamp import share_of_full
 from parfocal_gateway.drivers.line import Dialect, Greeting, Line, Refused
 from parfocal_gateway.drivers.motion import PositionWatch
 from parfocal_gateway.drivers.port import Framing
-from parfocal_gateway.drivers.readings import Reading, confirmed, retried
+from parfocal_gateway.drivers.readings import Reading, Unanswered, confirmed, retried
 
 FOCUS_UNITS_PER_UM = 100
 FULL_LAMP = 120  # tenths of a volt
@@ -117,12 +117,11 @@ class Turret:
 class Lamp:
     def __init__(self, line: Line) -> None:
         self._line = line
-        self._last_set: float | None = None
+        self._last_set = FULL_LAMP  # for a frame that does not tell, until one is set
 
     def set_level(self, percent: float) -> None:
         level = round(FULL_LAMP * share_of_full(percent))
         with self._line.reserved():
-            self._last_set = None
             if level:
                 self._set(f"1LMP {level}")
                 self._last_set = level
@@ -138,8 +137,14 @@ class Lamp:
     def _read(self) -> Reading:
         if self._line.ask("1LMPSW?", "1LMPSW (ON|OFF)")[1] == "OFF":
             return (0,)
-        with suppress(Refused):  # not every frame is known to have this query
-            return _number(self._line, "1LMP")
-        if self._last_set is None:
-            raise Unavailable(f"{self._line.name} does not tell its lamp's level; set one first")
-        return (self._last_set,)
+        return _number(self._line, "1LMP") if self._tells_level else (self._last_set,)
+
+    @cached_property
+    def _tells_level(self) -> bool:
+        """Not every frame is known to have this query, nor to answer one that it lacks."""
+        try:
+            retried(lambda: _number(self._line, "1LMP"))
+        except (Refused, Unanswered):
+            self._line.connect()  # or it is the whole frame that is silent
+            return False
+        return True
