@@ -17,7 +17,7 @@ from benchmarks.cell_queries import DATA, PBC
 from benchmarks.fields import Condition, Specimen
 from parfocal.images.picture import read_picture, write_picture
 from tests import servers
-from tests.cli.test_commands import run, start
+from tests.commands import run, start
 
 SLIDE = DATA / "slides" / "celiac.tiff"
 PASSWORD = "for the benchmark only"

@@ -18,7 +18,7 @@ import parfocal
 from benchmarks.cell_queries import DATA, PBC
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.tabular import to_csv
-from tests.cli.test_commands import start
+from tests.commands import start
 from tests.workstation.browser import Person, launch
 
 SLIDE = DATA / "slides" / "celiac.tiff"

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,5 +40,17 @@ def test_an_ambiguous_file_is_refused(tmp_path, content, cause):
 def test_text_comes_back_as_it_was_and_is_never_a_formula(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "round.csv"
     path.write_bytes(content := to_csv(["x", "y"], [{"x": text, "y": -1.5}]))
-    assert content.split(b"\r\n")[1].lstrip(b'"')[:1] not in (b"=", b"+", b"-", b"@") or '"' in text
+    assert content.split(b"\r\n")[1].lstrip(b'"')[:1] not in (b"=", b"+", b"-", b"@")
     assert read_rows(path, needs_one_of=XY)[0].values == {"x": text, "y": "-1.5"}
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [("x;y\n1,300;0,5", 1.3), ("x;y\n1.300;0.5", 1.3), ("x,y\n1.300,2", 1.3)]
+    + [(text, None) for text in ("x;y\n1.300;0,5", "x;y\n1,300;0.5", "x;y\n1.300;2")],
+)
+def test_thousands_are_never_taken_for_decimals(tmp_path, text, x):
+    (tmp_path / "a.csv").write_text(text)
+    (row,) = read_rows(tmp_path / "a.csv", needs_one_of=XY)
+    with pytest.raises(BadInput, match="two ways") if x is None else nullcontext():
+        assert row.number("x") == x

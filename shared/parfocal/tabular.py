@@ -15,6 +15,8 @@ from parfocal.files import read_text
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 30
+_DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
+_DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _FORMULA = re.compile(r"'*[\s]*[=+\-@]|'*[\t\r]")
 
 csv.field_size_limit(8 << 20)  # an outline is one long field
@@ -25,13 +27,15 @@ class Row:
     source: str  # the file and line, for messages
     values: dict[str, str]  # by `column_key`; empty ones are left out
     headings: Mapping[str, str]  # as the file spells them
-    decimal_comma: bool
+    decimal_mark: str | None  # None if the file does not show which it uses
 
     def number(self, column: str) -> float | None:
         if (text := self.values.get(column)) is None:
             return None
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text) and not self.decimal_comma:
-            raise BadInput(f"{column} is {text!r}, which can be read two ways; drop the comma")
+        if (unclear := _DECIMAL_OR_THOUSANDS.fullmatch(text)) and unclear[1] != self.decimal_mark:
+            raise BadInput(
+                f"{column} is {text!r}, which can be read two ways; write no thousands separators"
+            )
         try:
             if math.isfinite(number := float(text.replace(",", "."))):
                 return number
@@ -67,13 +71,24 @@ def _rows(
     if twice := [key for key in keys if key and keys.count(key) > 1]:
         raise BadInput(f"{path}: the column {twice[0]!r} appears twice")
     headings = {key: tidy(heading) for key, heading in zip(keys, header, strict=True)}
+    lines = list(lines)
+    mark = _decimal_mark((value.strip() for _, line in lines for value in line), separator)
     for source, line in lines:
         if any(value.strip() for value in line[len(keys) :]):
             raise BadInput(f"{source}: more values than columns; quote text with {separator!r}")
         pairs = zip(keys, line, strict=False)
         values = {key: _as_typed(value.strip()) for key, value in pairs if key and value.strip()}
         if values and list(map(column_key, line)) != keys:
-            yield Row(source, values, headings, decimal_comma=separator == ";")
+            yield Row(source, values, headings, mark)
+
+
+def _decimal_mark(values: Iterable[str], separator: str) -> str | None:
+    """Semicolons are the sign of a country where either may be meant."""
+    decimals = filter(None, map(_DECIMAL.fullmatch, values))
+    marks = {number[1] for number in decimals if not _DECIMAL_OR_THOUSANDS.fullmatch(number[0])}
+    if separator == "," or (not marks and separator != ";"):
+        return "."
+    return marks.pop() if len(marks) == 1 else None
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:

@@ -1,7 +1,5 @@
-"""The `parfocal` command, as a process of its own."""
+"""The `parfocal` command."""
 
-import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,26 +12,8 @@ import parfocal
 from benchmarks.fields import Specimen
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.synthetic.smear import draw_cell
+from tests.commands import run, start
 from tests.servers import free_port, until
-
-
-def environment(settings):
-    return os.environ | {f"PARFOCAL_{name.upper()}": str(value) for name, value in settings.items()}
-
-
-def start(settings, *arguments, **options):
-    command = [sys.executable, "-m", "parfocal", *map(str, arguments)]
-    return subprocess.Popen(command, env=environment(settings), text=True, **options)
-
-
-def run(settings, *arguments, status=0, cwd=None):
-    """The JSON objects that it printed if asked to, else its output; or on failure, its complaint."""
-    process = start(settings, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=cwd)
-    out, errors = process.communicate(timeout=600)
-    assert process.returncode == status and "Traceback" not in errors, errors
-    if "--json" in arguments:
-        return [json.loads(line) for line in out.splitlines()]
-    return errors if status > 1 else out
 
 
 @pytest.fixture

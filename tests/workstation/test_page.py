@@ -14,7 +14,7 @@ import parfocal
 from parfocal.images.picture import write_picture
 from parfocal.synthetic.smear import draw_cell, draw_smear
 from parfocal.voice.speech import speak
-from tests.cli.test_commands import start
+from tests.commands import start
 from tests.conftest import missing
 from tests.servers import until
 from tests.specimens import cut, write_slide

@@ -54,6 +54,7 @@ def _options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="parfocal")
     except ParfocalError as error:

@@ -13,7 +13,7 @@ from parfocal.contracts.base import Command, Model, Step, content_id
 from parfocal.contracts.jobs import Failure, Job
 from parfocal.contracts.wire import encode_message
 from parfocal.errors import Unknown
-from parfocal.store.arrays import Arrays, array_table, pack, unpack
+from parfocal.store.arrays import Arrays, Replaced, array_table, pack, unpack
 from parfocal.store.port import Reader, Store
 from parfocal.store.tables import Table
 from parfocal.store.transaction import Transaction
@@ -94,7 +94,10 @@ def add_part(transaction: Transaction, job: Job, number: int, part: Arrays) -> N
 
 def parts(store: Store, job_id: str) -> Iterator[Arrays]:
     """What the job's steps made, in the order of their numbers, one at a time."""
-    for key in store.keys(f"parts/{job_id}"):
+    keys = store.keys(f"parts/{job_id}")
+    if len(keys) != get_job(store, job_id).total:  # another delivery of the step has ended the job
+        raise Replaced
+    for key in keys:
         yield unpack(store.get(f"parts/{job_id}", [key])[0])
 
 

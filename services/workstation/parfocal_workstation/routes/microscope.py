@@ -162,7 +162,7 @@ def controls(visit: Anyone, request: Controlling) -> None:
         "take": lambda: None,
         "release": lambda: room.release_controls(me),
         "ask": lab.ask_for_controls,
-        "hand over": lambda: lab.hand_over(other),
+        "hand over": lambda: (lab.hand_over(other), room.take_controls(other)),
         "admit": lambda: lab.admit(other),
         "dismiss": lambda: lab.dismiss(other),
         "follow": lambda: room.tracker.follow(me),
