@@ -1,4 +1,4 @@
-"""The main calls through Python, the command line, the queues and HTTP, on small and large input."""
+"""The main calls through Python, the command line, the queues and HTTP, small and large."""
 
 import re
 import statistics

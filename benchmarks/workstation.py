@@ -34,7 +34,7 @@ TIME_A_CLICK = """() => new Promise((resolve) => {
   addEventListener('pointerup', () => {
     const [began, before] = [performance.now(), shown()];
     const check = () => {
-      const ready = shown() !== before && sources().length === 8 && sources().every((i) => i.complete);
+      const ready = shown() !== before && sources().filter((image) => image.complete).length === 8;
       requestAnimationFrame(ready ? () => resolve(performance.now() - began) : check);
     };
     check();

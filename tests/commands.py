@@ -16,7 +16,7 @@ def start(settings, *arguments, **options):
 
 
 def run(settings, *arguments, status=0, cwd=None):
-    """The JSON objects that it printed if asked to, else its output; or on failure, its complaint."""
+    """Its JSON objects if asked for, else its output; or on failure, its complaint."""
     process = start(settings, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=cwd)
     out, errors = process.communicate(timeout=600)
     assert process.returncode == status and "Traceback" not in errors, errors

@@ -1,3 +1,5 @@
+import csv
+import io
 from contextlib import nullcontext
 
 import pytest
@@ -40,7 +42,7 @@ def test_an_ambiguous_file_is_refused(tmp_path, content, cause):
 def test_text_comes_back_as_it_was_and_is_never_a_formula(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "round.csv"
     path.write_bytes(content := to_csv(["x", "y"], [{"x": text, "y": -1.5}]))
-    assert content.split(b"\r\n")[1].lstrip(b'"')[:1] not in (b"=", b"+", b"-", b"@")
+    assert list(csv.reader(io.StringIO(content.decode())))[1][0][0] not in "=+-@"
     assert read_rows(path, needs_one_of=XY)[0].values == {"x": text, "y": "-1.5"}
 
 

@@ -9,7 +9,8 @@ from parfocal.images.volume import Volume
 def test_the_same_content_is_kept_once(tmp_path):
     volume = Volume(tmp_path / "home")
     (tmp_path / "a").write_bytes(b"pixels")
-    assert volume.put_file(tmp_path / "a") == (file := volume.put_bytes(b"pixels"))
+    file = volume.put_bytes(b"pixels")
+    assert volume.put_file(tmp_path / "a") == file
     assert volume.path(file).read_bytes() == b"pixels"
     assert not list(volume.transit.iterdir())
     with pytest.raises(Unavailable, match="share one PARFOCAL_HOME"):

@@ -182,9 +182,8 @@ def test_two_users_share_the_microscope(person, lab):
     ben.press("Ask to join")
     ann.sees("asks to join")
     ann.press("Admit")
-    ben.page.wait_for_function(
-        "() => document.querySelector('.picture canvas')?.getContext('2d').getImageData(500, 9, 1, 1).data[3]"
-    )
+    pixel = "document.querySelector('.picture canvas')?.getContext('2d').getImageData(500, 9, 1, 1)"
+    ben.page.wait_for_function(f"() => {pixel}?.data[3]")
     expect(ben.button("Autofocus")).to_be_disabled()
     ann.page.mouse.move(*ann.on_screen(PICTURE, 256, 192))
     expect(ben.page.locator(".pointer")).to_have_attribute(

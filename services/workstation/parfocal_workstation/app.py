@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from parfocal.client import Lab
@@ -110,15 +111,15 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.station.room.close()
 
 
-def _refusal(request: Request, error: Exception) -> JSONResponse:
+async def _refusal(request: Request, error: Exception) -> JSONResponse:
     if request.method != "GET" and (visit := getattr(request.state, "visit", None)):
         with suppress(ParfocalError):
-            visit.record("failed", f"{visit.route}: {error}")
+            await run_in_threadpool(visit.record, "failed", f"{visit.route}: {error}")
     status = next(status for kind, status in STATUSES if isinstance(error, kind))
     return JSONResponse({"detail": str(error)}, status)
 
 
-def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     """One line, and without the value: it may be a password."""
     fault = error.errors()[0]
     where = ".".join(map(str, fault["loc"][1:]))

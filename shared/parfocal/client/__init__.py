@@ -20,7 +20,7 @@ class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls, AccountC
     def acting_as(
         self, user: str, progress: OnProgress | None = None, prompt: OnPrompt | None = None
     ) -> "Lab":
-        """The same connection in another user's name, for a server that has checked who they are."""
+        """The same connection in another user's name, for a server that knows who they are."""
         return Lab(self._node, progress, prompt, user)
 
 

@@ -39,7 +39,7 @@ class Sharing(Form):
 @router.get("/users")
 def list_users(visit: Anyone) -> list[Account]:
     visit.require(visit.is_staff or visit.has("administrator"), "Viewers cannot list users.")
-    hidden = {} if visit.is_staff else {"shared_cases": [], "shared_slides": []}
+    hidden: dict[str, list] = {} if visit.is_staff else {"shared_cases": [], "shared_slides": []}
     return [account.model_copy(update=hidden) for account in visit.lab.users()]
 
 

@@ -57,8 +57,9 @@ class Connection:
             self.seat.is_staff = not set(STAFF).isdisjoint(account.roles)
             scene, picture = self._room.scene(self.seat), self._room.picture
             looking = scene.may_watch and self.seat.watching
-            if looking and recorded != (recorded := _subject(scene)):
-                await run_in_threadpool(self._visit.saw, recorded)
+            if looking and recorded != (subject := _subject(scene)):
+                await run_in_threadpool(self._visit.saw, subject)
+                recorded = subject
             if sent_text != (sent_text := scene.model_dump_json()):
                 await self._socket.send_text(sent_text)
             if (

@@ -156,20 +156,24 @@ def controls(visit: Anyone, request: Controlling) -> None:
             request.action != "hand over" or bool(can_drive), f"{other} is only a viewer."
         )
     visit.record("changed", f"the microscope's controls: {request.action} {other}".strip())
-    if request.action in ("take", "hand over", "admit", "follow"):
+    if request.action not in ("ask", "release"):
         room.take_controls(me)
-    deeds: dict[str, Callable[[], object]] = {
-        "take": lambda: None,
-        "release": lambda: room.release_controls(me),
-        "ask": lab.ask_for_controls,
-        "hand over": lambda: (lab.hand_over(other), room.take_controls(other)),
-        "admit": lambda: lab.admit(other),
-        "dismiss": lambda: lab.dismiss(other),
-        "follow": lambda: room.tracker.follow(me),
-        "unfollow": lambda: (lab.take_controls(), room.tracker.follow(None)),
-    }
     with lab:
-        deeds[request.action]()
+        match request.action:
+            case "release":
+                room.release_controls(me)
+            case "ask":
+                lab.ask_for_controls()
+            case "hand over":
+                lab.hand_over(other)
+                room.take_controls(other)
+            case "admit":
+                lab.admit(other)
+            case "dismiss":
+                lab.dismiss(other)
+            case "follow" | "unfollow":
+                lab.take_controls()
+                room.tracker.follow(me if request.action == "follow" else None)
     room.refresh()
 
 
