@@ -29,12 +29,12 @@ from parfocal.slides.voting import elect
 CHART = Path(__file__).parents[1] / "docs" / "paper-experiments.png"
 CAMERA = Condition(zoom=0.5)
 SHRINK = 4  # of a field, to an eighth of the slide's resolution, which both maps hold
-VOTED_FIELDS = 100
+VOTED_FIELDS = 50
 LOCATED_FIELDS = 20
 NOISES_PX = (0, 0.5, 1, 2)  # of the shrunk field
 BASES = (5, 10, 20, 50, 100, 200, 500)
 GAMMAS = (0.1, 0.3, 1, 3, 10)
-ANGLES_DEG = (0, 4, 8, 12, 45, 90, 180)
+ANGLES_DEG = (0, 6, 12, 45, 135)
 DETECTORS = {"glands": "junctions (the paper's)", "blobs": "blobs (the default)"}
 
 Curves = dict[str, list[float]]

@@ -10,6 +10,7 @@ UNLIT_SHARE = 0.3  # of the brightest pixels' level
 UNLIT_RANGE = 8  # grey levels
 UNLIT_WIDTH = 31  # pixels; anything narrower may be tissue
 UNLIT_RIM = 6
+LIGHT_SAMPLES = 16  # along each side
 
 
 class Field:
@@ -17,7 +18,7 @@ class Field:
         self.size = (rgb.shape[1], rgb.shape[0])
         self.side = math.sqrt(math.prod(self.size))  # of a square with its area
         self._shrink = max(int(self.side / KEPT_SIDE), 1)
-        self._pixels = _unlit_filled(_resized(rgb, self._shrink))
+        self._pixels = _evenly_lit(_unlit_filled(_resized(rgb, self._shrink)))
 
     def shrunk(self, shrink: float) -> np.ndarray:
         """The picture whose point z shows the field's `shrink * z`."""
@@ -27,6 +28,20 @@ class Field:
 def _resized(rgb: np.ndarray, shrink: float) -> np.ndarray:
     interpolation = cv2.INTER_AREA if shrink > 1 else cv2.INTER_LINEAR
     return cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=interpolation)
+
+
+def _evenly_lit(rgb: np.ndarray) -> np.ndarray:
+    """Divide by a fitted vignette, whose slope at the edges would pass for faint tissue."""
+
+    def terms(height: int, width: int) -> np.ndarray:
+        y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+        return np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y])
+
+    shape = (LIGHT_SAMPLES, LIGHT_SAMPLES)
+    samples = cv2.resize(rgb.mean(axis=2), shape, interpolation=cv2.INTER_AREA)
+    weights = np.linalg.lstsq(terms(*shape).reshape(samples.size, -1), np.log1p(samples).ravel())[0]
+    light = np.exp(terms(*rgb.shape[:2])[..., 1:] @ weights[1:])
+    return (rgb / light[..., None]).astype(np.float32)
 
 
 def _unlit_filled(rgb: np.ndarray) -> np.ndarray:
@@ -39,4 +54,4 @@ def _unlit_filled(rgb: np.ndarray) -> np.ndarray:
     unlit = cv2.dilate((flat & dark).astype(np.uint8), with_rim) > 0
     if unlit.all() or not unlit.any():
         return rgb
-    return np.where(unlit[..., None], rgb[~unlit].mean(axis=0).astype(np.uint8), rgb)
+    return np.where(unlit[..., None], rgb[~unlit].mean(axis=0), rgb)

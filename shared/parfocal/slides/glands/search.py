@@ -22,6 +22,7 @@ FIELD_SIDES = tuple(40 * 2 ** (step / 6) for step in range(13))
 MIN_FIELD_PX = 32
 MAX_ASPECT = 8
 MAX_CANDIDATES = 12
+RIVAL_SHARE = 0.15  # of a confirmed place's inliers; with fewer, another cannot fit equally
 SAME_PLACE = 0.1  # of the field's diagonal
 EQUAL_FIT = 0.1  # in correlation
 
@@ -64,6 +65,8 @@ class Sections:
         for candidate in candidates:
             slide_id = ids[candidate.slide]
             confirmed = [trial for trial in trials if trial.match.confirmed]
+            if confirmed and candidate.inliers < RIVAL_SHARE * confirmed[0].candidate.inliers:
+                break
             if _is_among(confirmed, slide_id, candidate.matrix, field):
                 continue
             if match := verify(field, self._pixels(slide_id), candidate.matrix):
