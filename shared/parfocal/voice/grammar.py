@@ -12,7 +12,8 @@ from parfocal.voice.commands import COMMANDS, wordings
 _NOT_IN_DICTIONARY = {"retrievals": "R IH T R IY V AH L Z"}
 _START, _FINISH = 0, 1
 _DITHER = 3e-4  # the acoustic model has never met digital silence
-_LOG_BASE = 1.0001
+_LOG_BASE = 1.0001  # of pocketsphinx's scores
+_BEAMS = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}  # wide, since the grammar is small
 
 
 @dataclass(frozen=True)
@@ -21,28 +22,33 @@ class Proposal:
     lead: float  # of the words' score over that of the best free string of phones
 
 
+@dataclass(frozen=True)
+class _Path:
+    text: str
+    score: float
+
+
 class Grammar:
+    """Threads can share it, and take turns."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         # Scoring every state in every frame makes scores from different searches comparable.
-        self._decoder = decoder = Decoder(
-            lm=None, loglevel="FATAL", compallsen=True, bestpath=False,
-            beam=1e-80, pbeam=1e-80, wbeam=1e-60,
-        )  # fmt: skip
+        decoder = Decoder(lm=None, loglevel="FATAL", compallsen=True, bestpath=False, **_BEAMS)
         for word, phones in _NOT_IN_DICTIONARY.items():
             decoder.add_word(word, phones)
         decoder.add_fsg("commands", decoder.create_fsg("commands", _START, _FINISH, _arcs()))
         decoder.add_allphone_file("phones", get_model_path("en-us/en-us-phone.lm.bin"))
+        self._decoder = decoder
 
     def propose(self, sound: np.ndarray) -> Proposal | None:
         dither = np.random.default_rng(0).normal(scale=_DITHER, size=len(sound))
         pcm = ((sound + dither) * np.iinfo(np.int16).max).astype(np.int16).tobytes()
-        command, phones = self._search("commands", pcm), self._search("phones", pcm)
-        if command is None or phones is None:
-            return None
-        return Proposal(command[0], command[1] - phones[1])
+        if (command := self._search("commands", pcm)) and (phones := self._search("phones", pcm)):
+            return Proposal(command.text, command.score - phones.score)
+        return None
 
-    def _search(self, name: str, pcm: bytes) -> tuple[str, float] | None:
+    def _search(self, name: str, pcm: bytes) -> _Path | None:
         with self._lock:
             self._decoder.activate_search(name)
             self._decoder.reinit_feat()  # forget the last recording's noise
@@ -50,7 +56,7 @@ class Grammar:
             self._decoder.process_raw(pcm, full_utt=True)
             self._decoder.end_utt()
             best = self._decoder.hyp()
-        return (best.hypstr, math.log(best.score, _LOG_BASE)) if best and best.score else None
+        return _Path(best.hypstr, math.log(best.score, _LOG_BASE)) if best and best.score else None
 
 
 def _arcs() -> list[tuple[int, int, float, str]]:

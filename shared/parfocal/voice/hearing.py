@@ -6,18 +6,24 @@ A grammar finds a command in any sound. So it only proposes, and two rejectors w
 from functools import cache
 
 from parfocal.voice.audio import RATE_HZ, read_wav, trim
-from parfocal.voice.commands import COMMANDS, Parsed, parse
+from parfocal.voice.commands import Parsed, parse
 from parfocal.voice.grammar import Grammar
 from parfocal.voice.witness import Witness
 
 LONGEST_COMMAND_S = 5
-# These three were chosen on the tuning set of benchmarks/voice.py.
-LEAST_LEAD = -300
-LEAD_PER_DOUBT = 1000
-# What acts on the microscope needs more evidence than what changes only the screen.
-MOST_DOUBT = {"microscope": 1.5, "any": 2.0, "cells": 3.5}
 
-_VIEWS = {command.id: command.view for command in COMMANDS}
+# These were chosen on the tuning set of benchmarks/voice.py.
+LEAD_PER_DOUBT = 1000
+MOST_DOUBT = 1.5
+# Commands that move nothing may be less sure, the more so the less any talk resembles them.
+MOST_DOUBT_IF_HARMLESS = {
+    "stop": 2.0,
+    **dict.fromkeys(("transfer", "open_image", "save_image", "search", "clinical_data"), 3.5),
+    **dict.fromkeys(("show_video", "show_retrievals", "first_retrievals"), 7.0),
+    **dict.fromkeys(("next_retrievals", "previous_retrievals"), 7.0),
+    "segment": 10.0,
+}
+
 # How the witness may write a command. "Change to" is left out: it is also unfinished talk.
 _RESPELLINGS = {"retrievals": "retrieval", "show two": "show to", "show four": "show for"}
 
@@ -29,14 +35,11 @@ def hear(wav: bytes) -> Parsed | None:
         return None
     grammar, witness = _listeners()
     proposal = grammar.propose(sound)
-    if proposal is None or proposal.lead < LEAST_LEAD:
-        return None
-    command = parse(proposal.words)
-    if command is None:
+    if proposal is None or (command := parse(proposal.words)) is None:
         return None
     doubt = witness.doubt(sound, _spellings(proposal.words, command.phrase))
     doubt -= proposal.lead / LEAD_PER_DOUBT
-    return command if doubt <= MOST_DOUBT[_VIEWS[command.id]] else None
+    return command if doubt <= MOST_DOUBT_IF_HARMLESS.get(command.id, MOST_DOUBT) else None
 
 
 @cache

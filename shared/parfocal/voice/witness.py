@@ -16,7 +16,7 @@ from parfocal.voice.recogniser import END, Recogniser, Step
 _PAUSES = (RATE_HZ // 10, RATE_HZ // 2)  # without them the model stammers on short sounds
 _SURELY_FINISHED = 0.85  # the probability that the transcript ends after the command
 _CONFUSED = 4.0  # that the recogniser can make no sense of a sound is no evidence for a command
-_HOPELESS = 14.0  # a surprise beyond which no transcript is followed
+_HOPELESS = 18.0  # a surprise beyond which no transcript is followed
 _LONGEST_TOKENS = 16
 _PUNCTUATION = ".,!?"
 
