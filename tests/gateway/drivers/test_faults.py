@@ -1,13 +1,15 @@
 """Each serial driver, with a line or a controller that fails."""
 
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 from parfocal.errors import Unavailable
+from parfocal_gateway.drivers.line import Line
+from parfocal_gateway.drivers.opener import DIALECTS
 from parfocal_gateway.hardware import Halted
-from tests.gateway.drivers.rig import FAR, NEAR, START
+from tests.gateway.drivers.rig import FAR, NEAR, START, describe_part
 from tests.gateway.drivers.wire.cable import Fault
 from tests.servers import until
 
@@ -71,15 +73,25 @@ def test_what_comes_unasked_is_not_an_answer(wired, name):
 
 
 @each_driver
-def test_a_late_position_is_not_taken_for_a_later_one(hasty, name):
-    rig = hasty(name)
-    for late_by, um in ((1, 2000), (2, 3000), (5, 4000)):
-        rig.cable.faults[ANSWERED[name][0]] = Fault(late_by=late_by)
-        while rig.cable.faults:
-            with suppress(Unavailable):
-                rig.position()
-        rig.push(um)
-        assert eventually(rig.position) == rig.place(um)
+def test_a_late_reply_is_not_taken_for_a_later_one(plug, name):
+    """Of the line alone, since a driver's second reading would hide the mistake."""
+    (driver, kind), request = name.split(), ANSWERED[name][0]
+    cable = plug(driver)
+    part = describe_part(kind, driver, port=str(cable.path), **HASTY)
+    with closing(Line(part, DIALECTS[driver], print)) as line:
+
+        def ask():
+            return line.ask(request, r".*\d")[0]
+
+        for late_by in (1, 3):
+            before = eventually(ask)
+            cable.faults[request] = Fault(late_by=late_by)
+            while cable.faults:
+                with suppress(Unavailable):
+                    ask()
+            for axis in cable.controller.axes.values():
+                axis.put(axis.at + 100)
+            assert eventually(ask) != before
 
 
 @each_driver
