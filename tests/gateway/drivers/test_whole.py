@@ -7,7 +7,7 @@ import pytest
 import parfocal
 from parfocal.settings import load_settings
 from parfocal_gateway import check
-from tests.cli.test_commands import run
+from tests.commands import run
 from tests.gateway.drivers.rig import FAR, NEAR, START
 from tests.servers import until
 

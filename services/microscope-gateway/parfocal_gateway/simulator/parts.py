@@ -20,6 +20,8 @@ NOISE_MARGIN = 1 << 16
 
 def _share_travelled(distance_um: float, world: World, halt: threading.Event) -> float:
     duration_s, start = distance_um / world.settings.speed_um_per_s, time.monotonic()
+    if halt.is_set():
+        return 0
     if not halt.wait(duration_s):
         return 1
     return min((time.monotonic() - start) / duration_s, 0.999) if duration_s else 0
