@@ -28,6 +28,7 @@ from parfocal.images.picture import encode_png
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
 from parfocal.smears.finding import find_cells
+from parfocal.smears.layer import without_glare
 from parfocal.smears.tally import Tally
 from parfocal.store import jobs
 from parfocal.store.screens import as_part, findings_of
@@ -74,9 +75,10 @@ class Screener:
     def screen_frame(self, query: ScreenFrame) -> Findings:
         size = (query.image.shape[1], query.image.shape[0])
         own = route.grown((0, 0, *size), -route.margin_px(query.plan.pixel_size_um), size)
-        findings = self._find(query.plan, query.image, own, query.matrix)
-        # The glass may reach further than its map, and nobody could drive back there.
         slide = slide_with_id(self._store, query.plan.slide_id)
+        image = without_glare(query.image, query.matrix, (slide.width, slide.height))
+        findings = self._find(query.plan, image, own, query.matrix)
+        # The glass may reach further than its map, and nobody could drive back there.
         cells = [
             cell
             for cell in findings.cells

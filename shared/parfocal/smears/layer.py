@@ -9,6 +9,7 @@ from parfocal.contracts.screening import Layer
 SIDE_PX = 512  # at most; red cells and the gaps between them still show
 COVERED_DENSITY = 0.12  # in green; anything paler is glass
 REDDEST_GLASS = 0.75  # green over red; where no glass shows, the brightest spots are red cells
+GLASS_PERCENTILE = 90
 
 # Shares of a field that cells cover.
 LEAST_COVER = 0.0001  # a lone lymphocyte covers more
@@ -28,6 +29,20 @@ def turn_of(sample: np.ndarray) -> int:
     if cover > MOST_COVER:
         return 2
     return 0 if cover >= SPARSE_COVER else 1 if cover >= LEAST_COVER else 3
+
+
+def without_glare(image: np.ndarray, to_slide: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Beyond the edge of a slide of `size`, nothing stays brighter than the slide's own glass.
+
+    The bare lamp would pass for the glass, and the smear's tinted glass for one large cell.
+    """
+    rows, columns = np.ogrid[: image.shape[0], : image.shape[1]]
+    x, y = (across * columns + down * rows + shift for across, down, shift in to_slide)
+    on_slide = (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
+    if on_slide.all() or not on_slide.any():
+        return image
+    glass = np.percentile(image[on_slide], GLASS_PERCENTILE, axis=0).astype(np.uint8)
+    return np.where(on_slide[..., None], image, np.minimum(image, glass))
 
 
 def _cover(image: np.ndarray) -> float:
