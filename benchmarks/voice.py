@@ -1,14 +1,14 @@
 """How many spoken commands are heard, and how much ordinary talk is obeyed."""
 
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import islice, starmap
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
+import typer
 
 from benchmarks.utterances import ROOMS, Room, Voice, utterance
 from parfocal.cli.terminal import say_table
@@ -80,12 +80,14 @@ def _row(name: str, outcomes: Sequence[Outcome]) -> list[str]:
     return [name, heard, str(wrong), f"{obeyed}/{len(talk)}"]
 
 
-def main(part: str = "report") -> None:
+def main(part: str = "report", one_in: int = 3) -> None:
+    """Each voice takes one trial in `one_in`, and the next voice takes the following ones."""
     by_voice = {}
-    for voice in VOICES[part]:
+    for turn, voice in enumerate(VOICES[part]):
         name = f"{voice.engine} {voice.name}"
         if voice.installed():
-            by_voice[name] = [_attempt(trial) for trial in trials(part, voice)]
+            share = islice(trials(part, voice), turn % one_in, None, one_in)
+            by_voice[name] = [_attempt(trial) for trial in share]
         else:
             print(f"{name} is not installed, and is left out")
     if not by_voice:
@@ -102,4 +104,4 @@ def main(part: str = "report") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    typer.run(main)
