@@ -9,7 +9,7 @@ from parfocal.cells.folds import assign_folds
 from parfocal.cells.metric import Opinion, fit_metric
 
 FOLDS = 5
-FALSE_ALARMS = 0.018  # the share of its own cells that a library gives up, to catch unknown kinds
+FALSE_ALARMS = 0.0165  # the share of its own cells that a library gives up, to catch unknown kinds
 REMOTE_MARGIN = 1.25  # beyond the library's own outliers
 BLUR_MARGIN = 0.72  # below the library's own softest cells
 OUTLIERS = 0.01
