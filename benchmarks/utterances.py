@@ -96,8 +96,8 @@ def _piper_voice(name: str) -> Any:
     from piper import PiperVoice
 
     stem = f"en/{name.replace('-', '/')}/{name}.onnx"
-    files = [hf_hub_download("rhasspy/piper-voices", stem + end) for end in ("", ".json")]
-    return PiperVoice.load(*files)
+    model, settings = (hf_hub_download("rhasspy/piper-voices", stem + end) for end in ("", ".json"))
+    return PiperVoice.load(model, settings)
 
 
 _ENGINES = {"espeak-ng": _espeak, "flite": _flite, "piper": _piper}
