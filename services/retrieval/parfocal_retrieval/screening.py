@@ -31,7 +31,7 @@ from parfocal.smears.finding import find_cells
 from parfocal.smears.layer import without_glare
 from parfocal.smears.tally import Tally
 from parfocal.store import jobs
-from parfocal.store.screens import as_part, findings_of
+from parfocal.store.screens import as_part, findings_so_far
 from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal_retrieval.planning import make_plan, promising_first, version_of
 from parfocal_retrieval.replica import Replicas, Searchable
@@ -67,7 +67,7 @@ class Screener:
                     fields.append(self._from_map(step.plan, pixels, core))
                     if not self._is_needed(step, fields):
                         break
-        return Part(step.number, as_part(step.number, fields))
+        return Part(step.number, as_part(fields))
 
     def plan_live(self, query: PlanLiveScreen) -> Route:
         return self._route(query.order, query.pixel_size_um, query.objective)
@@ -103,7 +103,8 @@ class Screener:
         if step.plan.count is None:
             return True
         generous = step.plan.model_copy(update={"count": step.plan.count + SPARE_CELLS})
-        return not Tally(generous, [*findings_of(self._store, step.job_id, step.number), *own]).full
+        earlier = findings_so_far(self._store, step.job_id, step.number)
+        return not Tally(generous, [*earlier, *own]).full
 
     def _from_map(self, plan: Plan, pixels: reader.Slide, core: Box) -> Findings:
         size = (pixels.width, pixels.height)

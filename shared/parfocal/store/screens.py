@@ -1,6 +1,6 @@
 """Screens and their reports. Both outlive their slide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -10,7 +10,7 @@ from parfocal.contracts.screens import Report, Screen, ScreenSummary
 from parfocal.contracts.slides import Slide
 from parfocal.errors import Conflict, Unknown
 from parfocal.store import jobs
-from parfocal.store.arrays import Arrays
+from parfocal.store.arrays import Arrays, unpack
 from parfocal.store.cases import get_case
 from parfocal.store.port import Reader, Store
 from parfocal.store.tables import Table
@@ -58,25 +58,32 @@ def put_report(transaction: Transaction, report: Report) -> None:
     _REPORTS.put(transaction, f"{report.screen.id}/{report.version}", report)
 
 
-def as_part(number: int, fields: Sequence[Findings]) -> Arrays:
-    content = _FINDINGS.dump_json(list(fields))
-    return {"number": np.array([number]), "findings": np.frombuffer(content, np.uint8)}
+def as_part(fields: Sequence[Findings]) -> Arrays:
+    return {"findings": np.frombuffer(_FINDINGS.dump_json(list(fields)), np.uint8)}
 
 
-def findings_of(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
-    """What a job's finished steps found, in the order of its route."""
-    for part in jobs.parts(store, job_id):
-        if before is not None and part["number"][0] >= before:
-            return
-        yield from _FINDINGS.validate_json(part["findings"].tobytes())
+def findings_of(store: Store, job_id: str) -> Iterator[Findings]:
+    """What all of a job's steps found, in the order of its route."""
+    return _findings_in(jobs.parts(store, job_id))
+
+
+def findings_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
+    """The same while the job runs: of the steps that have finished, up to one's number."""
+    table = f"parts/{job_id}"
+    keys = [key for key in store.keys(table) if before is None or int(key) < before]
+    return _findings_in(unpack(packed) for packed in store.get(table, keys) if packed)
 
 
 def pictures_in_use(store: Store) -> Iterator[str]:
     """No cell ever leaves its screen, so these include the pictures of every report."""
     for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
         if job.title == ScreenSlide.title:
-            yield from (
-                cell.picture for field in findings_of(store, job.id) for cell in field.cells
-            )
+            for field in findings_so_far(store, job.id):
+                yield from (cell.picture for cell in field.cells)
     for key in store.keys(SCREENS.name):
         yield from (cell.picture for cell in get_screen(store, key).cells)
+
+
+def _findings_in(parts: Iterable[Arrays]) -> Iterator[Findings]:
+    for part in parts:
+        yield from _FINDINGS.validate_json(part["findings"].tobytes())
