@@ -42,6 +42,11 @@ def hear(wav: bytes) -> Parsed | None:
     return command if doubt <= MOST_DOUBT_IF_HARMLESS.get(command.id, MOST_DOUBT) else None
 
 
+def warm_up() -> None:
+    """Load the models now, so that the first command does not wait for them."""
+    _listeners()
+
+
 @cache
 def _listeners() -> tuple[Grammar, Witness]:
     return Grammar(), Witness()
