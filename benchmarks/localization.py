@@ -201,10 +201,10 @@ def which_slide(count: int) -> None:
         for seed in range(count):
             write_tissue_slide(path := folder / "slide.tiff", ARCHIVE_SIDE, seed)
             lab.add_slide(path, name=str(seed))
-            if seed % 2 == 0:
-                specimen = Specimen(path)
-                for condition, fields in truths.items():
-                    fields.append((str(seed), next(specimen.fields(condition, seed=seed))))
+            for condition, every in (("plain", 2), ("zoom 5", max(count // 8, 1))):
+                if seed % every == 0:
+                    truth = next(Specimen(path).fields(condition, seed=seed))
+                    truths[condition].append((str(seed), truth))
         print(f"{'slide named':12}{HEADING} | {HEADING}  (among {count})")
         for condition, fields in truths.items():
             named, among = Tally(), Tally()
