@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
 
+from parfocal import BadInput
 from parfocal.cells.description import describe
-from parfocal.cells.evaluation import evaluate
+from parfocal.cells.evaluation import judge_fold, plan_folds, summarise
 from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.segmentation import segment
 from parfocal.images.picture import read_picture
 from tests.cells.made_up import LYMPHOID, Library, cells, no_cases
+
+
+def evaluate(vectors, labels, cases, folds=10):
+    fold_of = plan_folds(labels, cases, folds)
+    judged = [judge_fold(vectors, labels, cases, fold_of == fold) for fold in np.unique(fold_of)]
+    return summarise(labels, judged)
 
 
 def test_folds_keep_cases_whole_and_share_out_each_class():
@@ -19,11 +26,9 @@ def test_folds_keep_cases_whole_and_share_out_each_class():
 
 def test_evaluation_scores_both_metrics_and_finds_the_mislabelled_cell():
     vectors, labels = cells(LYMPHOID, 20)
-    labels[3], heard = "MCL", []
-    result = evaluate(
-        vectors, labels, no_cases(labels), folds=4, progress=lambda *step: heard.append(step)
-    )
-    assert result.classes == LYMPHOID and heard[-1] == (4, 4)
+    labels[3] = "MCL"
+    result = evaluate(vectors, labels, no_cases(labels), folds=4)
+    assert result.classes == LYMPHOID
     for score in (result.default, result.paper):
         assert score.confusion.shape == (4, 5)
         assert score.confusion.sum(axis=1).tolist() == [19, 20, 21, 20]
@@ -43,7 +48,7 @@ def test_knowing_a_case_does_not_pass_for_knowing_a_class():
 def test_there_are_no_more_folds_than_cases_and_never_one():
     vectors, labels = cells(LYMPHOID, 6)
     assert evaluate(vectors, labels, np.tile(["a", "b", "c"], 8)).folds == 3
-    with pytest.raises(ValueError, match="two cases"):
+    with pytest.raises(BadInput, match="two cases"):
         evaluate(vectors, labels, np.full(24, "a"))
 
 

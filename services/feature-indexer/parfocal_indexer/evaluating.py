@@ -1,26 +1,48 @@
-"""Cross-validating a library."""
+"""Cross-validating a library, a step for each fold."""
 
-from parfocal.bus.service import Context, Finish
+import numpy as np
+
+from parfocal.bus.service import Context, Finish, Part, Split
 from parfocal.cells.description import VERSION
-from parfocal.cells.evaluation import Score, evaluate
-from parfocal.contracts.libraries import EvaluateLibrary, Evaluation, Scores, Suspect
-from parfocal.errors import BadInput
-from parfocal.store.libraries import LIBRARIES, cells_of, check_version, read_chunks, sample
+from parfocal.cells.evaluation import Score, judge_fold, plan_folds, summarise
+from parfocal.contracts.libraries import (
+    EvaluateLibrary,
+    Evaluation,
+    EvaluationStep,
+    JudgeFold,
+    Library,
+    Scores,
+    SummariseFolds,
+    Suspect,
+)
+from parfocal.errors import BadInput, Conflict
+from parfocal.store import jobs
+from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, check_version, read_chunks, sample
 
 CELLS_PER_CLASS = 1000  # the paper's metric compares every pair
 SUSPECTS = 50
 
 
-def evaluate_library(context: Context, command: EvaluateLibrary) -> Finish:
-    library = LIBRARIES.named(context.store, command.library)
-    check_version(library, VERSION)
-    cells = sample(read_chunks(context.store, library, library.chunks), CELLS_PER_CLASS)
-    if cells is None:
-        raise BadInput(f"library {library.name!r} has no cells to evaluate")
-    try:
-        result = evaluate(cells.vectors, cells.labels, cells.cases.astype(str), folds=command.folds)
-    except ValueError as error:
-        raise BadInput(f"library {library.name!r} cannot be evaluated: {error}") from None
+def plan(context: Context, command: EvaluateLibrary) -> Split:
+    _, cells = _cells(context, command)
+    fold_of = plan_folds(cells.labels, cells.cases.astype(str), command.folds)
+    same = {"library": command.library, "sample": cells.key()}
+    steps = [
+        JudgeFold(number=fold, held=np.flatnonzero(fold_of == fold).tolist(), **same)
+        for fold in np.unique(fold_of).tolist()
+    ]
+    return Split(steps, SummariseFolds(**same))
+
+
+def judge(context: Context, step: JudgeFold) -> Part:
+    _, cells = _cells(context, step)
+    held = np.isin(np.arange(len(cells)), step.held)
+    return Part(step.number, judge_fold(cells.vectors, cells.labels, cells.cases.astype(str), held))
+
+
+def conclude(context: Context, step: SummariseFolds) -> Finish:
+    library, cells = _cells(context, step)
+    result = summarise(cells.labels, list(jobs.parts(context.store, step.job_id)))
     looks = {cells.ids[suspect.row].decode(): suspect for suspect in result.suspects[:SUSPECTS]}
     evaluation = Evaluation(
         library=library.name,
@@ -35,6 +57,17 @@ def evaluate_library(context: Context, command: EvaluateLibrary) -> Finish:
         ],
     )
     return Finish(lambda _: evaluation)
+
+
+def _cells(context: Context, step: EvaluateLibrary | EvaluationStep) -> tuple[Library, Chunk]:
+    library = LIBRARIES.named(context.store, step.library)
+    check_version(library, VERSION)
+    cells = sample(read_chunks(context.store, library, library.chunks), CELLS_PER_CLASS)
+    if cells is None:
+        raise BadInput(f"library {library.name!r} has no cells to evaluate")
+    if isinstance(step, EvaluationStep) and step.sample != cells.key():
+        raise Conflict(f"library {library.name!r} changed meanwhile; evaluate it again")
+    return library, cells
 
 
 def _scores(score: Score) -> Scores:

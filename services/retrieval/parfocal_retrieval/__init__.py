@@ -26,11 +26,12 @@ def start(context: Context) -> Service:
             ScreenFrame: screener.screen_frame,
         },
         steps={ScreenSlide: screener.split, ScreenFields: screener.screen_fields},
-        warm_up=warm_up,
+        warm_up=partial(warm_up, replicas),
     )
 
 
-def warm_up() -> None:
+def warm_up(replicas: Replicas) -> None:
+    replicas.preload()
     examined = [examine(draw_cell(label, 0).image, Pick()) for label in KINDS]
     vectors = np.array([cell[1].vector for cell in examined if cell])
     labels = np.array(list(KINDS)[: len(vectors)])

@@ -1,5 +1,6 @@
 """What is kept of a library in memory: its model, and a short point for each cell."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from parfocal.cells.description import VERSION
 from parfocal.cells.model import Model
 from parfocal.cells.neighbours import Index
 from parfocal.contracts.libraries import Library
+from parfocal.errors import ParfocalError
 from parfocal.store.arrays import unpack
 from parfocal.store.libraries import (
     LIBRARIES,
@@ -54,6 +56,12 @@ class Replicas:
         while self._nbytes() > self._cap_bytes and len(self._loaded) > 1:
             del self._loaded[next(iter(self._loaded))]
         return library, current
+
+    def preload(self) -> None:
+        """The largest library takes longest, and may take longer than a query waits."""
+        if libraries := self._libraries.current().values():
+            with suppress(ParfocalError):  # its searches will say what is wrong
+                self.get(max(libraries, key=lambda library: library.size).name)
 
     def _nbytes(self) -> int:
         return sum(searchable.nbytes for searchable in self._loaded.values())

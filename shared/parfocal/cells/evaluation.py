@@ -1,6 +1,6 @@
 """Cross-validation of a library, through the very functions that a search uses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.model import Model, fit
 from parfocal.cells.neighbours import Index, paper_distances, smallest
 from parfocal.cells.vote import NEIGHBOURS, Decision, decide
+from parfocal.errors import BadInput
 
 PAPER_ATTRIBUTES = ("shape", "texture", "area")  # the paper leaves colour out
 
@@ -47,37 +48,41 @@ class Evaluation:
     suspects: list[Suspect]  # the likeliest first
 
 
-def evaluate(
-    vectors: np.ndarray,
-    labels: np.ndarray,
-    cases: np.ndarray,
-    *,
-    folds: int = 10,
-    progress: Callable[[int, int], None] | None = None,
-) -> Evaluation:
-    """Judge each cell by a model and neighbours from the other folds only.
+def plan_folds(labels: np.ndarray, cases: np.ndarray, folds: int) -> np.ndarray:
+    """Each cell's fold. There are no more folds than cases."""
+    groups = case_groups(np.asarray(cases, str))
+    if (folds := min(folds, len(np.unique(groups)))) < 2:
+        raise BadInput("cross-validation needs cells of two cases or more")
+    return assign_folds(np.unique(labels, return_inverse=True)[1], groups, folds)
 
-    `progress` is told the folds done and their number. ValueError without two folds to compare.
-    """
-    labels, cases = np.asarray(labels, str), np.asarray(cases, str)
-    names, numbers = np.unique(labels, return_inverse=True)
-    groups = case_groups(cases)
-    folds = min(folds, len(np.unique(groups)))
-    if folds < 2:
-        raise ValueError("cross-validation needs two folds, and cells of two cases or more")
-    fold_of = assign_folds(numbers, groups, folds)
-    decisions: dict[int, tuple[Decision, Decision]] = {}
-    for fold in range(folds):
-        held = fold_of == fold
-        model = fit(vectors[~held], labels[~held], cases[~held])
-        searches = _search(model, vectors[~held], labels[~held], vectors[held])
-        decisions.update(zip(np.flatnonzero(held).tolist(), searches, strict=True))
-        if progress:
-            progress(fold + 1, folds)
-    default, paper = zip(*(decisions[row] for row in range(len(labels))), strict=True)
-    classes = tuple(names.tolist())
-    scores = (_score(classes, labels, default), _score(classes, labels, paper))
-    return Evaluation(classes, folds, *scores, _suspects(labels, default))
+
+def judge_fold(
+    vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray, held: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The held cells' suggestions ('' for none), by a model and neighbours from the others only."""
+    model = fit(vectors[~held], labels[~held], cases[~held])
+    default, paper = zip(*_search(model, vectors[~held], labels[~held], vectors[held]), strict=True)
+    return {
+        "rows": np.flatnonzero(held),
+        "default": np.array([decision.suggestion or "" for decision in default]),
+        "confidence": np.array([decision.confidence for decision in default]),
+        "paper": np.array([decision.suggestion or "" for decision in paper]),
+    }
+
+
+def summarise(labels: np.ndarray, folds: Sequence[Mapping[str, np.ndarray]]) -> Evaluation:
+    rows, default, confidence, paper = (
+        np.concatenate([fold[name] for fold in folds])
+        for name in ("rows", "default", "confidence", "paper")
+    )
+    classes, truth = tuple(np.unique(labels).tolist()), labels[rows]
+    wrong = np.flatnonzero((default != "") & (default != truth))
+    suspects = [
+        Suspect(int(rows[n]), str(truth[n]), str(default[n]), float(confidence[n]))
+        for n in wrong[np.lexsort((rows[wrong], -confidence[wrong]))]
+    ]
+    scores = (_score(classes, truth, default), _score(classes, truth, paper))
+    return Evaluation(classes, len(folds), *scores, suspects)
 
 
 def _search(
@@ -93,18 +98,9 @@ def _search(
         yield default, decide(model, query, labels[rows], distances)
 
 
-def _score(classes: tuple[str, ...], labels: np.ndarray, decisions: tuple[Decision, ...]) -> Score:
-    columns = {name: column for column, name in enumerate([*classes, None])}
+def _score(classes: tuple[str, ...], labels: np.ndarray, suggestions: np.ndarray) -> Score:
+    columns = {name: column for column, name in enumerate([*classes, ""])}
     confusion = np.zeros((len(classes), len(columns)), int)
-    for label, decision in zip(labels, decisions, strict=True):
-        confusion[columns[label], columns[decision.suggestion]] += 1
+    for label, suggestion in zip(labels, suggestions, strict=True):
+        confusion[columns[label], columns[suggestion]] += 1
     return Score(confusion)
-
-
-def _suspects(labels: np.ndarray, decisions: tuple[Decision, ...]) -> list[Suspect]:
-    suspects = [
-        Suspect(row, label, decision.suggestion, decision.confidence)
-        for row, (label, decision) in enumerate(zip(labels.tolist(), decisions, strict=True))
-        if decision.suggestion is not None and decision.suggestion != label
-    ]
-    return sorted(suspects, key=lambda suspect: -suspect.confidence)

@@ -147,6 +147,22 @@ class EvaluateLibrary(LibraryCommand):
     folds: int = Field(10, ge=2, le=50)
 
 
+class EvaluationStep(Step):
+    service: ClassVar = INDEXER
+
+    library: Name
+    sample: str  # the key of the cells that the evaluation began with
+
+
+class JudgeFold(EvaluationStep):
+    number: int
+    held: list[int]
+
+
+class SummariseFolds(EvaluationStep):
+    pass
+
+
 class LibraryQuery(Query):
     service: ClassVar = INDEXER
 

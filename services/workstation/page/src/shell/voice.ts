@@ -2,8 +2,9 @@
 
 import { signal } from "@preact/signals";
 import { type Api, api, RAW, take } from "../api";
-import { perform } from "./commands";
+import { commands, perform } from "./commands";
 import { attempt, tell } from "./notices";
+import { route } from "./route";
 
 const SAMPLE_RATE = 16_000;
 const LONGEST_MS = 8000;
@@ -24,6 +25,11 @@ export const startTalking = attempt(async () => {
     voice.value = "idle";
   });
   if (!heard) return tell("No command was heard. Hold the button for as long as you speak.");
+  // A misheard word must not move a microscope that the user is not looking at.
+  const moves = commands.value.find(({ id }) => id === heard.id)?.view === "microscope";
+  if (moves && route.value.view !== "microscope") {
+    return tell(`Heard “${heard.phrase}”, which is obeyed only in the Microscope view.`);
+  }
   tell(`Heard “${heard.phrase}”.`);
   const feedback = await perform(heard.id, heard.number).catch((error: Error) => {
     speak(error.message);
