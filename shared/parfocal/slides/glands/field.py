@@ -5,11 +5,11 @@ import math
 import cv2
 import numpy as np
 
-KEPT_SIDE = 384  # at least; twice the largest size that is ever asked for
+KEPT_SIDE = 384  # at least; over twice the largest size that is ever asked for
 UNLIT_SHARE = 0.3  # of the brightest pixels' level
 UNLIT_RANGE = 8  # grey levels
 UNLIT_WIDTH = 31  # pixels; anything narrower may be tissue
-UNLIT_RIM = 6
+UNLIT_RIM = 6  # its blurred edge
 LIGHT_SAMPLES = 16  # along each side
 
 

@@ -23,7 +23,7 @@ from parfocal.slides.landmarks import Landmarks
 
 FINEST_SHRINK = 8.0  # of a slide; at 0.5 µm a pixel, a nucleus is then under two pixels wide
 MERGING_DISTANCE = 3.0
-RELIEF_SIGMA = 3.0
+RELIEF_SIGMA = 3.0  # smooth enough that its signs outlast a junction's wandering
 
 
 def find_landmarks(rgb: np.ndarray) -> Landmarks:

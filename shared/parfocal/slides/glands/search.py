@@ -55,9 +55,8 @@ class Sections:
         field = Field(field_rgb)
         table = self._tables.get(ids, lambda: Table([entries_of(self._load_map(i)) for i in ids]))
         shrinks = [field.side / side for side in FIELD_SIDES]
-        hits = joined(
-            [table.look_up(hash_field(find_landmarks(field.shrunk(s)), s)) for s in shrinks]
-        )
+        probes = [hash_field(find_landmarks(field.shrunk(shrink)), shrink) for shrink in shrinks]
+        hits = joined([table.look_up(batch) for batch in probes])
         return _verdict(self._try(field, ids, elect(hits, field.size, MAX_CANDIDATES)), field)
 
     def _try(self, field: Field, ids: Sequence[str], candidates: list[Candidate]) -> list[_Trial]:

@@ -18,14 +18,15 @@ from parfocal.slides.pose import compose, separation, similarity, step_of
 WORKING_SIDE = 128  # at most; the geometric mean of width and height
 MIN_SIDE = 16
 SETTLED = 0.003  # of the field's diagonal
-ALIGNING_SIGMAS = (3.0, 1.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
-HOPELESS = 0.15
-BENDING_SIGMA = 12.0
+ALIGNING_SIGMAS = (3.0, 1.5, *[0.5] * 6)  # one a round; blur lets the first ones reach further
+HOPELESS = 0.15  # a correlation that is not worth another round
+BENDING_SIGMA = 12.0  # working pixels; the slide bends only as a whole gland or more
 BENDING_STEPS = 3
 DAMPING = 0.1  # of the mean squared gradient; where there is less, the slide hardly bends
 WINDOW_SIGMA = 6.0
 FULL_CONTRAST = 0.5  # the variance of the relief from which a place has its full say
-MIN_CORRELATION = 0.55
+# Unrelated glands of one biopsy reach about 0.4 and 33; a pose that fits only in part, 0.6.
+MIN_CORRELATION = 0.65
 MIN_SIGNIFICANCE = 50.0  # correlation times the root of the area, since small areas agree by chance
 
 
@@ -46,24 +47,30 @@ def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match | None:
     if min(field.size) / shrink < MIN_SIDE:
         return None
     seen = _relief(field.shrunk(shrink))
-    tissue = np.minimum(blur(seen**2, WINDOW_SIGMA) / FULL_CONTRAST, 1) + 1e-6
+    tissue = _tissue(seen)
+    area = float(tissue.sum())
     size = (seen.shape[1], seen.shape[0])
     matrix = compose(matrix, similarity(shrink, 0))
     for sigma in ALIGNING_SIGMAS:
         scanned = _relief(slide.view(matrix, size))
         flow = _flow(blur(seen, sigma), blur(scanned, sigma))
         correlation = float(np.average(_correlations(seen, _bent(scanned, flow)), weights=tissue))
-        before, matrix = matrix, compose(matrix, _nearest_similarity(flow, tissue))
+        # Unevenly lit glass can pass for tissue in the field, and the flow means nothing there.
+        in_both = tissue * _tissue(scanned)
+        before, matrix = matrix, compose(matrix, _nearest_similarity(flow, in_both))
         finished = correlation < HOPELESS or separation(before, matrix, size) < SETTLED
         if finished and sigma == ALIGNING_SIGMAS[-1]:
-            return Match(
-                compose(matrix, similarity(1 / shrink, 0)), correlation, float(tissue.sum())
-            )
+            return Match(compose(matrix, similarity(1 / shrink, 0)), correlation, area)
     return None
 
 
 def _relief(rgb: np.ndarray) -> np.ndarray:
     return brightness(local_colours(rgb))
+
+
+def _tissue(relief: np.ndarray) -> np.ndarray:
+    """Weights from nearly 0 on glass to 1."""
+    return np.clip(blur(relief**2, WINDOW_SIGMA) / FULL_CONTRAST, 1e-6, 1)
 
 
 def _flow(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
