@@ -169,6 +169,8 @@ def test_a_point_picks_one_cell_of_a_field(stocked):
     for cell in smear.cells:
         assert stocked.search(smear.image, "blood", at=cell.centre).suggestion == cell.label
     assert stocked.search(smear.image, "blood", at=(1, 1)).reason == "no_cell"
+    x, y = cell.centre
+    assert len(stocked.segment(smear.image, region=(x - 60, y - 60, x + 60, y + 60)).cells) == 1
 
 
 def test_relabelling_and_removing_reach_the_next_search(lab, cell_folder):
@@ -213,7 +215,9 @@ def test_a_csv_file_brings_cases_clinical_data_and_clips(laptop, listing):
     ]
     for attributes in (None, ["shape"]):
         options = {"k": SIZE, "attributes": attributes, "exclude_case": "h-1"}
-        matches = laptop.search(query("monocyte"), "blood", **options).matches
+        result = laptop.search(query("monocyte"), "blood", **options)
+        assert result.left_out == SIZE / 5
+        matches = result.matches
         assert {match.case for match in matches} == {"H-0", "H-2", "H-3", "H-4"}
     assert matches[0].truth == "=flow" and matches[0].clinical["Age (y)"].isdigit()
     assert laptop.file(matches[0].videos[0].file).read_bytes() == b"moving pictures"
@@ -257,3 +261,15 @@ def test_a_sweep_deletes_only_old_files_that_nothing_names(stocked, smear_file, 
         os.utime(path, (0, path.stat().st_mtime - 2 * volume.GRACE_S))
     assert stocked.sweep().files == 1
     assert [path.name for path in set(before) - set(stored_files(stocked))] == [gone.image.file]
+
+
+def test_a_sweep_with_the_wrong_store_deletes_nothing(hospital, embedded, serve, cell_folder):
+    serve(hospital, "segmentation-worker", "feature-indexer")
+    with parfocal.connect(**hospital) as lab:
+        lab.add_cells(cell_folder, "blood")
+    with parfocal.connect(**embedded) as lab:
+        for path in stored_files(lab):
+            os.utime(path, (0, 0))
+        with pytest.raises(parfocal.Conflict, match="another store has files here"):
+            lab.sweep()
+        assert len(stored_files(lab)) == SIZE

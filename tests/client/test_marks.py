@@ -210,3 +210,13 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(marked, tmp_path, 
     (tmp_path / name).write_text(text)
     with pytest.raises(parfocal.BadInput, match=cause):
         marked.import_marks(tmp_path / name, "smear")
+
+
+def test_marks_that_differ_only_in_order_or_snapshot_are_both_kept(marked, smear_image, tmp_path):
+    a, b, c, d, notch = (0, 0), (100, 0), (100, 100), (0, 100), (50, 30)
+    for polygon in ([a, b, notch, c, d], [a, b, c, notch, d], [notch, c, b, a, d]):
+        marked.add_mark("smear", polygon=polygon)
+    for objective in ("40x", "100x", "100x"):
+        marked.add_mark(field=smear_image[400:900, 400:1100], objective=objective)
+    assert marked.export_marks("smear", tmp_path / "marks.csv") == 4
+    assert marked.import_marks(tmp_path / "marks.csv", "smear").added == 0

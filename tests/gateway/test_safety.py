@@ -179,3 +179,16 @@ def test_a_second_gateway_for_one_microscope_is_refused(hospital, serve, microsc
     for home in (hospital["home"], tmp_path / "another computer"):
         with pytest.raises(parfocal.Unavailable, match="already holds this microscope"):
             serve(settings | {"home": home}, "microscope-gateway")
+
+
+def test_the_process_that_holds_the_microscope_stays_until_anothers_move_ends(
+    connect, microscope_file
+):
+    file = microscope_file(speed_um_per_s=1000)
+    first, second = (connect(microscope_file=file) for _ in range(2))
+    first.microscope()
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(second.move, 1600, 450)
+        until(lambda: first.microscope().busy)
+        first.close()
+        assert moving.result().x_um == 1600

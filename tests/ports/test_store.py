@@ -107,7 +107,7 @@ def test_arrays_of_any_size_and_shape_come_back(store):
         "words": np.array(["é", "lymphocyte"]),
     }
     arrays.save_arrays(store, "map", saved)
-    for loaded in (arrays.load_arrays(store, "map"), arrays.unpack(arrays.pack(saved))):
+    for loaded in (arrays.StoredArrays(store, "map"), arrays.unpack(arrays.pack(saved))):
         assert loaded.keys() == saved.keys()
         for name, array in saved.items():
             np.testing.assert_array_equal(loaded[name], array, strict=True)

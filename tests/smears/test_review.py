@@ -139,3 +139,27 @@ def test_a_signed_report_changes_only_by_amendment(ann, screen, ready):
     assert ann.report(screen.id, 1) == first.model_copy(update={"superseded": True})
     with pytest.raises(Unknown, match="the last is 2"):
         ann.report(screen.id, 0)
+
+
+def test_the_signer_must_have_seen_every_class_and_every_change(ann, bob, screen, ready):
+    ready(ann, screen)
+    screen = bob.comment(screen.id, "Fine.")
+    with pytest.raises(Conflict, match="give revision"):
+        bob.sign(screen.id)
+    with pytest.raises(Conflict, match="whoever signs must have viewed"):
+        bob.sign(screen.id, revision=screen.revision)
+    assert bob.sign(screen.id, revision=ready(bob, screen).revision).state == "signed"
+
+
+def test_a_screen_follows_its_slide_to_the_right_patient(laptop, cell_folder, scrap_file, ready):
+    laptop.add_cells(cell_folder, "blood")
+    laptop.add_case("A-1", patient="wrong"), laptop.add_case("B-2", patient="rigth")
+    laptop.add_slide(scrap_file, "scrap", case="A-1")
+    screen = laptop.sign(ready(laptop, laptop.screen("scrap", "blood")).id)
+    with pytest.raises(Conflict, match="amend it first"):
+        laptop.set_slide_case("scrap", "B-2", replace=True)
+    laptop.amend(screen.id, "The slide was mislabelled.")
+    laptop.set_slide_case("scrap", "B-2", replace=True)
+    laptop.add_case("B-2", patient="right", replace=True)
+    assert laptop.sign(screen.id).case == "B-2"
+    assert [laptop.report(screen.id, version).patient for version in (1, 2)] == ["wrong", "right"]

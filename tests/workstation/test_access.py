@@ -11,6 +11,7 @@ from parfocal.images.picture import encode_png
 from parfocal.synthetic.smear import draw_cell
 from parfocal_workstation import guard, server, sessions
 from parfocal_workstation.app import create_app
+from parfocal_workstation.tracking import Whereabouts
 from tests.servers import until
 
 PASSWORD = "correct horse battery"
@@ -272,3 +273,34 @@ def test_the_trail_says_who_saw_changed_and_moved_what(site, smear_file):
         ("viewer", "was refused", f"GET /api/slides/{slide.id}/marks"),
     ]
     assert len(admin.get("/api/audit?containing=h-1").json()["entries"]) == 2
+
+
+def test_stop_needs_no_other_service(site, monkeypatch):
+    def away(*_):
+        raise parfocal.Unavailable("case-records is not running")
+
+    client = site.user("technologist")
+    site.now += 2 * sessions.RECHECK_S
+    for call in ("credentials", "audit"):
+        monkeypatch.setattr(parfocal.Lab, call, away)
+    assert client.get("/api/slides").status_code == 503
+    assert client.post("/api/microscope/stop").status_code == 200
+    assert site.lab.microscope().lease.stops == 1
+
+
+def test_typos_do_not_add_up_against_an_address(site, monkeypatch):
+    monkeypatch.setitem(sessions.FREE_GUESSES, "address", 2)
+    site.lab.add_user("ann", PASSWORD, ["viewer"])
+    for _ in range(3):
+        statuses = [sign_in(site.stranger(), "ann", word).status_code for word in ("x", PASSWORD)]
+        assert statuses == [401, 200]
+
+
+def test_a_watching_viewer_is_not_told_of_an_unshared_slide(site, smear_file):
+    viewer, slide = site.user("viewer"), site.lab.add_slide(smear_file)
+    site.lab.admit("VIEWER")
+    site.app.state.station.room.tracker.whereabouts = Whereabouts(slide=slide)
+    assert viewer.get("/api/microscope/scene").json()["whereabouts"]["slide"] is None
+    site.lab.share("viewer", slide_id=slide.id)
+    site.now += 2 * sessions.RECHECK_S
+    assert viewer.get("/api/microscope/scene").json()["whereabouts"]["slide"]["id"] == slide.id

@@ -14,9 +14,14 @@ def add(store: Store, query: AddCase) -> Case:
         case = CASES.get(transaction, key) or Case(
             id=key, accession=query.accession, patient=None, opened_by=query.actor
         )
-        if case.patient and query.patient and folded(case.patient) != folded(query.patient):
-            raise Conflict(f"case {case.accession!r} already belongs to another patient")
-        case = case.model_copy(update={"patient": case.patient or query.patient})
+        patient = (
+            (query.patient or case.patient) if query.replace else case.patient or query.patient
+        )
+        if folded(query.patient or "") not in ("", folded(patient or "")):
+            raise Conflict(
+                f"case {case.accession!r} belongs to another patient; replace corrects it"
+            )
+        case = case.model_copy(update={"patient": patient})
         CASES.put(transaction, key, case)
         return case
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from parfocal.bus.service import Finish
-from parfocal.contracts.base import Message, content_id, now
+from parfocal.contracts.base import Message, content_id, folded, now
 from parfocal.contracts.libraries import Problem
 from parfocal.contracts.marks import (
     AddedMarks,
@@ -83,7 +83,9 @@ def oldest_first(store: Store, query: ListMarks) -> list[Mark]:
 
 def _refuse_unseen_edit(store: Store, mark: Mark, query: EditMark) -> None:
     if query.revision is None:
-        seen = all(past.changed_by == query.actor for past in history(store, mark.id)[1:])
+        seen = all(
+            folded(past.changed_by) == folded(query.actor) for past in history(store, mark.id)[1:]
+        )
     else:
         seen = query.revision == mark.revision
     if not seen:
@@ -103,7 +105,9 @@ def _add(
     made, problems = [], list(problems)
     for number, mark in enumerate(marks, 1):
         if reason := _off_slide(mark.figure, slide):
-            problems.append(Problem(source=f"mark {number}", reason=reason))
+            problems.append(
+                Problem(source=f"a {mark.label or mark.figure.kind} mark", reason=reason)
+            )
             continue
         time = now()
         fields = (

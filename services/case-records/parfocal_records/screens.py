@@ -71,8 +71,7 @@ def _change(store: Store, change: Change, query: messages.ChangeScreen) -> Scree
         review.check_state(old, query)
         if (new := change(transaction, old, query, time)) == old:
             return old
-        stamp = {"revision": old.revision + 1, "changed_by": query.actor, "changed": time}
-        new = review.summed_up(new.model_copy(update=stamp))
+        new = review.revised(new, query.actor, time)
         put_screen(transaction, new)
         if isinstance(query, messages.Sign):
             put_report(transaction, _report(transaction, new, query))
@@ -89,6 +88,7 @@ def _set_case(reader: Reader, screen: Screen, query: messages.SetScreenCase, _: 
 
 
 def _report(reader: Reader, screen: Screen, query: messages.Sign) -> Report:
+    case_for(reader, SLIDES.get(reader, screen.slide_id), screen.case)
     return Report(
         version=screen.reports,
         screen=screen,

@@ -7,6 +7,7 @@ from parfocal.errors import Conflict
 from parfocal.store.arrays import array_table
 from parfocal.store.cases import get_case
 from parfocal.store.marks import erase_marks, hold_marks
+from parfocal.store.screens import refile_screens
 from parfocal.store.slides import SLIDES
 from parfocal.store.transaction import Transaction
 
@@ -29,6 +30,8 @@ def shelve(transaction: Transaction, slide: Slide, command: AddSlide) -> Slide:
                 f"this file is already slide {slide.name!r}, with another {fact}; "
                 "replace it to change that"
             )
+    if case and case != slide.case:
+        refile_screens(transaction, slide.id, case, command.actor)
     if folded(command.slide) not in map(folded, _names(slide)):
         changes["other_names"] = [*slide.other_names, command.slide]
     SLIDES.claim(transaction, command.slide, slide.id)

@@ -34,7 +34,7 @@ from parfocal.slides.stitching.registration import register_pairs
 from parfocal.slides.stitching.shading import flat_field
 from parfocal.slides.stitching.texture import Texture, fixed_pattern, pattern_sample
 from parfocal.store import jobs
-from parfocal.store.arrays import array_table, load_arrays, pack, save_arrays, unpack
+from parfocal.store.arrays import StoredArrays, array_table, pack, save_arrays, unpack
 from parfocal.store.transaction import Transaction
 from parfocal_indexer.shelving import shelve
 
@@ -63,7 +63,7 @@ def plan_matching(context: Context, command: StitchTiles) -> Split:
 
 
 def match(context: Context, step: MatchTiles) -> Part:
-    pattern = load_arrays(context.store, step.job_id)["pattern"]
+    pattern = StoredArrays(context.store, step.job_id)["pattern"]
     textures, thumbnails = {}, {}
     for index, tile in step.tiles.items():
         pixels = _read(context, tile, step.size)

@@ -38,6 +38,7 @@ def start(context: Context) -> Service:
         return Service(
             queries=gateway.handlers() | {ByHand: by_hand},
             own_addresses=(gateway_address(name), stop_address(name)),
+            linger=gateway.linger,
             close=held.pop_all().close,
         )
 

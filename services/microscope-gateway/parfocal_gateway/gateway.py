@@ -23,6 +23,8 @@ from parfocal_gateway.scanning.scan import scan
 from parfocal_gateway.scanning.spool import Spool
 from parfocal_gateway.tasks import Run, Tasks
 
+IDLE_S = 2
+
 
 class Gateway:
     def __init__(self, scope: Microscope, folder: Path, volume: Volume) -> None:
@@ -56,6 +58,11 @@ class Gateway:
             messages.ForgetScan: lambda query: Spool(self._scans, query.name).forget(),
             messages.ChangeLease: self._controls.change,
         }
+
+    def linger(self) -> None:
+        """Until the holder, who has come through another process, is no longer at work."""
+        while self._controls.lease().holder and time.monotonic() - self._tasks.reported < IDLE_S:
+            time.sleep(0.1)
 
     def close(self) -> None:
         self._tasks.close()

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from parfocal.contracts.base import folded
 from parfocal.contracts.microscope import LEASE_S, ChangeLease, Lease
 from parfocal.errors import BadInput, Conflict
 
@@ -33,10 +34,10 @@ class Controls:
         with self._lock:
             user, holder = request.actor, self._current_holder()
             if request.action == "ask":
-                if holder not in (None, user) and user not in self._asking:
+                if not _is_among(user, [holder or user, *self._asking]):
                     self._asking = [*self._asking, user][-MAX_ASKING:]
             elif request.action == "release":
-                if holder == user:
+                if _is_among(user, [holder]):
                     self._expiries.pop(request.connection, None)
             elif request.action == "take" and holder is None:
                 self._give(user, request.connection, LEASE_S)
@@ -48,12 +49,12 @@ class Controls:
     def check_holder(self, user: str) -> None:
         if (holder := self._current_holder()) is None:
             raise Conflict(f"{user} does not hold the microscope's controls")
-        if holder != user:
+        if not _is_among(user, [holder]):
             raise Conflict(f"{holder} holds the microscope's controls; ask for them")
 
     def check_watcher(self, user: str) -> None:
         holder = self._current_holder()
-        if holder not in (None, user) and user not in self._watchers:
+        if not _is_among(user, [holder or user, *self._watchers]):
             raise Conflict(f"{holder} is at the microscope, and has not admitted {user} to watch")
 
     def _as_holder(self, request: ChangeLease) -> None:
@@ -66,7 +67,7 @@ class Controls:
             self._watchers.add(request.user)
             self._answered(request.user)
         elif request.action == "dismiss":
-            self._watchers.discard(request.user)
+            self._unwatch(request.user)
             self._answered(request.user)
         else:
             self._watchers.add(request.actor)
@@ -74,11 +75,14 @@ class Controls:
 
     def _give(self, user: str, connection: str, for_s: float) -> None:
         self._holder, self._expiries = user, {connection: self._clock() + for_s}
-        self._watchers.discard(user)
+        self._unwatch(user)
         self._answered(user)
 
+    def _unwatch(self, user: str) -> None:
+        self._watchers = {other for other in self._watchers if not _is_among(user, [other])}
+
     def _answered(self, user: str) -> None:
-        self._asking = [other for other in self._asking if other != user]
+        self._asking = [other for other in self._asking if not _is_among(user, [other])]
 
     def _current_holder(self) -> str | None:
         with self._lock:
@@ -87,3 +91,7 @@ class Controls:
             if not self._expiries:
                 self._holder, self._watchers, self._asking = None, set(), []
             return self._holder
+
+
+def _is_among(user: str, others: Iterable[str | None]) -> bool:
+    return folded(user) in (folded(other) for other in others if other)

@@ -1,5 +1,6 @@
 """The one thread that touches the hardware, and the queue of tasks before it."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -54,6 +55,7 @@ class Run:
 class Tasks:
     def __init__(self) -> None:
         self.current: Run | None = None
+        self.reported = -math.inf  # when somebody last asked about a task
         self._changed = threading.Condition()
         self._queued: deque[Run] = deque()
         self._ended: deque[Run] = deque(maxlen=ENDED_KEPT)
@@ -77,6 +79,7 @@ class Tasks:
         raise Unknown("the microscope has no such task; its gateway may have restarted")
 
     def report(self, run: Run) -> Task:
+        self.reported = time.monotonic()
         if run.ended.wait(ANSWER_WITHIN_S):
             with self._changed:
                 if run in self._ended:

@@ -19,6 +19,9 @@ def search(store: Store, replicas: Replicas, query: Search) -> SearchResult:
     scale = scale_between(query.pixel_size_um, library.pixel_size_um)
     result = SearchResult(
         library=library.name,
+        left_out=(searchable.cases == case_key(query.exclude_case)).sum()
+        if searchable and query.exclude_case
+        else 0,
         classes=list(searchable.model.classes) if searchable else [],
         pixel_size_assumed=not (query.pixel_size_um and library.pixel_size_um),
     )

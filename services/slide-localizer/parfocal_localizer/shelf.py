@@ -13,7 +13,7 @@ from parfocal.errors import Unavailable
 from parfocal.images import slide as reader
 from parfocal.slides.archive import Archive, Located
 from parfocal.slides.detectors import indexer_for
-from parfocal.store.arrays import load_arrays
+from parfocal.store.arrays import StoredArrays
 from parfocal.store.slides import SLIDES
 from parfocal.store.tables import Replica
 
@@ -35,7 +35,7 @@ class Shelf:
         self._lock = threading.Lock()
         self._viewed = lru_cache(VIEWED_SLIDES_OPEN)(self._open)
         self._archive = Archive(
-            lambda map_id: load_arrays(context.store, map_id),
+            lambda map_id: StoredArrays(context.store, map_id),
             lambda map_id: self._open(self._by_map[map_id].file),
             context.settings.memory_cap_mb << 20,
         )
@@ -70,7 +70,7 @@ class Shelf:
         from parfocal.slides.glands.search import Sections
 
         return Sections(
-            lambda map_id: load_arrays(self._store, map_id),
+            lambda map_id: StoredArrays(self._store, map_id),
             lambda map_id: self.pixels(self._by_map[map_id]),
             GLAND_TABLES_BYTES,
         )

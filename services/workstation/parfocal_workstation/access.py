@@ -21,6 +21,14 @@ STAFF: tuple[Role, ...] = ("technologist", "pathologist")
 SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
 
 
+def is_staff(account: Account) -> bool:
+    return not set(STAFF).isdisjoint(account.roles)
+
+
+def may_see(account: Account, case: str | None, slide_id: str | None) -> bool:
+    return is_staff(account) or case in account.shared_cases or slide_id in account.shared_slides
+
+
 @dataclass(frozen=True)
 class Visit:
     account: Account
@@ -30,14 +38,13 @@ class Visit:
 
     @property
     def is_staff(self) -> bool:
-        return self.has(*STAFF)
+        return is_staff(self.account)
 
     def has(self, *roles: Role) -> bool:
         return not set(roles).isdisjoint(self.account.roles)
 
     def may_see(self, case: str | None, slide_id: str | None = None) -> bool:
-        shared = case in self.account.shared_cases or slide_id in self.account.shared_slides
-        return self.is_staff or shared
+        return may_see(self.account, case, slide_id)
 
     def slide(self, slide_id: str) -> Slide:
         slide = self.lab.slide_with_id(slide_id)

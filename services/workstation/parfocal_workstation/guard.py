@@ -16,6 +16,7 @@ from parfocal_workstation.sessions import Sessions
 
 OPEN_PATHS = ("/", "/healthz", "/openapi.json")
 OPEN_PREFIXES = ("/auth/", "/static/")
+STOP_PATH = "/api/microscope/stop"  # it must not wait for another service to vouch for the user
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 MIB = 1 << 20
 BODY_LIMITS = {"/api/slides": 64 << 30, "/api/images": 200 * MIB, "/api/voice/hear": 8 * MIB}
@@ -94,7 +95,11 @@ class Guard:
                 active = (
                     "x-background" not in connection.headers and connection.scope["type"] == "http"
                 )
-                connection.state.account = await signed_in(connection, self._sessions, active)
+                connection.state.account = (
+                    self._sessions.account(connection.session.get("key"), active=active)
+                    if path == STOP_PATH
+                    else await signed_in(connection, self._sessions, active)
+                )
             except ParfocalError as error:
                 raise HTTPException(503, str(error)) from None
             if not is_open and connection.state.account is None:

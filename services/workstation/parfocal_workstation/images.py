@@ -11,6 +11,7 @@ from fastapi import Path, Response
 
 from parfocal.client import Lab
 from parfocal.contracts.base import Box
+from parfocal.errors import ParfocalError, Unknown
 from parfocal.images.picture import read_picture
 from parfocal.images.slide_cache import ByteCache
 
@@ -26,7 +27,10 @@ class Images:
         self._decoded: ByteCache[np.ndarray] = ByteCache(CACHE_BYTES)
 
     def pixels(self, file: str) -> np.ndarray:
-        return self._decoded.get(file, lambda: read_picture(self._lab.file(file)))
+        try:
+            return self._decoded.get(file, lambda: read_picture(self._lab.file(file)))
+        except ParfocalError:  # whose words name a path on the server
+            raise Unknown("there is no such image; open it again") from None
 
 
 def around(image: np.ndarray, box: Box, side: int | None) -> np.ndarray:

@@ -10,9 +10,11 @@ import cv2
 from pydantic import Field
 
 from parfocal.client import Lab
-from parfocal.contracts.base import Model, Point
+from parfocal.contracts.access import Account
+from parfocal.contracts.base import Model, Point, folded
 from parfocal.contracts.microscope import Frame, Status
 from parfocal.errors import Cancelled, Conflict, ParfocalError
+from parfocal_workstation.access import is_staff, may_see
 from parfocal_workstation.images import jpeg
 from parfocal_workstation.tracking import Tracker, Whereabouts
 
@@ -38,12 +40,15 @@ class Scene(Model):
 
 @dataclass(eq=False)
 class Seat:
-    user: str
-    is_staff: bool
+    account: Account
     lab: Lab  # holds the controls for as long as the socket is open
     watching: bool = False
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def user(self) -> str:
+        return self.account.name
 
 
 class Room:
@@ -70,16 +75,21 @@ class Room:
         if not self._seats:
             self._occupied.clear()
 
-    def may_watch(self, user: str, is_staff: bool) -> bool:
+    def may_watch(self, account: Account) -> bool:
         if self._status is None:
             return False
         lease = self._status.lease
-        return user in (lease.holder, *lease.watchers) or (is_staff and lease.holder is None)
+        if lease.holder is None:
+            return is_staff(account)
+        return folded(account.name) in map(folded, (lease.holder, *lease.watchers))
 
     def scene(self, seat: Seat) -> Scene:
         holder = self._status.lease.holder if self._status else None
-        if not self.may_watch(seat.user, seat.is_staff):
+        if not self.may_watch(seat.account):
             return Scene(trouble=self._trouble, holder=holder)
+        whereabouts = self.tracker.whereabouts
+        if (slide := whereabouts.slide) and not may_see(seat.account, slide.case, slide.id):
+            whereabouts = Whereabouts()
         return Scene(
             status=self._status,
             trouble=self._trouble,
@@ -88,7 +98,7 @@ class Room:
             present=sorted({other.user for other in self._seats if other.watching}),
             pointer=self._pointer if holder else None,
             frame_size=self._frame.image.shape[1::-1] if self._frame else None,
-            whereabouts=self.tracker.whereabouts,
+            whereabouts=whereabouts,
         )
 
     def point(self, seat: Seat, pointer: Point | None) -> None:
@@ -124,7 +134,7 @@ class Room:
             try:
                 if began - refreshed > STATUS_EVERY_S:
                     self._status, refreshed = self._status_or_none(), began
-                if any(s.watching and self.may_watch(s.user, s.is_staff) for s in self._seats):
+                if any(s.watching and self.may_watch(s.account) for s in self._seats):
                     self._shoot()
                 else:
                     self.picture, pause_s = None, STATUS_EVERY_S

@@ -92,13 +92,15 @@ class Sessions:
                 retry = {"Retry-After": str(math.ceil(wait_s))}
                 raise HTTPException(429, f"Too many attempts. Wait {math.ceil(wait_s)} s.", retry)
             # Counted first, so that guesses made all at once gain nothing.
+            before = self._guesses.get(guessers[1], (0, now))
             for guesser in guessers:
                 self._guesses[guesser] = (self._guesses.get(guesser, (0, 0))[0] + 1, now)
         if found := self._lab.verify_password(name, password):
             with self._lock:
-                self._guesses.pop(guessers[0], None)
-                count, last = self._guesses.get(guessers[1], (1, now))
-                self._guesses[guessers[1]] = (count - 1, last)
+                # The address is forgiven this name's typos, and not its guesses at other names.
+                own = self._guesses.pop(guessers[0], (1, now))[0]
+                count = self._guesses.get(guessers[1], before)[0]
+                self._guesses[guessers[1]] = (max(count - own, 0), before[1])
         return found
 
     def _wait_s(self, guesser: tuple[str, str]) -> float:

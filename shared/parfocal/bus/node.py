@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import TypeVar
@@ -23,7 +24,7 @@ from parfocal.contracts.jobs import Job
 from parfocal.errors import BadInput, Unavailable
 from parfocal.images.volume import Volume
 from parfocal.settings import Settings
-from parfocal.store import jobs, open_store
+from parfocal.store import identity, jobs, open_store
 from parfocal.store.port import Batch
 from parfocal.store.transaction import transact
 
@@ -44,11 +45,13 @@ class Node:
         self._starting = threading.RLock()
         self._relaying = threading.Lock()
         self._running: set[str] = set()
+        self._lingerers: list[Callable[[], object]] = []
         self._adopted: dict[str, FileLock] = {}
         with ExitStack() as self._resources:
             self.volume = Volume(settings.home)
             self.store = open_store(settings)
             self._resources.callback(self.store.close)
+            self.volume.store_id = identity(self.store)
             self._services = self._resources.enter_context(ExitStack())
             self.bus = _open_bus(settings)
             self._resources.callback(self.bus.close)
@@ -67,6 +70,8 @@ class Node:
             context = Context(self.settings, self.store, self.volume)
             service = load_service(name, context)
             self._services.callback(service.close)
+            if self.embedded:
+                self._lingerers.append(service.linger)
             if warm:
                 service.warm_up()
             worker = Worker(name, service, context, self._relay, self._closing)
@@ -102,6 +107,8 @@ class Node:
 
     def close(self) -> None:
         self._closing.set()
+        for linger in self._lingerers:
+            linger()
         self._recovery.join()
         self._resources.close()
         for lock in self._adopted.values():

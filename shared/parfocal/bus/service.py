@@ -53,6 +53,7 @@ class Service:
     steps: Mapping[type[Step], Callable[[Any], Outcome]] = field(default_factory=dict)
     own_addresses: tuple[str, ...] = ()  # for a service that no other process may stand in for
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
+    linger: Callable[[], object] = lambda: None  # while another embedded process still needs it
     close: Callable[[], object] = lambda: None
 
 

@@ -1,5 +1,7 @@
 """The `parfocal` command. Its modules import the client only when a command runs."""
 
+import io
+import os
 import sys
 from typing import Annotated
 
@@ -21,7 +23,7 @@ from parfocal.cli import (
     voice,
     workflows,
 )
-from parfocal.cli.terminal import complain, group, status_of
+from parfocal.cli.terminal import FAILURE, complain, group, status_of
 from parfocal.errors import ParfocalError
 
 app = group("Know where the microscope is on a slide, and what it is looking at.")
@@ -54,9 +56,13 @@ def _options(
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="parfocal")
     except ParfocalError as error:
         complain(str(error))
         sys.exit(status_of(error))
+    except OSError as error:
+        complain(str(error))
+        os._exit(FAILURE)  # an orderly exit would try the output again, and fail again

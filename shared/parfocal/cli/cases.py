@@ -13,11 +13,12 @@ app = group("Cases, by accession number.")
 def add(
     accession: str,
     patient: Annotated[str | None, typer.Option(help="The patient's identifier.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Correct the patient.")] = False,
     as_json: Json = False,
 ) -> None:
     """Open a case."""
     with connected() as lab:
-        case = lab.add_case(accession, patient=patient)
+        case = lab.add_case(accession, patient=patient, replace=replace)
     report(case, as_json, f"Case {case.accession} is open.")
 
 

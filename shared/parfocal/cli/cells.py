@@ -173,6 +173,8 @@ def search(
             say_json({"image": str(path)}, result)
         else:
             say(f"{path}: {result.verdict}")
+            if exclude_case:
+                say(f"  {counted(result.left_out, 'cell')} of case {exclude_case} left out")
             if len(images) == 1:
                 _say_evidence(result)
         return True

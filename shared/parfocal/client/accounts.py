@@ -72,7 +72,9 @@ class AccountCalls(Link):
         except BadInput:
             found = None
         try:
-            argon2.PasswordHasher().verify(found.password_hash if found else _decoy(), password)
+            argon2.PasswordHasher().verify(
+                found.password_hash if found else _decoy(), _encoded(password)
+            )
         except argon2.exceptions.VerificationError:
             return None
         return found if found and not found.account.disabled else None
@@ -100,4 +102,8 @@ def _decoy() -> str:
 def _hash(password: str) -> str:
     import argon2
 
-    return argon2.PasswordHasher().hash(password)
+    return argon2.PasswordHasher().hash(_encoded(password))
+
+
+def _encoded(password: str) -> bytes:
+    return password.encode(errors="surrogatepass")

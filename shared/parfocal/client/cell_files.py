@@ -32,6 +32,8 @@ def list_cells(path: Path) -> list[Source | Problem]:
     with file_errors(path):
         if path.is_dir() and not (path / LISTING).is_file():
             return list(_in_folder(path))
+    if is_named_as_picture(path):
+        raise BadInput(f"{path} is one image, which needs its label; or name a folder of them")
     listing = path / LISTING if path.is_dir() else path
     rows = read_rows(listing, needs_one_of=[{"file", "label"}])
     return [_in_row(row, listing.parent) for row in rows]

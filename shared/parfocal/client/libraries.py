@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from parfocal.client import cell_files
 from parfocal.client.cell_files import Source
-from parfocal.client.link import Image, Link, PathName
+from parfocal.client.link import Image, Link, PathName, as_path
 from parfocal.contracts.base import folded, new_id
 from parfocal.contracts.cells import Attachment, CellFacts, Pick, Segment
 from parfocal.contracts.jobs import Progress
@@ -56,7 +57,7 @@ class LibraryCalls(Link):
         """
         defaults: dict[str, Any] = {"pixel_size_um": pixel_size_um, "truth": truth}
         AddCells(library=library, cells=[NewCell(label="any", image=_NO_FILE, **defaults)])
-        listed = cell_files.list_cells(Path(source))
+        listed = cell_files.list_cells(as_path(source))
         stored = list(self._store_all(listed, defaults))
         problems = [item for item in stored if isinstance(item, Problem)]
         if len(problems) == len(stored):
@@ -92,7 +93,10 @@ class LibraryCalls(Link):
         facts = CellFacts(label=label, case=case, truth=truth, clinical=clinical or {})
         fields = dict(facts) | {"pick": Pick(**pick), "pixel_size_um": pixel_size_um}
         AddCells(library=library, cells=[NewCell(image=_NO_FILE, **fields)])
-        clips = [self._attach(Path(video)) for video in videos]
+        clips = [
+            self._attach(as_path(video))
+            for video in ([videos] if isinstance(videos, str | PathLike) else videos)
+        ]
         stored = self._attach_image(image)
         cell = NewCell(
             image=Attachment(name=name or stored.name, file=stored.file), videos=clips, **fields
@@ -182,7 +186,7 @@ class LibraryCalls(Link):
         if isinstance(image, np.ndarray):
             content = encode_png(Segment(image=image).image)
             return Attachment(name="cell.png", file=self._node.volume.put_bytes(content))
-        read_picture(Path(image))  # so that nothing unreadable is stored
+        read_picture(as_path(image))  # so that nothing unreadable is stored
         return self._attach(Path(image))
 
     def _attach(self, path: Path) -> Attachment:

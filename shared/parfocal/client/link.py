@@ -26,12 +26,18 @@ PATIENCE_S = 0.5  # before asking whether anyone is there to do the job
 OUTAGE_S = 10  # of the store, that waiting for a job rides out
 
 
+def as_path(name: PathName) -> Path:
+    if not isinstance(name, str | PathLike) or "\0" in str(name):
+        raise BadInput(f"expected the path of a file or folder, not this {type(name).__name__}")
+    return Path(name)
+
+
 def pixels(image: Image) -> np.ndarray:
     if isinstance(image, np.ndarray):
         return image
     if not isinstance(image, str | PathLike):
         raise BadInput(f"an image is a path or an RGB array, not {type(image).__name__}")
-    return read_picture(Path(image))
+    return read_picture(as_path(image))
 
 
 class Link:

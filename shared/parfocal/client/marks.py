@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from parfocal.client.link import Image, PathName, pixels
+from parfocal.client.link import Image, PathName, as_path, pixels
 from parfocal.client.slides import SlideCalls
 from parfocal.contracts.base import Point
 from parfocal.contracts.libraries import Problem
@@ -82,7 +82,7 @@ class MarkCalls(SlideCalls):
 
     def mark_history(self, mark: Mark | str) -> list[Mark]:
         """Every revision; the last is the current one."""
-        mark_id = mark if isinstance(mark, str) else mark.id
+        mark_id = mark.id if isinstance(mark, Mark) else mark
         return self._ask(MarkHistory(mark=mark_id), list[Mark])
 
     def edit_mark(
@@ -144,7 +144,7 @@ class MarkCalls(SlideCalls):
 
         `cropped` coordinates start at the scanned area, as QuPath's do: the default for GeoJSON.
         """
-        read, _, from_file = self._format(Path(file), slide, cropped)
+        read, _, from_file = self._format(as_path(file), slide, cropped)
         marks, problems = [], []
         for number, item in enumerate(read(Path(file)), 1):
             if number > MAX_MARKS_AT_ONCE:
@@ -165,7 +165,7 @@ class MarkCalls(SlideCalls):
         self, slide: str, file: PathName, *, cropped: bool | None = None, overwrite: bool = False
     ) -> int:
         """Write a .geojson or .csv file, and return the number of marks in it."""
-        _, write, from_file = self._format(Path(file), slide, cropped)
+        _, write, from_file = self._format(as_path(file), slide, cropped)
         marks = [_shifted(mark, geometry.invert(from_file)) for mark in self.marks(slide)]
         write_file(Path(file), write(marks), overwrite=overwrite)
         return len(marks)
@@ -183,7 +183,7 @@ class MarkCalls(SlideCalls):
     ) -> tuple[Callable[[Path], Iterator[NewMark | Problem]], Callable[[list], bytes], np.ndarray]:
         """The file's reader and writer, and the matrix from its coordinates to the slide's."""
         is_geojson = path.suffix.lower() in (".geojson", ".json")
-        if not is_geojson and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        if not is_geojson and path.suffix.lower() != ".csv":
             raise BadInput(f"{path}: name a file of marks .geojson or .csv")
         origin = self.slide(slide).bounds_origin
         x, y = origin if (is_geojson if cropped is None else cropped) else (0, 0)
@@ -199,7 +199,7 @@ def figure_of(
     if sum(given is not None for given in (point, box, polygon)) > 1:
         raise BadInput("a mark is a point, a box or a polygon; give only one")
     if box is not None:
-        if len(box) != 4:
+        if np.shape(box) != (4,):
             raise BadInput("a box is (x0, y0, x1, y1)")
         return Figure.box(*box)
     if polygon is not None:

@@ -22,6 +22,7 @@ ARRIVED_PX = 0.1  # a weak objective can tell no better
 GOOD_ENOUGH_PX = 3  # for a stage whose steps are coarse
 MAX_MOVES = 6
 SHORT_MOVE_UM = 200
+WIDER = 4
 SEARCH_STOPS = 60
 SEARCH_RADIUS_UM = 3500
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -131,10 +132,15 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
             frame = self.capture()
             fix = self.locate(frame.image, slide, pixel_size_um=frame.pixel_size_um)
             if not fix and (other := self.locate(frame.image, pixel_size_um=frame.pixel_size_um)):
-                scans = [other.slide_id, *(scan.slide_id for scan in other.other_scans)]
-                if self.slide(slide).id not in scans:
-                    raise WrongSlide(f"the slide on the stage is {other.slide!r}, not {slide!r}")
+                self._refuse_other_glass(other, slide, frame)
         return (frame, fix) if fix else None
+
+    def _refuse_other_glass(self, other: Fix, slide: str, frame: Frame) -> None:
+        """It may be a finer scan of the same glass, which a wider view of it would show."""
+        turn = other.matrix[:, :2] * WIDER
+        wide = np.column_stack([turn, other.centre - turn @ _middle(frame)])
+        if not self.locate(self.view(other.slide, wide, frame.image.shape[1::-1]), slide):
+            raise WrongSlide(f"the slide on the stage is {other.slide!r}, not {slide!r}")
 
     def _try_to_focus(self) -> bool:
         with suppress(NotFound):

@@ -1,13 +1,14 @@
 """Keeping slides, and finding camera fields on them."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from parfocal.client.link import Image, Link, PathName, pixels
+from parfocal.client.link import Image, Link, PathName, as_path, pixels
 from parfocal.contracts.base import Point
+from parfocal.contracts.cases import Case, GetCase
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.slides import (
     AddSlide,
@@ -25,7 +26,7 @@ from parfocal.contracts.slides import (
     View,
     ViewSlide,
 )
-from parfocal.errors import BadInput
+from parfocal.errors import BadInput, Unavailable
 
 
 class SlideCalls(Link):
@@ -42,7 +43,7 @@ class SlideCalls(Link):
 
         `replace` lets the name pass from another slide, which is removed; not if that has marks.
         """
-        path = Path(file)
+        path = as_path(file)
         command = AddSlide(
             slide=path.stem if name is None else name,
             file="0" * 64,  # until it is copied, which a bad argument should not wait for
@@ -50,6 +51,9 @@ class SlideCalls(Link):
             case=case,
             replace=replace,
         )
+        if case is not None:
+            with suppress(Unavailable):  # with its service away, the job looks for itself
+                self._ask(GetCase(accession=case), Case)
         try:
             return self._run(command.model_copy(update={"file": self._store_slide(path)}), Slide)
         except BadInput as error:

@@ -45,6 +45,13 @@ class Model(BaseModel):
         except ValidationError as error:
             raise BadInput(explain(error)) from None
 
+    def __eq__(self, other: object) -> bool:
+        """As pydantic's, which cannot compare arrays."""
+        if type(other) is not type(self):
+            return NotImplemented
+        pairs = ((value, getattr(other, name)) for name, value in self)
+        return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
+
 
 def new_id() -> str:
     return uuid.uuid4().hex

@@ -28,6 +28,7 @@ class RecordsQuery(Query):
 class AddCase(RecordsQuery):
     accession: Name
     patient: Name | None = None
+    replace: bool = False
 
 
 class GetCase(RecordsQuery):

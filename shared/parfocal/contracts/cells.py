@@ -1,18 +1,30 @@
 """Asking about one image: its cells, their measurements, and what they resemble."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from parfocal.contracts.base import Box, Mask, Model, Name, PixelSize, Point, Query, Rgb
 
 if TYPE_CHECKING:
     from parfocal.cells.outline import Outline
 
+
+def _outwards(box: Any) -> Any:
+    """Points are continuous, and a region is whole pixels."""
+    with suppress(TypeError, ValueError, OverflowError):
+        x0, y0, x1, y1 = box
+        return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
+    return box
+
+
 Attribute = Literal["shape", "texture", "area", "colour"]
 TextureDistance = Literal["mahalanobis", "bhattacharyya"]
 Handles = Annotated[list[Point], Field(min_length=3, max_length=500)]
+Region = Annotated[Box, BeforeValidator(_outwards)]
 Resolution = Annotated[float, Field(ge=0.25, le=4)]
 
 
@@ -26,7 +38,7 @@ class Contour(Model):
 class Pick(Model):
     """Which cell of an image is meant, and how to outline it. By default, the central one."""
 
-    region: Box | None = None
+    region: Region | None = None
     at: Point | None = None
     contour: Contour | None = None
     colour_resolution: Resolution = 1
@@ -107,6 +119,7 @@ class SearchResult(Model):
     matches: list[Match] = Field(default_factory=list)
     cell: MeasuredCell | None = None
     library: str
+    left_out: int = 0  # cells of the excluded case
     classes: list[str]  # all that this library can suggest
     pixel_size_assumed: bool  # the image was taken to be at the library's scale
 
@@ -123,7 +136,7 @@ class Segment(Query):
     service: ClassVar = "segmentation-worker"
 
     image: Rgb
-    region: Box | None = None
+    region: Region | None = None
     colour_resolution: Resolution = 1
     spatial_resolution: Resolution = 1
 

@@ -150,6 +150,7 @@ class Screen(ScreenSummary):
     comments: list[Comment] = Field(default_factory=list)
     viewed: list[Viewing] = Field(default_factory=list)
     amendments: list[Amendment] = Field(default_factory=list)  # the first led to version 2
+    reviewers: list[str] = Field(default_factory=list)  # all who have changed it
     obstacles: list[str] = Field(default_factory=list)  # to signing, as sentences
     warnings: list[str] = Field(default_factory=list)  # that do not prevent it, as sentences
 

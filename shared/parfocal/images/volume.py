@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from parfocal.contracts.base import new_id
-from parfocal.errors import Unavailable, file_errors
+from parfocal.errors import Conflict, Unavailable, file_errors
 
 # A file is put here before any record names it. A sweep leaves it this long for that to happen.
 GRACE_S = 24 * 3600
@@ -19,11 +19,14 @@ GRACE_S = 24 * 3600
 
 class Volume:
     def __init__(self, home: Path) -> None:
+        self.store_id = "unknown"  # of the store whose records will name the files put here
         self._files = home / "files"
+        self._stores = home / "stores"
         self.transit = home / "transit"  # files being written, and messages too large for the bus
         with file_errors(home, Unavailable):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._files.mkdir(exist_ok=True)
+            self._stores.mkdir(exist_ok=True)
             self.transit.mkdir(exist_ok=True)
         self._lock = FileLock(home / "files.lock")
 
@@ -71,6 +74,12 @@ class Volume:
         digests = {file_id.partition("/")[0] for file_id in wanted}
         sizes = []
         with file_errors(self._files, Unavailable):
+            for other in self._stores.iterdir():
+                if other.name != self.store_id:
+                    raise Conflict(
+                        "another store has files here too, which a sweep would delete; check "
+                        f"PARFOCAL_STORE_URL, or if that store is gone for good, delete {other}"
+                    )
             for path in [*self._files.glob("*/*"), *self.transit.iterdir()]:
                 with self._lock:
                     if path.name not in digests and path.exists() and _is_old(path):
@@ -84,6 +93,7 @@ class Volume:
     def _keep(self, digest: str) -> bool:
         """Whether the file is here. If so, it counts as recent again."""
         with file_errors(self._files, Unavailable), self._lock:
+            (self._stores / self.store_id).touch()
             if present := self._place(digest).exists():
                 os.utime(self._place(digest))
             return present

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from datetime import datetime
 
-from parfocal.contracts.base import content_id
+from parfocal.contracts.base import content_id, folded
 from parfocal.contracts.screens import (
     AddComment,
     AddMissedCell,
@@ -76,6 +76,11 @@ def sign(screen: Screen, change: Sign) -> Screen:
     if screen.obstacles:
         raise Conflict(f"screen {screen.id} cannot be signed yet. {' '.join(screen.obstacles)}")
     refuse_unseen(screen, change)
+    own = {seen.label for seen in screen.viewed if folded(seen.by) == folded(change.actor)}
+    if unviewed := [one.label for one in screen.differential.classes if one.label not in own]:
+        raise Conflict(
+            f"whoever signs must have viewed every class; not yet: {', '.join(unviewed)}"
+        )
     return screen.model_copy(update={"state": "signed", "reports": screen.reports + 1})
 
 
@@ -93,8 +98,8 @@ def check_state(screen: Screen, change: ChangeScreen) -> None:
 
 
 def refuse_unseen(screen: Screen, change: ChangeScreen) -> None:
-    """For a change that speaks for the whole screen. One's own last change showed all of it."""
-    own = change.revision is None and screen.changed_by == change.actor
+    """For a change that speaks for the whole screen. Its only reviewer knows all of it."""
+    own = change.revision is None and {*map(folded, screen.reviewers)} <= {folded(change.actor)}
     if not own and change.revision != screen.revision:
         raise Conflict(
             f"screen {screen.id} is now at revision {screen.revision}, by {screen.changed_by}; "
@@ -104,6 +109,14 @@ def refuse_unseen(screen: Screen, change: ChangeScreen) -> None:
 
 def cell_id(screen_id: str, number: int) -> str:
     return content_id(screen_id, str(number))[:10]
+
+
+def revised(screen: Screen, actor: str, at: datetime) -> Screen:
+    """A changed screen as its next revision."""
+    stamp = {"revision": screen.revision + 1, "changed_by": actor, "changed": at}
+    return summed_up(
+        screen.model_copy(update=stamp | {"reviewers": sorted({*screen.reviewers, actor})})
+    )
 
 
 def summed_up(screen: Screen) -> Screen:
@@ -118,7 +131,10 @@ def _decided(cell: ScreenedCell, decision: Decision, seen: int | None) -> Screen
     if old := cell.decision:
         if old.label == decision.label:
             return cell
-        if old.by != decision.by and not old.revision <= (seen or 0) < decision.revision:
+        if (
+            folded(old.by) != folded(decision.by)
+            and not old.revision <= (seen or 0) < decision.revision
+        ):
             raise Conflict(
                 f"{old.by} decided cell {cell.id} in revision {old.revision}; "
                 f"look at it, then give revision {decision.revision - 1}"

@@ -1,11 +1,11 @@
 """The system of record: one narrow port, two adapters, and repositories written on the port."""
 
+from parfocal.contracts.base import new_id
 from parfocal.errors import Unavailable
 from parfocal.settings import Settings
 from parfocal.store.port import Batch, Store
 
 FORMAT = b"1"
-_FORMAT_KEY = ("meta", "format")
 
 
 def open_store(settings: Settings) -> Store:
@@ -18,7 +18,7 @@ def open_store(settings: Settings) -> Store:
         from parfocal.store.sqlite import SqliteStore
 
         store = SqliteStore(settings.home / "store.sqlite")
-    if (found := _format(store)) != FORMAT:
+    if (found := _set_once(store, "format", FORMAT)) != FORMAT:
         store.close()
         raise Unavailable(
             f"the store has format {found.decode()}, and this Parfocal reads {FORMAT.decode()}; "
@@ -27,7 +27,12 @@ def open_store(settings: Settings) -> Store:
     return store
 
 
-def _format(store: Store) -> bytes:
-    while (found := store.get("meta", ["format"])[0]) is None:
-        store.commit(Batch(expected={_FORMAT_KEY: None}, writes={_FORMAT_KEY: FORMAT}))
+def identity(store: Store) -> str:
+    """What tells this store from any other."""
+    return _set_once(store, "identity", new_id().encode()).decode()
+
+
+def _set_once(store: Store, key: str, value: bytes) -> bytes:
+    while (found := store.get("meta", [key])[0]) is None:
+        store.commit(Batch(expected={("meta", key): None}, writes={("meta", key): value}))
     return found

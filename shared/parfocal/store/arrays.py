@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -28,7 +29,8 @@ def unpack(packed: bytes | None) -> Arrays:
     if packed is None:
         raise Replaced
     content = io.BytesIO(packed)
-    arrays = _allocate(content.readline())
+    layout = json.loads(content.readline())
+    arrays = {key: np.empty(shape, dtype) for key, (dtype, shape) in layout.items()}
     for array in arrays.values():
         content.readinto(_bytes_of(array).data)
     return arrays
@@ -49,28 +51,36 @@ def save_arrays(store: Store, name: str, arrays: Arrays) -> None:
     store.commit(Batch(writes={(table, "layout"): _layout(arrays)}))
 
 
-def load_arrays(store: Store, name: str) -> Arrays:
-    def value(key: str) -> bytes:
-        if (found := store.get(array_table(name), [key])[0]) is None:
-            raise Replaced
-        return found
+class StoredArrays(Mapping[str, np.ndarray]):
+    """Each is read when it is asked for, since most searches need only a map's small tier."""
 
-    arrays = _allocate(value("layout"))
-    for key, array in arrays.items():
-        content, start = _bytes_of(array), 0
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._table = store, array_table(name)
+        self._layout = json.loads(self._value("layout"))
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        dtype, shape = self._layout[key]
+        content, start = _bytes_of(array := np.empty(shape, dtype)), 0
         while start < len(content):
-            chunk = np.frombuffer(value(f"{key}/{start}"), np.uint8)
+            chunk = np.frombuffer(self._value(f"{key}/{start}"), np.uint8)
             content[start : start + len(chunk)] = chunk
             start += len(chunk)
-    return arrays
+        return array
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layout)
+
+    def __len__(self) -> int:
+        return len(self._layout)
+
+    def _value(self, key: str) -> bytes:
+        if (found := self._store.get(self._table, [key])[0]) is None:
+            raise Replaced
+        return found
 
 
 def _layout(arrays: Arrays) -> bytes:
     return json.dumps({key: (a.dtype.str, a.shape) for key, a in arrays.items()}).encode()
-
-
-def _allocate(layout: bytes) -> Arrays:
-    return {key: np.empty(shape, dtype) for key, (dtype, shape) in json.loads(layout).items()}
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:

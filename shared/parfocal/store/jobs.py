@@ -101,6 +101,12 @@ def parts(store: Store, job_id: str) -> Iterator[Arrays]:
         yield unpack(store.get(f"parts/{job_id}", [key])[0])
 
 
+def parts_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Arrays]:
+    """Of the steps that have finished, up to one's number."""
+    keys = [key for key in store.keys(f"parts/{job_id}") if before is None or int(key) < before]
+    return (unpack(packed) for packed in store.get(f"parts/{job_id}", keys) if packed)
+
+
 def finish(transaction: Transaction, job: Job, result: JsonValue) -> None:
     _end(transaction, job, state="done", result=result)
 

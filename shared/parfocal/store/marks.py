@@ -42,22 +42,23 @@ def history(store: Store, mark_id: str) -> list[Mark]:
 
 def add_marks(transaction: Transaction, slide_id: str, marks: Sequence[Mark]) -> list[Mark]:
     """Store those that the slide lacks. Returns each as stored."""
-    prints = [_fingerprint(mark) for mark in marks]
+    prints = [_fingerprints(mark)[-1] for mark in marks]
     found = zip(prints, transaction.get(_prints(slide_id), prints), strict=True)
     known = {fingerprint: mark_id.decode() for fingerprint, mark_id in found if mark_id}
     stored = marks_on(slide_id).many(transaction, list(known.values()))
     for fingerprint, mark in zip(prints, marks, strict=True):
         if known.setdefault(fingerprint, mark.id) not in stored:
             stored[mark.id] = mark
-            _put(transaction, mark, fingerprint)
+            _put(transaction, mark)
     return [stored[known[fingerprint]] for fingerprint in prints]
 
 
 def revise(transaction: Transaction, old: Mark, new: Mark) -> None:
     _past(old.slide_id).put(transaction, f"{old.id}/{old.revision}", old)
-    if transaction.get(_prints(old.slide_id), [_fingerprint(old)]) == [old.id.encode()]:
-        transaction.put(_prints(old.slide_id), _fingerprint(old), None)
-    _put(transaction, new, _fingerprint(new))
+    for fingerprint in _fingerprints(old):
+        if transaction.get(_prints(old.slide_id), [fingerprint]) == [old.id.encode()]:
+            transaction.put(_prints(old.slide_id), fingerprint, None)
+    _put(transaction, new)
 
 
 def marks_stamp(reader: Reader, slide_id: str) -> str:
@@ -83,11 +84,11 @@ def erase_marks(transaction: Transaction, slide_id: str, marks: Sequence[Mark]) 
         transaction.drop(table)
 
 
-def _put(transaction: Transaction, mark: Mark, fingerprint: str) -> None:
+def _put(transaction: Transaction, mark: Mark) -> None:
     marks_on(mark.slide_id).put(transaction, mark.id, mark)
     transaction.put(_SLIDE_OF, mark.id, mark.slide_id.encode())
     transaction.put(_STAMPS, mark.slide_id, new_id().encode())
-    if not mark.removed:
+    for fingerprint in () if mark.removed else _fingerprints(mark):
         transaction.put(_prints(mark.slide_id), fingerprint, mark.id.encode())
 
 
@@ -99,9 +100,17 @@ def _prints(slide_id: str) -> str:
     return f"mark fingerprints/{slide_id}"
 
 
-def _fingerprint(mark: NewMark) -> str:
-    """The same for a mark that was exported and read again, from any corner and either way."""
-    vertices = [point for ring in (mark.figure.points, *mark.figure.holes) for point in ring]
-    places = sorted({(round(x, 2) + 0.0, round(y, 2) + 0.0) for x, y in vertices})
+def _fingerprints(mark: NewMark) -> list[str]:
+    """The first is the same for a mark that was exported and read again, from any corner and
+    either way round. A mark with a snapshot has a second, which tells it from every other.
+    """
+    edges = set()
+    for ring in (mark.figure.points, *mark.figure.holes):
+        places = [(round(x, 2) + 0.0, round(y, 2) + 0.0) for x, y in ring]
+        ends = places[1:] if mark.figure.kind == "line" else places[1:] + places[:1]
+        edges |= {(min(edge), max(edge)) for edge in zip(places, ends, strict=False)}
     words = (folded(mark.label or ""), " ".join(mark.description.split()))
-    return content_id(str(mark.figure.kind == "line"), str(places), *words)
+    plain = content_id(str(sorted(edges)), *words)
+    if mark.snapshot is None:
+        return [plain]
+    return [plain, content_id(plain, mark.snapshot.model_dump_json(), mark.author or "")]

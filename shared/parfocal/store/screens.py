@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from pydantic import TypeAdapter
 
+from parfocal.contracts.base import now
 from parfocal.contracts.screening import Findings, ScreenSlide
 from parfocal.contracts.screens import Report, Screen, ScreenSummary
 from parfocal.contracts.slides import Slide
 from parfocal.errors import Conflict, Unknown
+from parfocal.smears.review import revised
 from parfocal.store import jobs
-from parfocal.store.arrays import Arrays, unpack
+from parfocal.store.arrays import Arrays
 from parfocal.store.cases import get_case
 from parfocal.store.port import Reader, Store
 from parfocal.store.tables import Table
@@ -44,6 +46,18 @@ def case_for(reader: Reader, slide: Slide | None, accession: str | None) -> str 
     return named
 
 
+def refile_screens(transaction: Transaction, slide_id: str, case: str, actor: str) -> None:
+    """A slide's screens go with it to another case, but never from under a signature."""
+    for summary in SUMMARIES.scan(transaction.store):
+        if (
+            summary.slide_id == slide_id
+            and (screen := get_screen(transaction, summary.id)).case != case
+        ):
+            if screen.state == "signed":
+                raise Conflict(f"the slide's screen {screen.id} is signed; amend it first")
+            put_screen(transaction, revised(screen.model_copy(update={"case": case}), actor, now()))
+
+
 def get_report(reader: Reader, screen_id: str, version: int | None) -> Report:
     last = (SUMMARIES.get(reader, screen_id) or get_screen(reader, screen_id)).reports
     if not last:
@@ -69,9 +83,7 @@ def findings_of(store: Store, job_id: str) -> Iterator[Findings]:
 
 def findings_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
     """The same while the job runs: of the steps that have finished, up to one's number."""
-    table = f"parts/{job_id}"
-    keys = [key for key in store.keys(table) if before is None or int(key) < before]
-    return _findings_in(unpack(packed) for packed in store.get(table, keys) if packed)
+    return _findings_in(jobs.parts_so_far(store, job_id, before))
 
 
 def pictures_in_use(store: Store) -> Iterator[str]:

@@ -151,12 +151,22 @@ function Work({ work, reload }: { work: Api["Work"]; reload: () => void }) {
       isStaff() ? take(api.GET("/api/cases/results", { params: { query: { accession } } })) : [],
     accession,
   );
+  const correct = () =>
+    ask({
+      title: `The patient of case ${accession}`,
+      note: "Reports that are already signed keep the old identifier until they are amended.",
+      action: "Save",
+      fields: { patient: { label: "Patient identifier", value: work.case.patient } },
+      submit: ({ patient }) =>
+        take(api.PATCH("/api/cases", { body: { accession, patient } })).then(reload),
+    });
   const upload = async () => addSlide(await chooseFile(), reload);
   return (
     <>
       <div class="toolbar">
-        <CaseTag accession={accession} />
+        <CaseTag key={work.case.patient} accession={accession} />
         <span class="grow" />
+        {isStaff() && <Button onClick={correct}>Edit</Button>}
         {isStaff() && (
           <Button onClick={() => share(`case ${accession}`, { case: accession })}>Share</Button>
         )}

@@ -52,7 +52,9 @@ def add_user(visit: Administrator, new: NewAccount) -> None:
 @router.patch("/users")
 def change_user(visit: Administrator, change: AccountChange) -> None:
     what = change.model_dump(exclude={"name", "password"}, exclude_none=True)
-    visit.record("changed", f"the user {change.name}: {what or 'password'}")
+    visit.record(
+        "changed", f"the user {change.name}: {what}{', new password' if change.password else ''}"
+    )
     visit.lab.change_user(**change.model_dump())
 
 
@@ -70,6 +72,8 @@ def change_own_password(visit: Anyone, request: Request, change: NewPassword) ->
 
 @router.post("/shares")
 def share(visit: Staff, sharing: Sharing) -> None:
+    if bool(sharing.case) == bool(sharing.slide_id):
+        raise HTTPException(400, "Name either a case or a slide.")
     what = named(visit.slide(sharing.slide_id)) if sharing.slide_id else f"case {sharing.case}"
     visit.record(
         "changed", f"{'shared' if sharing.shared else 'unshared'} {what} with {sharing.user}"

@@ -61,6 +61,15 @@ def add_case(visit: Staff, new: NewCase) -> Case:
     return visit.lab.add_case(new.accession, patient=new.patient)
 
 
+@router.patch("")
+def correct_patient(visit: Staff, new: NewCase) -> Case:
+    old = visit.lab.case(new.accession)
+    visit.record(
+        "changed", f"the patient of case {old.accession} from {old.patient} to {new.patient}"
+    )
+    return visit.lab.add_case(new.accession, patient=new.patient, replace=True)
+
+
 @router.get("/one")
 def get_case(visit: Anyone, accession: str) -> Case:
     shared = folded(accession) in map(folded, visit.account.shared_cases)
@@ -72,4 +81,5 @@ def get_case(visit: Anyone, accession: str) -> Case:
 
 @router.get("/results")
 def saved_results(visit: Staff, accession: str) -> list[SavedResult]:
+    visit.saw(f"the saved results of case {accession}")
     return visit.lab.saved_results(accession)

@@ -29,6 +29,7 @@ from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId, JpegResponse, around
 
 router = APIRouter(prefix="/api")
+Edge = Annotated[int, Field(ge=0, le=1 << 20)]
 Upload = Annotated[bytes, Body(media_type="application/octet-stream")]
 
 
@@ -88,11 +89,12 @@ def upload_image(visit: Staff, content: Upload, name: Name = "image") -> Working
 def get_image(
     visit: Staff,
     file: FileId,
-    box: Annotated[Box | None, Query()] = None,
+    box: Annotated[tuple[Edge, Edge, Edge, Edge] | None, Query()] = None,
     side: Annotated[int | None, Query(ge=1, le=4096)] = None,
 ) -> JpegResponse:
     """The whole image, or a square around a box."""
     image = visit.station.images.pixels(file)
+    visit.saw(f"the stored image {file[:12]}" if box is None else "close-ups of cells")
     return JpegResponse(around(image, box, side) if box else image)
 
 

@@ -41,7 +41,10 @@ def list_libraries(visit: Staff) -> list[Library]:
 
 @router.get("/cells")
 def list_cells(
-    visit: Staff, library: Name, label: str | None = None, page: Annotated[int, Query(ge=0)] = 0
+    visit: Staff,
+    library: Name,
+    label: str | None = None,
+    page: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
 ) -> list[LibraryCell]:
     visit.saw(f"the library {library}")
     return list(islice(visit.lab.cells(library, label=label), page * PAGE, (page + 1) * PAGE))

@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.errors import ParfocalError
-from parfocal_workstation.access import STAFF, Anyone, Visit, named
+from parfocal_workstation.access import Anyone, Visit, named
 from parfocal_workstation.forms import Form
 from parfocal_workstation.guard import signed_in
 from parfocal_workstation.room import Scene, Seat
@@ -34,7 +34,7 @@ class FromPage(Form):
 class Connection:
     def __init__(self, socket: WebSocket, visit: Visit) -> None:
         self._socket, self._visit, self._room = socket, visit, visit.station.room
-        self.seat = Seat(visit.account.name, visit.is_staff, visit.lab)
+        self.seat = Seat(visit.account, visit.lab)
         self._in_flight = 0
 
     async def listen(self) -> None:
@@ -54,7 +54,7 @@ class Connection:
             account = await signed_in(self._socket, self._visit.station.sessions, active=False)
             if account is None:
                 return await self._socket.close(SIGNED_OUT)
-            self.seat.is_staff = not set(STAFF).isdisjoint(account.roles)
+            self.seat.account = account
             scene, picture = self._room.scene(self.seat), self._room.picture
             looking = scene.may_watch and self.seat.watching
             if looking and recorded != (subject := _subject(scene)):
@@ -101,4 +101,4 @@ async def scene(visit: Anyone) -> Scene:
     """What the socket at /api/microscope/live would say now."""
     with suppress(ParfocalError):
         await run_in_threadpool(visit.station.room.refresh)
-    return visit.station.room.scene(Seat(visit.account.name, visit.is_staff, visit.lab))
+    return visit.station.room.scene(Seat(visit.account, visit.lab))

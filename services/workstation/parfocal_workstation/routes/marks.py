@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from parfocal.contracts.base import Name, Point, Text
 from parfocal.contracts.marks import Mark
+from parfocal.errors import BadInput
 from parfocal_workstation.access import Anyone, Staff, Visit, named
 from parfocal_workstation.forms import Form
 
@@ -57,12 +58,14 @@ def export_marks(visit: Staff, slide_id: str, kind: Literal["geojson", "csv"]) -
 @router.get("/marks/{mark_id}/history")
 def mark_history(visit: Anyone, mark_id: str) -> list[Mark]:
     history = visit.lab.mark_history(mark_id)
-    visit.slide(history[-1].slide_id)
+    visit.saw(named(visit.slide(history[-1].slide_id)))
     return history
 
 
 @router.patch("/marks/{mark_id}")
 def edit_mark(visit: Staff, mark_id: str, edit: MarkEdit) -> Mark:
+    if edit.removed is not None and (edit.label, edit.description) != (None, None):
+        raise BadInput("edit a mark, or remove or restore it, but not both at once")
     deed = {None: "edited", True: "removed", False: "restored"}[edit.removed]
     visit.record("changed", f"{deed} {described(visit, mark_id)}")
     if edit.removed is None:

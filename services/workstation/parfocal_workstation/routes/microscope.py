@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter
@@ -12,6 +13,7 @@ from parfocal.contracts.base import Id, Name, Point, Text
 from parfocal.contracts.cells import Attachment
 from parfocal.contracts.marks import Mark
 from parfocal.contracts.microscope import Region
+from parfocal.errors import ParfocalError
 from parfocal.images.picture import encode_png
 from parfocal_workstation.access import Anyone, Staff, Visit, named, of_case
 from parfocal_workstation.activities import Activity
@@ -75,11 +77,12 @@ async def stop(visit: Anyone) -> None:
     """On threads of its own, so that it never waits behind other requests."""
 
     def halt() -> None:
-        watching = visit.station.room.may_watch(visit.account.name, visit.is_staff)
+        watching = visit.station.room.may_watch(visit.account)
         visit.require(visit.is_staff or watching, "You are not at the microscope.")
         visit.lab.stop()
         visit.station.activities.withdraw_prompts()
-        visit.record("moved", "Stop")
+        with suppress(ParfocalError):  # it has stopped, and the user must be told so
+            visit.record("moved", "Stop")
 
     await asyncio.to_thread(halt)
 
@@ -183,12 +186,14 @@ def transfer(visit: Staff) -> WorkingImage:
     frame = visit.lab.capture()
     fix = visit.lab.locate(frame.image, pixel_size_um=frame.pixel_size_um)
     name = "{} at {:.0f}, {:.0f}.png".format(fix.slide[:150], *fix.centre) if fix else "field.png"
+    slide = visit.slide(fix.slide_id) if fix else None
+    visit.record("saw", f"a captured field of {named(slide)}" if slide else "a captured field")
     return WorkingImage(
         image=Attachment(name=name, file=visit.lab.keep(encode_png(frame.image))),
         width=frame.image.shape[1],
         height=frame.image.shape[0],
         pixel_size_um=frame.pixel_size_um,
-        case=visit.lab.slide_with_id(fix.slide_id).case if fix else None,
+        case=slide.case if slide else None,
     )
 
 

@@ -51,6 +51,7 @@ class Signature(Form):
 
 @router.get("")
 def list_screens(visit: Anyone) -> list[ScreenSummary]:
+    visit.saw("the list of screened smears")
     return [screen for screen in visit.lab.screens() if visit.may_see(screen.case)]
 
 
@@ -77,8 +78,9 @@ def get_screen(visit: Anyone, screen_id: str) -> Screen:
 
 @router.get("/{screen_id}/pictures/{file}", response_class=JpegResponse)
 def cell_picture(visit: Anyone, screen_id: str, file: FileId) -> JpegResponse:
-    if not visit.is_staff and file not in (c.picture for c in _visible(visit, screen_id).cells):
+    if file not in (cell.picture for cell in _visible(visit, screen_id).cells):
         raise Unknown("the screen has no such picture")
+    visit.saw(f"the cells of screen {screen_id}")
     return JpegResponse(visit.station.images.pixels(file))
 
 

@@ -37,6 +37,7 @@ class Photo(Form):
 
 @router.get("")
 def list_slides(visit: Anyone) -> list[Slide]:
+    visit.saw("the list of slides")
     return [slide for slide in visit.lab.slides() if visit.may_see(slide.case, slide.id)]
 
 
@@ -76,9 +77,11 @@ async def upload_slide(
 def change_slide(visit: Staff, slide_id: str, change: SlideChange) -> Slide:
     slide = visit.slide(slide_id)
     visit.record("changed", f"{named(slide)}: {change.model_dump(exclude_none=True)}")
-    if change.case:
-        slide = visit.lab.set_slide_case(slide.name, change.case, replace=True)
-    return visit.lab.rename_slide(slide.name, change.name) if change.name else slide
+    if change.name and not change.case:
+        return visit.lab.rename_slide(slide.name, change.name)
+    if change.case and not change.name:
+        return visit.lab.set_slide_case(slide.name, change.case, replace=True)
+    raise BadInput("change either the name or the case")
 
 
 @router.delete("/{slide_id}")
@@ -86,7 +89,8 @@ def remove_slide(visit: Staff, slide_id: str) -> None:
     """Refused while it has marks."""
     slide = visit.slide(slide_id)
     visit.record("changed", f"removed {named(slide)}")
-    visit.lab.remove_slide(slide.name)
+    for name in (*slide.other_names, slide.name):
+        visit.lab.remove_slide(name)
 
 
 @router.get("/{slide_id}/tiles/{halvings}/{column}/{row}", response_class=JpegResponse)
@@ -114,6 +118,7 @@ def tile(
 @router.post("/locate")
 def locate(visit: Staff, photo: Photo) -> Survey:
     image = visit.station.images.pixels(photo.image.file)
+    visit.saw(f"where the photo {photo.image.name} lies")
     if photo.section_of:
         return Survey(fix=visit.lab.locate_on_section(image, visit.slide(photo.section_of).name))
     return visit.lab.survey(image)

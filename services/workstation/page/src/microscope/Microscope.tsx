@@ -50,16 +50,13 @@ export function Microscope() {
           title="Panorama"
           extra={isStaff() && <CommandButton id="follow" pressed={following} disabled={off} />}
         >
-          {slide &&
-          (isStaff() ||
-            account.value?.shared_slides.includes(slide.id) ||
-            account.value?.shared_cases.includes(slide.case ?? "")) ? (
+          {slide ? (
             <Panorama key={slide.id} scene={scene} slide={slide} />
           ) : (
             <p class="muted">
-              {slide
-                ? "This slide is not shared with you."
-                : "It appears when a field matches a mapped slide. Scan this one, or add its scan under Slides."}
+              {isStaff()
+                ? "It appears when a field matches a mapped slide. Scan this one, or add its scan under Slides."
+                : "It appears when the slide is one that is shared with you."}
             </p>
           )}
         </Section>

@@ -1,7 +1,7 @@
 /** One screened smear as a gallery by class, the doubtful first. */
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { type Api, api, isStaff, take } from "../api";
+import { type Api, account, api, isStaff, take } from "../api";
 import { confidence } from "../format";
 import { goTo, mayDrive } from "../microscope/actions";
 import { ask } from "../shell/dialogs";
@@ -225,9 +225,11 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
                     </button>
                   ))}
                 </div>
-                {label && editable && !screen.viewed.some((one) => one.label === label) && (
-                  <ViewedAtEnd label={label} change={change} />
-                )}
+                {label &&
+                  editable &&
+                  !screen.viewed.some(
+                    (one) => one.label === label && one.by === account.value?.name,
+                  ) && <ViewedAtEnd label={label} change={change} />}
               </section>
             ))}
           </div>

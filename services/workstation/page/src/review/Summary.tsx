@@ -1,6 +1,6 @@
 /** The differential, the comments and the signature. */
 
-import { type Api, api, has, take } from "../api";
+import { type Api, account, api, has, take } from "../api";
 import { counted, when } from "../format";
 import { ask } from "../shell/dialogs";
 import { tell } from "../shell/notices";
@@ -16,6 +16,16 @@ interface Props {
 
 export function Summary({ screen, editable, change }: Props) {
   const { differential, provenance } = screen;
+  const viewed = screen.viewed.filter(({ by }) => by === account.value?.name);
+  const unviewed = differential.classes.filter(
+    ({ label }) => !viewed.some((one) => one.label === label),
+  );
+  const obstacles = [...screen.obstacles];
+  if (!obstacles.length && unviewed.length && has("pathologist")) {
+    obstacles.push(
+      `To sign, view these yourself: ${unviewed.map(({ label }) => label).join(", ")}.`,
+    );
+  }
   const write = (
     what: "comments" | "case" | "amend",
     title: string,
@@ -107,7 +117,7 @@ export function Summary({ screen, editable, change }: Props) {
       </Section>
       <Section title="Report">
         {screen.state !== "signed" &&
-          screen.obstacles.map((obstacle) => (
+          obstacles.map((obstacle) => (
             <p key={obstacle} class="muted">
               {obstacle}
             </p>
@@ -124,7 +134,7 @@ export function Summary({ screen, editable, change }: Props) {
             <Button
               kind="primary"
               onClick={sign}
-              disabled={!!screen.obstacles.length || !has("pathologist")}
+              disabled={!!obstacles.length || !has("pathologist")}
             >
               {has("pathologist") ? "Sign" : "A pathologist signs"}
             </Button>

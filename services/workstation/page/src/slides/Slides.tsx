@@ -150,10 +150,12 @@ function OneSlide({ slide, changed }: { slide: Api["Slide"]; changed: () => void
         name: { label: "Name", value: slide.name },
         accession: { label: "Case", value: slide.case, optional: !slide.case },
       },
-      submit: ({ name, accession }) =>
-        take(
-          api.PATCH("/api/slides/{slide_id}", { params, body: { name, case: accession || null } }),
-        ).then(changed),
+      submit: async ({ name, accession }) => {
+        const change = (body: Api["SlideChange"]) =>
+          take(api.PATCH("/api/slides/{slide_id}", { params, body })).finally(changed);
+        if (name !== slide.name) await change({ name });
+        if (accession && accession !== slide.case) await change({ case: accession });
+      },
     });
   const remove = () =>
     ask({
