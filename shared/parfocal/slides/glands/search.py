@@ -1,6 +1,6 @@
 """Where on a neighbouring section the glands of a field lie."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from parfocal.images.slide import Slide
 from parfocal.images.slide_cache import ByteCache
 from parfocal.slides.archive import Located, Place
 from parfocal.slides.glands.field import Field
-from parfocal.slides.glands.indexing import Arrays, entries_of
+from parfocal.slides.glands.indexing import entries_of
 from parfocal.slides.glands.landmarks import find_landmarks
 from parfocal.slides.glands.verification import Match, verify
 from parfocal.slides.hashing import hash_field
@@ -38,7 +38,7 @@ class Sections:
 
     def __init__(
         self,
-        load_map: Callable[[str], Arrays],
+        load_map: Callable[[str], Mapping[str, np.ndarray]],
         pixels: Callable[[str], Slide],
         memory_cap_bytes: int,
     ) -> None:
