@@ -105,9 +105,7 @@ def _add(
     made, problems = [], list(problems)
     for number, mark in enumerate(marks, 1):
         if reason := _off_slide(mark.figure, slide):
-            problems.append(
-                Problem(source=f"a {mark.label or mark.figure.kind} mark", reason=reason)
-            )
+            problems.append(Problem(source=_called(mark), reason=reason))
             continue
         time = now()
         fields = (
@@ -126,6 +124,12 @@ def _add(
     stored = add_marks(transaction, slide.id, made)
     added = sum(new is kept for new, kept in zip(made, stored, strict=True))
     return AddedMarks(marks=stored, added=added, problems=problems)
+
+
+def _called(mark: NewMark) -> str:
+    return (
+        f"mark {mark.id}" if isinstance(mark, Mark) else f"a {mark.label or mark.figure.kind} mark"
+    )
 
 
 def _off_slide(figure: Figure, slide: Slide) -> str | None:
