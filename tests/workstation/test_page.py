@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 import parfocal
 from parfocal.images.picture import write_picture
-from parfocal.synthetic.smear import draw_cell, draw_smear
+from parfocal.synthetic.scene import CELLS_PER_KIND, write_cells
+from parfocal.synthetic.smear import draw_cell, draw_smear, photographed
 from parfocal.voice.speech import speak
 from tests.commands import start
 from tests.conftest import missing
@@ -23,6 +24,7 @@ from tests.workstation.browser import Person, find_chromium, launch
 PASSWORD = "correct horse battery"
 HOSTILE = "<img src=x onerror=alert(1)>"
 SMEAR = draw_smear(2400, 1800, seed=5)
+MONOCYTE = photographed(draw_cell("monocyte", 99).image, 99)
 PICTURE = ".picture > svg"
 
 
@@ -49,17 +51,17 @@ def link(settings):
 
 
 @pytest.fixture(scope="module")
-def lab(settings, link, cell_folder, folder):
+def lab(settings, link, folder):
     """A second process on the same home, which reaches the microscope through the first."""
     (folder / "clip.webm").write_bytes(b"moving pictures")
     with parfocal.connect(**settings) as lab:
-        lab.add_cells(cell_folder, "blood", pixel_size_um=0.2)
+        lab.add_cells(write_cells(folder / "cells"), "blood", pixel_size_um=0.25)
         facts = {
             "clinical": {"Finding": HOSTILE},
             "videos": [folder / "clip.webm"],
             "truth": "flow",
         }
-        lab.add_cell(draw_cell("monocyte", 99).image, "blood", label="monocyte", **facts)
+        lab.add_cell(MONOCYTE, "blood", label="monocyte", **facts)
         lab.add_case("H27-100", patient="P-7")
         lab.add_slide(settings["simulated_slide"], "smear", case="H27-100")
         lab.calibrate(["20x", "40x"])
@@ -205,6 +207,9 @@ def test_examining_correcting_saving_and_confirming_a_cell(person, lab, folder):
     ben = person("ben")
     ben.open("Cells")
     ben.choose("Open an image", folder / "field.png")
+    ben.press("field.png")
+    ben.fill(accession="h27-100", pixel="0.2")
+    ben.sees("Patient P-7", ".toolbar")
     expect(ben.page.locator(".outline")).to_have_count(len(field.cells))
     cell = next(cell for cell in field.cells if cell.label == "lymphocyte")
     x, y = cell.centre
@@ -243,11 +248,11 @@ def test_examining_correcting_saving_and_confirming_a_cell(person, lab, folder):
 
 
 def test_a_retrievals_clinical_data_and_video_and_a_spoken_command(person, folder):
-    write_picture(folder / "cell.png", draw_cell("monocyte", 99).image)
+    write_picture(folder / "cell.png", MONOCYTE)
     ben = person("ben")
     ben.open("Cells")
     ben.choose("Open an image", folder / "cell.png")
-    ben.sees("monocyte", ".verdict")
+    ben.sees("monocyte", ".matches")
     with ben.page.expect_response("**/api/videos/**") as clip:
         ben.type_command("clinical data 1")
     assert clip.value.headers["content-type"] == "video/webm"
@@ -267,14 +272,14 @@ def test_browsing_relabelling_and_evaluating_a_library(person, lab):
     ben = person("ben")
     ben.open("Libraries")
     ben.page.locator("aside").get_by_role("button", name="eosinophil").click()
-    ben.sees("10 cells", ".toolbar")
+    ben.sees(f"{CELLS_PER_KIND} cells", ".toolbar")
     ben.page.locator(".gallery .tile").first.click()
     ben.press("Relabel")
     ben.fill(label="lymphocyte")
     ben.press("Evaluate")
     ben.page.get_by_role("button", name="looks like eosinophil").click()
     ben.fill(label="eosinophil")
-    assert lab.library("blood").classes["eosinophil"] == 10
+    assert lab.library("blood").classes["eosinophil"] == CELLS_PER_KIND
 
 
 def test_uploading_marking_finding_a_photo_and_sharing(

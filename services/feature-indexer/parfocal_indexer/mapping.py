@@ -52,9 +52,12 @@ def store_map(context: Context, step: StoreMap) -> Finish:
     def write(transaction: Transaction) -> Slide:
         key = slide_id(step.file)
         slide = (SLIDES.get(transaction, key) or new) or slide_with_id(transaction, key)
-        if old := slide.maps.get(step.detector):
-            transaction.drop(array_table(old.id))
-        slide = slide.model_copy(update={"maps": slide.maps | {step.detector: made}})
+        # The gland map is made on request, so remaking the main one discards it too.
+        kept = {} if step.detector == "blobs" else {"blobs": slide.maps["blobs"]}
+        for detector, old in slide.maps.items():
+            if detector not in kept:
+                transaction.drop(array_table(old.id))
+        slide = slide.model_copy(update={"maps": kept | {step.detector: made}})
         if step.adding:
             return shelve(transaction, slide, step.adding)
         SLIDES.put(transaction, key, slide)

@@ -65,11 +65,12 @@ class Visit:
 
     def saw(self, what: str) -> None:
         recent, key = self.station.recently_seen, (self.account.name, what)
-        if time.monotonic() - recent.get(key, -SEEN_AGAIN_AFTER_S) >= SEEN_AGAIN_AFTER_S:
-            self.record("saw", what)
-            if len(recent) > 10_000:
-                recent.clear()
-            recent[key] = time.monotonic()
+        with self.station.recording_looks:
+            if time.monotonic() - recent.get(key, -SEEN_AGAIN_AFTER_S) >= SEEN_AGAIN_AFTER_S:
+                self.record("saw", what)
+                if len(recent) > 10_000:
+                    recent.clear()
+                recent[key] = time.monotonic()
 
 
 def named(slide: Slide) -> str:

@@ -1,6 +1,7 @@
 """The application: its routes, its middleware and what they share."""
 
 import secrets
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -62,6 +63,7 @@ class Station:
     images: Images
     room: Room
     recently_seen: dict[tuple[str, str], float] = field(default_factory=dict)
+    recording_looks: threading.Lock = field(default_factory=threading.Lock)
 
 
 def create_app(lab: Lab, sessions: Sessions, origins: Origins) -> FastAPI:

@@ -10,6 +10,7 @@ import uvicorn
 
 from parfocal.client import Lab
 from parfocal.errors import BadInput, Unavailable
+from parfocal.voice import hearing
 from parfocal_workstation.app import create_app
 from parfocal_workstation.guard import Origins
 from parfocal_workstation.sessions import Sessions
@@ -39,6 +40,7 @@ def run(
         prepare()
         here = f"[{host}]" if ":" in host else host
         url = (public_url or f"http://{here}:{listener.getsockname()[1]}").rstrip("/")
+        hearing.warm_up()
         sessions = Sessions(lab)
         if guest or not lab.users():
             link = f"{url}/#token={sessions.invite(guest)}"

@@ -23,6 +23,7 @@ GOOD_ENOUGH_PX = 3  # for a stage whose steps are coarse
 MAX_MOVES = 6
 SHORT_MOVE_UM = 200
 WIDER = 4
+COARSEST = 5.1  # slide pixels in one of the camera's, at which fields are surely found
 SEARCH_STOPS = 60
 SEARCH_RADIUS_UM = 3500
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -94,19 +95,21 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         )
 
     def _first_fix(self, slide: str) -> tuple[Frame, Fix, int]:
-        for searched, _ in enumerate(self._places_to_look()):
+        for searched, _ in enumerate(self._places_to_look(slide)):
             self._progress(Progress(title="find the place", done=searched, total=SEARCH_STOPS + 2))
             if sighting := self._recognise(slide):
                 return *sighting, searched
         raise NotFound(f"nothing within {SEARCH_RADIUS_UM / 1000:g} mm looks like slide {slide!r}")
 
-    def _places_to_look(self) -> Iterator[None]:
-        """Here; here with the widest field that needs no person; then outwards in a spiral."""
+    def _places_to_look(self, slide: str) -> Iterator[None]:
+        """Here; here with the widest useful field that needs no person; then outwards in a spiral."""
         yield
         now = self.microscope()
         if now.turns_nosepiece and not now.lens(now.objective).oil:
-            dry = (o for o in now.objectives if not o.oil and o.name in now.calibration.optics)
-            if (widest := min(dry, key=lambda lens: lens.magnification)).name != now.objective:
+            dry = [o for o in now.objectives if not o.oil and o.name in now.calibration.optics]
+            coarsest_um = COARSEST * (self.slide(slide).pixel_size_um or math.inf)
+            useful = [lens for lens in dry if (lens.pixel_size_um or 0) <= coarsest_um] or dry
+            if (widest := min(useful, key=lambda lens: lens.magnification)).name != now.objective:
                 self.objective(widest.name)
                 yield
         start = complex(now.x_um or 0, now.y_um or 0)

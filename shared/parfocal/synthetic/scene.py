@@ -14,7 +14,14 @@ from parfocal.errors import BadInput
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.images.slide import open_slide
 from parfocal.slides.pose import similarity
-from parfocal.synthetic.smear import KINDS, PIXEL_SIZE_UM, draw_cell, draw_smear
+from parfocal.synthetic.smear import (
+    CAMERA_PIXEL_SIZE_UM,
+    KINDS,
+    PIXEL_SIZE_UM,
+    draw_cell,
+    draw_smear,
+    photographed,
+)
 from parfocal.tabular import to_csv
 
 SMEAR_SIZE = (4096, 3200)
@@ -44,16 +51,16 @@ def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     """A library and a slide of different origins share no cell, so one is then brought along."""
     synthetic = (slide is None, cells is None)
     places = _busiest_places(slide) if slide else []
-    label, cell, pixel_size_um = "neutrophil", None, None if cells else PIXEL_SIZE_UM
+    label, cell, pixel_size_um = "neutrophil", None, None if cells else CAMERA_PIXEL_SIZE_UM
     if cells:
         cells, held_out = _hold_one_out(cells, folder / LISTING)
         label, cell = str(held_out.facts["label"]), read_picture(held_out.image)
         story = f"{held_out.image.name} was kept out of the library, and is labelled {label}"
     else:
-        cells = _write_cells(folder / "cells")
+        cells = write_cells(folder / "cells")
         story = f"it was drawn as a {label}"
         if slide:
-            cell = draw_cell(label, CELLS_PER_KIND).image
+            cell = photographed(draw_cell(label, CELLS_PER_KIND).image, CELLS_PER_KIND)
             story = f"it is not from the slide, and was drawn as a {label}"
     if slide is None:
         slide = folder / "smear.tiff"
@@ -61,11 +68,14 @@ def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
     return Scene(slide, cells, pixel_size_um, places, cell, label, story, *synthetic)
 
 
-def _write_cells(folder: Path) -> Path:
+def write_cells(folder: Path) -> Path:
     for label in KINDS:
         (folder / label).mkdir(parents=True)
         for seed in range(CELLS_PER_KIND):
-            write_picture(folder / label / f"synthetic-{seed}.bmp", draw_cell(label, seed).image)
+            write_picture(
+                folder / label / f"synthetic-{seed}.bmp",
+                photographed(draw_cell(label, seed).image, seed),
+            )
     return folder
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from parfocal.contracts.base import Point
 
 PIXEL_SIZE_UM = 0.2
+CAMERA_PIXEL_SIZE_UM = 0.25
 RED_CELL_RADIUS_PX = 18
 CELL_IMAGE_SIDE = 192
 WHITE_CELL_SPACING_PX = 320
@@ -76,6 +77,16 @@ def draw_cell(label: str, seed: int) -> Smear:
     rng = np.random.default_rng([seed, list(KINDS).index(label)])
     middle = CELL_IMAGE_SIDE / 2
     return _draw(CELL_IMAGE_SIDE, CELL_IMAGE_SIDE, [WhiteCell(label, (middle, middle))], rng)
+
+
+def photographed(image: np.ndarray, seed: int) -> np.ndarray:
+    """Through a camera at 40x, in some focus. A library of faultless cells knows no camera's."""
+    rng = np.random.default_rng(seed)
+    middle, zoom = (CELL_IMAGE_SIDE / 2,) * 2, PIXEL_SIZE_UM / CAMERA_PIXEL_SIZE_UM
+    turn = cv2.getRotationMatrix2D(middle, rng.uniform(0, 360), zoom)
+    soft = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.1, 0.7))
+    light = cv2.warpAffine(soft, turn, image.shape[1::-1], borderValue=GLASS.tolist())
+    return (light + rng.normal(0, rng.uniform(0, 3), image.shape)).clip(0, 255).astype(np.uint8)
 
 
 def _draw(width: int, height: int, cells: list[WhiteCell], rng: np.random.Generator) -> Smear:

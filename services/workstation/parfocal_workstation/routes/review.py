@@ -78,7 +78,7 @@ def get_screen(visit: Anyone, screen_id: str) -> Screen:
 
 @router.get("/{screen_id}/pictures/{file}", response_class=JpegResponse)
 def cell_picture(visit: Anyone, screen_id: str, file: FileId) -> JpegResponse:
-    if file not in (cell.picture for cell in _visible(visit, screen_id).cells):
+    if not visit.is_staff and file not in (c.picture for c in _visible(visit, screen_id).cells):
         raise Unknown("the screen has no such picture")
     visit.saw(f"the cells of screen {screen_id}")
     return JpegResponse(visit.station.images.pixels(file))

@@ -4,6 +4,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from parfocal.voice.commands import COMMANDS, Command, Parsed, parse
+from parfocal.voice.hearing import hear
+from parfocal.voice.speech import speak
 from parfocal_workstation.access import Anyone, Staff
 from parfocal_workstation.forms import Form
 from parfocal_workstation.routes.cells import Upload
@@ -28,13 +30,9 @@ def parse_typed(_: Anyone, phrase: Phrase) -> Parsed | None:
 @router.post("/hear")
 def hear_wav(_: Staff, wav: Upload) -> Parsed | None:
     """The sound is not kept."""
-    from parfocal.voice.hearing import hear
-
     return hear(wav)
 
 
 @router.post("/speak", response_class=Response)
 def speak_wav(_: Staff, phrase: Phrase) -> Response:
-    from parfocal.voice.speech import speak
-
     return Response(speak(phrase.text), media_type="audio/wav")
