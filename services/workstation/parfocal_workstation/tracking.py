@@ -19,6 +19,7 @@ from parfocal.errors import ParfocalError
 LOOK_AGAIN_S = 2  # at a picture that has not changed, for new marks and slides
 CHANGED_GREY_LEVELS = 1.5
 MARKS_SHOWN = 200
+SHARE_OF_TIME = 0.2  # that searching all slides may take
 
 
 class Whereabouts(Model):
@@ -38,6 +39,7 @@ class Tracker:
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._closed = False
+        self._search_all_after = 0.0
         self._thread = threading.Thread(target=self._track, daemon=True)
         self._thread.start()
 
@@ -68,10 +70,21 @@ class Tracker:
     def _track(self) -> None:
         for frame in self._frames():
             try:
-                if fix := self._lab.locate(frame.image, pixel_size_um=frame.pixel_size_um):
+                if fix := self._recognise(frame):
                     self._follow(self._lab.slide_with_id(fix.slide_id), frame)
             except ParfocalError:
                 self.forget()
+
+    def _recognise(self, frame: Frame) -> Fix | None:
+        """On the last slide, or now and then on any, which must not keep the localizer busy."""
+        slide, began = self.whereabouts.slide, time.monotonic()
+        if slide and (fix := self._lab.locate(frame.image, slide.name)):
+            return fix
+        if began < self._search_all_after:
+            return None
+        fix = self._lab.locate(frame.image)
+        self._search_all_after = began + (time.monotonic() - began) / SHARE_OF_TIME
+        return fix
 
     def _follow(self, slide: Slide, first: Frame) -> None:
         """Until the place is lost, which may mean another slide."""

@@ -102,7 +102,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         raise NotFound(f"nothing within {SEARCH_RADIUS_UM / 1000:g} mm looks like slide {slide!r}")
 
     def _places_to_look(self, slide: str) -> Iterator[None]:
-        """Here; here with the widest useful field that needs no person; then outwards in a spiral."""
+        """Here; here with the widest useful field that needs no person; then in a spiral."""
         yield
         now = self.microscope()
         if now.turns_nosepiece and not now.lens(now.objective).oil:
