@@ -9,7 +9,7 @@ import soxr
 from parfocal.errors import BadInput
 from parfocal.voice.audio import LARGEST_BYTES, LONGEST_S
 from parfocal.voice.commands import parse
-from parfocal.voice.hearing import hear
+from parfocal.voice.hearing import hear, warm_up
 
 
 def wav_of(samples, rate_hz=16_000, subtype="PCM_16"):
@@ -37,6 +37,7 @@ def test_commands_are_heard(say, text):
             "do not move right",
         ),
         *("stop by my office", "next month", "set light two hundred", "change gloves", "follow"),
+        *("moved left", "moves right", "changed one", "change to", "they update the system"),
     ],
 )
 def test_talk_is_not_obeyed(say, text):
@@ -90,6 +91,13 @@ def test_what_is_not_speech_is_no_command(samples):
 def test_bad_input_is_named(make, reason):
     with pytest.raises(BadInput, match=reason):
         hear(make())
+
+
+def test_after_warming_up_no_model_is_left_to_load(say, monkeypatch):
+    warm_up()
+    monkeypatch.delattr("parfocal.voice.hearing.Grammar")
+    monkeypatch.delattr("parfocal.voice.hearing.Witness")
+    assert hear(say("stop").read_bytes()).id == "stop"
 
 
 def test_threads_and_order_change_no_answer(say):

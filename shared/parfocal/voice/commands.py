@@ -67,7 +67,7 @@ _TEENS = (
     *("fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
 )
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_NUMBER_WORDS = (
+NUMBER_WORDS = (
     *_UNITS,
     *_TEENS,
     *(f"{tens} {unit}".strip() for tens in _TENS for unit in ("", *_UNITS[1:])),
@@ -86,7 +86,7 @@ def wordings(command: Command) -> Iterator[tuple[str, Parsed]]:
         yield command.phrase, Parsed(command.id, None, command.phrase)
     for number in command.numbers:
         meaning = Parsed(command.id, number, command.phrase.format(n=number))
-        yield command.phrase.format(n=_NUMBER_WORDS[number]), meaning
+        yield command.phrase.format(n=NUMBER_WORDS[number]), meaning
 
 
 @cache

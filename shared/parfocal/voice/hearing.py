@@ -3,25 +3,32 @@
 A grammar finds a command in any sound. So it only proposes, and two rejectors weigh the proposal.
 """
 
+import math
 from functools import cache
+
+import numpy as np
 
 from parfocal.voice.audio import RATE_HZ, read_wav, trim
 from parfocal.voice.commands import Parsed, parse
-from parfocal.voice.grammar import Grammar
-from parfocal.voice.witness import Witness
+from parfocal.voice.grammar import Grammar, Proposal
+from parfocal.voice.rivals import as_said, rivals
+from parfocal.voice.witness import CLEAR_MARGIN, Witness
 
 LONGEST_COMMAND_S = 5
 
 # These were chosen on the tuning set of benchmarks/voice.py.
-LEAD_PER_DOUBT = 1000
-MOST_DOUBT = 1.5
-# Commands that move nothing may be less sure, the more so the less any talk resembles them.
-MOST_DOUBT_IF_HARMLESS = {
-    "stop": 2.0,
-    **dict.fromkeys(("transfer", "open_image", "save_image", "search", "clinical_data"), 3.5),
-    **dict.fromkeys(("show_video", "show_retrievals", "first_retrievals"), 7.0),
-    **dict.fromkeys(("next_retrievals", "previous_retrievals"), 7.0),
-    "segment": 10.0,
+LEAD_PER_DOUBT = 500
+GRAMMAR_MARGIN_PER_DOUBT = 100
+CLEAR_GRAMMAR_MARGIN = 200
+# The more that talk resembles a command, the surer it must be. One not listed gets the strictest.
+STRICTEST_DOUBT = -2.5  # "moved left", "moved down" and "changed five" barely sound their "d"
+MOST_DOUBT = {
+    **dict.fromkeys(("move_right", "update_system"), 1.0),
+    **dict.fromkeys(("set_light", "set_focus", "move_up", "save_image"), 2.5),
+    **dict.fromkeys(("next_mark", "stop", "clinical_data"), 2.8),
+    **dict.fromkeys(("transfer", "open_image", "search", "show_video", "show_retrievals"), 5.0),
+    **dict.fromkeys(("first_retrievals", "next_retrievals", "previous_retrievals"), 5.0),
+    "segment": 17.0,  # the witness makes little of it in a mechanical voice
 }
 
 # How the witness may write a command. "Change to" is left out: it is also unfinished talk.
@@ -33,18 +40,34 @@ def hear(wav: bytes) -> Parsed | None:
     sound = trim(read_wav(wav))
     if sound is None or len(sound) > LONGEST_COMMAND_S * RATE_HZ:
         return None
-    grammar, witness = _listeners()
+    grammar, _ = _listeners()
     proposal = grammar.propose(sound)
     if proposal is None or (command := parse(proposal.words)) is None:
         return None
-    doubt = witness.doubt(sound, _spellings(proposal.words, command.phrase))
-    doubt -= proposal.lead / LEAD_PER_DOUBT
-    return command if doubt <= MOST_DOUBT_IF_HARMLESS.get(command.id, MOST_DOUBT) else None
+    limit = MOST_DOUBT.get(command.id, STRICTEST_DOUBT)
+    return command if _doubt(sound, proposal, command) <= limit else None
 
 
 def warm_up() -> None:
     """Load the models now, so that the first command does not wait for them."""
     _listeners()
+
+
+def _doubt(sound: np.ndarray, proposal: Proposal, command: Parsed) -> float:
+    """The witness's doubt, less for a good fit, and more for a rival that either finds close."""
+    grammar, witness = _listeners()
+    spellings = _spellings(proposal.words, command.phrase)
+    opinion = witness.opinion(sound, spellings, set().union(*map(rivals, spellings)))
+    if opinion is None:
+        return math.inf
+    others = (rivals(proposal.words) | {as_said(opinion.transcript)}) - {proposal.words}
+    grammar_margin = grammar.margin(sound, proposal, others)
+    return (
+        opinion.doubt
+        - proposal.lead / LEAD_PER_DOUBT
+        + (CLEAR_MARGIN - opinion.margin)
+        + max(0, CLEAR_GRAMMAR_MARGIN - grammar_margin) / GRAMMAR_MARGIN_PER_DOUBT
+    )
 
 
 @cache

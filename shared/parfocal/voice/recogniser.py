@@ -4,7 +4,7 @@ Jeffries et al., "Moonshine: Speech Recognition for Live Transcription and Voice
 """
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -25,6 +25,7 @@ class Step:
 
     probabilities: np.ndarray  # of each token coming next
     memory: Tensors
+    followers: dict[int, "Step"] = field(default_factory=dict)  # each is worked out only once
 
 
 class Recogniser:
@@ -52,7 +53,9 @@ class Recogniser:
         return self._decode(START, memory, first=True)
 
     def follow(self, step: Step, token: int) -> Step:
-        return self._decode(token, step.memory, first=False)
+        if token not in step.followers:
+            step.followers[token] = self._decode(token, step.memory, first=False)
+        return step.followers[token]
 
     def _decode(self, token: int, memory: Tensors, *, first: bool) -> Step:
         inputs = {"input_ids": np.array([[token]]), "use_cache_branch": np.array([not first])}

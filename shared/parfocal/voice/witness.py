@@ -7,11 +7,14 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
 from parfocal.voice.audio import RATE_HZ
 from parfocal.voice.recogniser import END, Recogniser, Step
+
+CLEAR_MARGIN = 4.0  # a rival that is this much more surprising than the command is beaten
 
 _PAUSES = (RATE_HZ // 10, RATE_HZ // 2)  # without them the model stammers on short sounds
 _SURELY_FINISHED = 0.85  # the probability that the transcript ends after the command
@@ -19,6 +22,13 @@ _CONFUSED = 4.0  # that the recogniser can make no sense of a sound is no eviden
 _HOPELESS = 18.0  # a surprise beyond which no transcript is followed
 _LONGEST_TOKENS = 16
 _PUNCTUATION = ".,!?"
+
+
+@dataclass(frozen=True)
+class Opinion:
+    transcript: str  # what the recogniser would write itself, in lower case
+    doubt: float  # how much more surprising the command is than that
+    margin: float  # how much more surprising the best rival is than the command, up to CLEAR_MARGIN
 
 
 class Witness:
@@ -30,14 +40,22 @@ class Witness:
             self._tokens[text].append(token)
         self._endings = [END, *(token for mark in _PUNCTUATION for token in self._tokens[mark])]
 
-    def doubt(self, sound: np.ndarray, spellings: Collection[str]) -> float:
-        """How much more surprising the command is than what the recogniser would write itself."""
+    def opinion(
+        self, sound: np.ndarray, spellings: Collection[str], rivals: Collection[str]
+    ) -> Opinion | None:
+        """None if the sound cannot be the command in any of its spellings."""
         start = self._recogniser.begin(np.pad(sound, _PAUSES))
-        surprise = self._write(start, [f" {spelling}" for spelling in spellings])
-        return surprise - self._write_freely(start, at_most=min(surprise, _CONFUSED))
+        surprise = self._write(start, spellings, at_most=_HOPELESS)
+        if surprise >= _HOPELESS:
+            return None
+        transcript, own_surprise = self._write_freely(start)
+        doubt = surprise - min(surprise, own_surprise, _CONFUSED)
+        rival = self._write(start, rivals, at_most=surprise + CLEAR_MARGIN)
+        return Opinion(transcript, doubt, rival - surprise)
 
-    def _write(self, start: Step, texts: Collection[str]) -> float:
-        """The least surprise at one of the texts and nothing after it, by Dijkstra's search."""
+    def _write(self, start: Step, phrases: Collection[str], *, at_most: float) -> float:
+        """The least surprise at one of the phrases and nothing after it, by Dijkstra's search."""
+        texts = {f" {phrase}" for phrase in phrases}
         frontier: list[tuple[float, str, int, int | None, Step]] = [(0.0, "", 0, None, start)]
         seen: set[str] = set()
         while frontier:
@@ -52,22 +70,24 @@ class Witness:
             pieces = {rest[:end] for rest in rests for end in range(1, len(rest) + 1)}
             for piece in pieces & self._tokens.keys():
                 token, more = self._choose(step, piece)
-                if surprise + more < _HOPELESS:
+                if surprise + more < at_most:
                     entry = (surprise + more, written + piece, len(seen), token, step)
                     heapq.heappush(frontier, entry)
-        return math.inf
+        return at_most
 
-    def _write_freely(self, step: Step, *, at_most: float) -> float:
-        """The surprise at the transcript made of the likeliest token each time."""
-        surprise = 0.0
+    def _write_freely(self, step: Step) -> tuple[str, float]:
+        """The transcript made of the likeliest token each time, and the surprise at its words."""
+        transcript, surprise = "", 0.0
         for _ in range(_LONGEST_TOKENS):
-            likeliest = int(step.probabilities.argmax())
-            if likeliest in self._endings or surprise >= at_most:
+            token = int(step.probabilities.argmax())
+            if token == END:
                 break
-            token, more = self._choose(step, self._folded[likeliest])
-            surprise += more
+            if token not in self._endings:
+                token, more = self._choose(step, self._folded[token])
+                surprise += more
+            transcript += self._folded[token]
             step = self._recogniser.follow(step, token)
-        return min(surprise, at_most)
+        return transcript, surprise
 
     def _choose(self, step: Step, piece: str) -> tuple[int, float]:
         """The likeliest token for a piece of text, and the surprise at it in any letter case."""
