@@ -24,6 +24,7 @@ from unittest import mock
 
 import cv2
 import numpy as np
+import tifffile
 from threadpoolctl import threadpool_limits
 
 import parfocal
@@ -138,7 +139,7 @@ def negatives(count: int) -> None:
                 whole.cut(np.array([[1.0, 0, left], [0, 1, 0]]), (width // 2 - 64, height))
                 for left in (0, width // 2)
             ]
-            cv2.imwrite(str(folder / "half.tiff"), halves[0][..., ::-1])
+            tifffile.imwrite(folder / "half.tiff", halves[0], tile=(256, 256))
             lab.add_slide(folder / "half.tiff", name=f"half of {name}")
             sources[f"other half of {name}"] = (
                 _mixed(Specimen(halves[1])),

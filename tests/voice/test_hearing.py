@@ -9,7 +9,7 @@ import soxr
 from parfocal.errors import BadInput
 from parfocal.voice.audio import LARGEST_BYTES, LONGEST_S
 from parfocal.voice.commands import parse
-from parfocal.voice.hearing import hear, warm_up
+from parfocal.voice.hearing import hear, listen, warm_up
 
 
 def wav_of(samples, rate_hz=16_000, subtype="PCM_16"):
@@ -105,3 +105,10 @@ def test_threads_and_order_change_no_answer(say):
     alone = [hear(wav) for wav in wavs]
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(hear, wavs[::-1] * 2)) == alone[::-1] * 2
+
+
+def test_a_doubtful_command_is_offered_and_not_obeyed(say):
+    wav = say("move left").read_bytes()
+    heard = listen(wav)
+    assert (heard.command.phrase, heard.sure, hear(wav)) == ("move left", False, None)
+    assert listen(say("could you pass me the next tray of slides").read_bytes()) is None

@@ -4,6 +4,7 @@ A grammar finds a command in any sound. So it only proposes, and two rejectors w
 """
 
 import math
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -30,13 +31,25 @@ MOST_DOUBT = {
     **dict.fromkeys(("first_retrievals", "next_retrievals", "previous_retrievals"), 5.0),
     "segment": 17.0,  # the witness makes little of it in a mechanical voice
 }
+WORTH_ASKING = 15.0
 
 # How the witness may write a command. "Change to" is left out: it is also unfinished talk.
 _RESPELLINGS = {"retrievals": "retrieval", "show two": "show to", "show four": "show for"}
 
 
+@dataclass(frozen=True)
+class Heard:
+    command: Parsed
+    sure: bool  # if not, a person must confirm it
+
+
 def hear(wav: bytes) -> Parsed | None:
-    """The command that the whole recording is. Threads may call this at once."""
+    """The command that the whole recording surely is. Threads may call this at once."""
+    return heard.command if (heard := listen(wav)) and heard.sure else None
+
+
+def listen(wav: bytes) -> Heard | None:
+    """The same, or else the command that it probably is."""
     sound = trim(read_wav(wav))
     if sound is None or len(sound) > LONGEST_COMMAND_S * RATE_HZ:
         return None
@@ -44,8 +57,9 @@ def hear(wav: bytes) -> Parsed | None:
     proposal = grammar.propose(sound)
     if proposal is None or (command := parse(proposal.words)) is None:
         return None
-    limit = MOST_DOUBT.get(command.id, STRICTEST_DOUBT)
-    return command if _doubt(sound, proposal, command) <= limit else None
+    doubt = _doubt(sound, proposal, command)
+    sure = doubt <= MOST_DOUBT.get(command.id, STRICTEST_DOUBT)
+    return Heard(command, sure) if sure or doubt <= WORTH_ASKING else None
 
 
 def warm_up() -> None:

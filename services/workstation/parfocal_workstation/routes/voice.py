@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from parfocal.voice.commands import COMMANDS, Command, Parsed, parse
-from parfocal.voice.hearing import hear
+from parfocal.voice.hearing import Heard, listen
 from parfocal.voice.speech import speak
 from parfocal_workstation.access import Anyone, Staff
 from parfocal_workstation.forms import Form
@@ -28,9 +28,9 @@ def parse_typed(_: Anyone, phrase: Phrase) -> Parsed | None:
 
 
 @router.post("/hear")
-def hear_wav(_: Staff, wav: Upload) -> Parsed | None:
+def hear_wav(_: Staff, wav: Upload) -> Heard | None:
     """The sound is not kept."""
-    return hear(wav)
+    return listen(wav)
 
 
 @router.post("/speak", response_class=Response)

@@ -140,11 +140,16 @@ function CommandBox() {
 }
 
 function StatusLine() {
-  const { text, bad, undo } = notice.value ?? {};
+  const { text, bad, offer } = notice.value ?? {};
+  useKeys(attempt(({ key, repeat }) => key === "y" && !repeat && offer?.accept()));
   return (
     <footer class={bad ? "status bad" : "status"}>
       <span role={bad ? "alert" : "status"}>{text}</span>
-      {undo && <Button onClick={undo}>Undo</Button>}
+      {offer && (
+        <Button kind="primary" onClick={offer.accept} shortcut="Y">
+          {offer.title}
+        </Button>
+      )}
       <span class="grow" />
       {activities.value.map((activity) => (
         <span class="activity" key={activity.id}>

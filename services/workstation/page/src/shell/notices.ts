@@ -5,7 +5,13 @@ import { type Api, api, BACKGROUND, take } from "../api";
 import { sentence } from "../format";
 import { route } from "./route";
 
-export const notice = signal<{ text: string; bad: boolean; undo?: () => unknown } | null>(null);
+/** A button beside the message. */
+interface Offer {
+  title: string;
+  accept: () => unknown;
+}
+
+export const notice = signal<{ text: string; bad: boolean; offer?: Offer } | null>(null);
 export const activities = signal<(Api["Activity"] & { cancel: () => unknown })[]>([]);
 
 // What was said of one view must not be read as being about the next.
@@ -13,8 +19,8 @@ route.subscribe(() => {
   notice.value = null;
 });
 
-export function tell(text: string, undo?: () => unknown): void {
-  notice.value = { text, bad: false, undo };
+export function tell(text: string, offer?: Offer): void {
+  notice.value = { text, bad: false, offer };
 }
 
 export function complain(error: unknown): void {

@@ -25,20 +25,28 @@ export const startTalking = attempt(async () => {
     voice.value = "idle";
   });
   if (!heard) return tell("No command was heard. Hold the button for as long as you speak.");
+  const { command, sure } = heard;
   // A misheard word must not move a microscope that the user is not looking at.
-  const moves = commands.value.find(({ id }) => id === heard.id)?.view === "microscope";
+  const moves = commands.value.find(({ id }) => id === command.id)?.view === "microscope";
   if (moves && route.value.view !== "microscope") {
-    return tell(`Heard “${heard.phrase}”, which is obeyed only in the Microscope view.`);
+    return tell(`Heard “${command.phrase}”, which is obeyed only in the Microscope view.`);
   }
-  tell(`Heard “${heard.phrase}”.`);
-  const feedback = await perform(heard.id, heard.number).catch((error: Error) => {
+  // A needless stop does no harm.
+  if (sure || command.id === "stop") return obey(command);
+  tell(`Did you say “${command.phrase}”?`, { title: "Yes", accept: () => obey(command) });
+  await speak(`Did you say ${command.phrase}?`);
+});
+
+async function obey({ id, number, phrase }: Api["Parsed"]): Promise<void> {
+  tell(`Heard “${phrase}”.`);
+  const feedback = await perform(id, number).catch((error: Error) => {
     speak(error.message);
     throw error;
   });
   if (feedback) await speak(feedback);
-});
+}
 
-async function hear(): Promise<Api["Parsed"] | null> {
+async function hear(): Promise<Api["Heard"] | null> {
   voice.value = "opening";
   const sound = await record(
     new Promise((resolve) => {

@@ -128,9 +128,8 @@ function Chosen({ mark, marks }: { mark: Api["Mark"]; marks: Marks }) {
 
   async function remove() {
     const { revision } = await change(mark.revision, { removed: true });
-    tell("The mark is removed.", () =>
-      change(revision, { removed: false }).then(() => tell("The mark is back.")),
-    );
+    const accept = () => change(revision, { removed: false }).then(() => tell("The mark is back."));
+    tell("The mark is removed.", { title: "Undo", accept });
   }
 
   async function history() {
