@@ -49,6 +49,7 @@ def test_deep_grey_is_scaled_and_transparent_is_white(tmp_path):
     assert (read_picture(tmp_path / "clear.png") == 255).all()
 
 
+@pytest.mark.filterwarnings("ignore:Truncated File Read")
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tiff", ".webp"])
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.97])
 def test_a_truncated_file_is_refused(tmp_path, suffix, share):

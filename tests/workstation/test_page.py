@@ -218,6 +218,7 @@ def test_examining_correcting_saving_and_confirming_a_cell(person, lab, folder):
     ben.sees("lymphocyte", ".verdict")
 
     area = ben.page.locator("dt:text-is('cell area') + dd")
+    expect(ben.page.locator("[aria-busy=true]")).to_have_count(0)
     before = area.inner_text()
     ben.press("Correct")
     handle = ben.page.locator(".handle.cell").first.bounding_box()

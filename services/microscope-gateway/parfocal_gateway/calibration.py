@@ -55,7 +55,12 @@ def calibrate(scope: Microscope, command: Calibrate, run: Run) -> Calibration:
 
     scope.remember(calibration=Calibration(backlash_um=backlash_um, optics=before.optics | optics))
     _approach(scope, home_um, run)
-    if first and not lenses[-1].oil and description.nosepiece and not description.lens(first).oil:
+    if (
+        first in scope.calibration.optics
+        and not lenses[-1].oil
+        and description.nosepiece
+        and not description.lens(first).oil
+    ):
         scope.change_objective(description.lens(first), run)
     return scope.calibration
 

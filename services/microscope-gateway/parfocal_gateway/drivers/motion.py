@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Protocol
 
 from parfocal.errors import BadInput, Unavailable
@@ -79,6 +79,9 @@ class Drive:
                 self._motor.stop()
                 self._wait_for_rest(min(STOP_TIMEOUT_S, self._move_timeout_s), halt=None)
         except Unavailable as error:
+            # A reply that was already on its way may have passed for the stop's receipt.
+            with suppress(Unavailable), self._link.reserved(halt=None):
+                self._motor.stop()
             is_cause = isinstance(failure, Unavailable) and not isinstance(failure, Halted)
             cause = failure if is_cause else error
             raise Unavailable(f"{cause}; the motor may still be moving") from failure
