@@ -8,7 +8,7 @@ from parfocal.cells.attributes import ATTRIBUTES
 from parfocal.cells.model import Model
 from parfocal.compiled import kernel
 
-SCAN_ROWS = 100_000  # a search looks at this many points, so it is exact up to this size
+SCAN_ROWS = 60_000  # a search looks at this many points, so it is exact up to this size
 LISTS = 512
 SAMPLE_PER_LIST = 32
 CLUSTERING_ROUNDS = 6

@@ -25,7 +25,7 @@ SHORT_MOVE_UM = 200
 WIDER = 4
 COARSEST = 5.1  # slide pixels in one of the camera's, at which fields are surely found
 SEARCH_STOPS = 60
-SEARCH_RADIUS_UM = 3500
+SEARCH_RADIUS_UM = 6000
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
