@@ -52,6 +52,9 @@ def test_cells_are_named_stored_once_and_still_there_after_a_restart(lab, mode, 
                 "colour",
             }
             assert result.pixel_size_assumed
+        longer = restarted.search(query(label), library="blood", further=3)
+        assert (longer.matches, longer.votes) == (result.matches, result.votes)
+        assert [match.distance >= distances[-1] for match in longer.further_matches] == [True] * 3
 
 
 def test_segment_finds_each_white_cell_of_a_field_nearest_first(lab):

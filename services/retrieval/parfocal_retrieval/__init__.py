@@ -11,6 +11,7 @@ from parfocal.cells.neighbours import Index
 from parfocal.contracts.cells import Pick, Search
 from parfocal.contracts.screening import PlanLiveScreen, ScreenFields, ScreenFrame, ScreenSlide
 from parfocal.synthetic.smear import KINDS, draw_cell
+from parfocal_retrieval.fields import RecentFields
 from parfocal_retrieval.replica import Replicas
 from parfocal_retrieval.screening import Screener
 from parfocal_retrieval.search import search
@@ -21,7 +22,7 @@ def start(context: Context) -> Service:
     screener = Screener(context)
     return Service(
         queries={
-            Search: partial(search, context.store, replicas),
+            Search: partial(search, context.store, replicas, RecentFields()),
             PlanLiveScreen: screener.plan_live,
             ScreenFrame: screener.screen_frame,
         },

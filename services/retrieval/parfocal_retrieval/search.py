@@ -11,10 +11,11 @@ from parfocal.contracts.cells import CellFacts, Match, Search, SearchResult
 from parfocal.store.arrays import Replaced
 from parfocal.store.libraries import case_key, cells_of, in_batches, read_chunks, vectors_of
 from parfocal.store.port import Store
+from parfocal_retrieval.fields import RecentFields
 from parfocal_retrieval.replica import Replicas, Searchable
 
 
-def search(store: Store, replicas: Replicas, query: Search) -> SearchResult:
+def search(store: Store, replicas: Replicas, fields: RecentFields, query: Search) -> SearchResult:
     library, searchable = replicas.get(query.library)
     scale = scale_between(query.pixel_size_um, library.pixel_size_um)
     result = SearchResult(
@@ -25,7 +26,8 @@ def search(store: Store, replicas: Replicas, query: Search) -> SearchResult:
         classes=list(searchable.model.classes) if searchable else [],
         pixel_size_assumed=not (query.pixel_size_um and library.pixel_size_um),
     )
-    if (examined := examine(query.image, query.pick, scale)) is None:
+    segmentation = fields.segmentation(query.image, query.pick)
+    if (examined := examine(query.image, query.pick, scale, segmentation)) is None:
         return result.model_copy(update=_because(Reason.NO_CELL))
     result = result.model_copy(update={"cell": measured(*examined, query.pixel_size_um)})
     return result.model_copy(update=judge(store, searchable, query, examined[1].vector))
@@ -37,10 +39,11 @@ def judge(
     """The fields of a `SearchResult` that say what a described cell is, and why."""
     if searchable is None or not (matches := _matches(store, searchable, query, vector)):
         return _because(Reason.SMALL_LIBRARY)
+    matches, further = matches[: query.k], matches[query.k :]
     labels, distances = zip(*((match.label, match.distance) for match in matches), strict=True)
     decision = decide(searchable.model, vector, labels, np.array(distances))
     verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
-    evidence = {"votes": decision.votes, "matches": matches}
+    evidence = {"votes": decision.votes, "matches": matches, "further_matches": further}
     return evidence | (_because(decision.reason) if decision.reason else verdict)
 
 
@@ -80,7 +83,7 @@ def _by_learned_metric(
 ) -> tuple[np.ndarray, np.ndarray]:
     excluded = searchable.cases == case_key(query.exclude_case) if query.exclude_case else None
     point = searchable.model.embed(vector[None])[0]
-    rows, distances = searchable.index.nearest(point, query.k, excluded)
+    rows, distances = searchable.index.nearest(point, query.k + query.further, excluded)
     return searchable.ids[rows], distances
 
 
@@ -100,4 +103,4 @@ def _by_attributes(
             )
     if not ids:
         return np.array([]), np.array([])
-    return smallest(np.concatenate(distances), query.k, np.concatenate(ids))
+    return smallest(np.concatenate(distances), query.k + query.further, np.concatenate(ids))

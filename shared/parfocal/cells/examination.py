@@ -7,7 +7,7 @@ import numpy as np
 
 from parfocal.cells.contour import control_points, outline_from_control_points
 from parfocal.cells.description import Description, describe
-from parfocal.cells.outline import Outline
+from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.segmentation import segment
 from parfocal.contracts.base import Point
 from parfocal.contracts.cells import Cell, Contour, MeasuredCell, Pick
@@ -16,14 +16,15 @@ from parfocal.errors import BadInput
 SCALE_LIMIT = 20  # between an image's pixel size and its library's
 
 
-def examine(image: np.ndarray, pick: Pick, scale: float = 1) -> tuple[Outline, Description] | None:
+def segment_for(image: np.ndarray, pick: Pick) -> Segmentation:
+    return segment(image, **pick.model_dump(exclude={"at", "contour"}))
+
+
+def examine(
+    image: np.ndarray, pick: Pick, scale: float = 1, segmentation: Segmentation | None = None
+) -> tuple[Outline, Description] | None:
     """None if there is no cell where the pick says."""
-    segmentation = segment(
-        image,
-        region=pick.region,
-        colour_resolution=pick.colour_resolution,
-        spatial_resolution=pick.spatial_resolution,
-    )
+    segmentation = segmentation or segment_for(image, pick)
     outline = _chosen(segmentation.objects, pick.at or _centre_of(pick.contour))
     if (drawn := pick.contour) and (drawn.nucleus or drawn.cell):
         outline = outline_from_control_points(image.shape, drawn.nucleus, drawn.cell, keep=outline)

@@ -117,6 +117,7 @@ class SearchResult(Model):
     explanation: str | None = None  # the same, as a sentence
     votes: dict[str, int] = Field(default_factory=dict)
     matches: list[Match] = Field(default_factory=list)
+    further_matches: list[Match] = Field(default_factory=list)  # the next nearest, with no vote
     cell: MeasuredCell | None = None
     library: str
     left_out: int = 0  # cells of the excluded case
@@ -157,6 +158,7 @@ class Search(Query):
     pick: Pick = Field(default_factory=Pick)
     pixel_size_um: PixelSize | None = None
     k: int = Field(7, ge=1, le=200)
+    further: int = Field(0, ge=0, le=200)
     attributes: Annotated[list[Attribute], Field(min_length=1)] | None = None
     texture: TextureDistance = "mahalanobis"
     exclude_case: Name | None = None

@@ -57,6 +57,7 @@ class Question(Form):
     attributes: list[Attribute] | None = None
     texture: TextureDistance = "mahalanobis"
     exclude_own_case: bool = False
+    further: int = 0  # matches to page through, beyond those that vote
 
 
 class Answer(Form):
@@ -67,10 +68,6 @@ class Answer(Form):
 
 class Saving(Question):
     number: int | None = None
-
-
-class Paging(Question):
-    count: int = Field(ge=1, le=200)
 
 
 @router.post("/images")
@@ -124,12 +121,6 @@ def examine(visit: Staff, question: Question) -> Answer:
     return Answer(outline=_outlined(cell) if cell else None, cell=cell, result=result)
 
 
-@router.post("/cells/matches")
-def more_matches(visit: Staff, paging: Paging) -> SearchResult:
-    """Further matches to page through. Their vote is not the suggestion."""
-    return _search(visit, paging, k=paging.count)
-
-
 @router.post("/cells/handles")
 def handles(visit: Staff, question: Question) -> Contour:
     if (cell := _measure(visit, question)) is None:
@@ -167,7 +158,7 @@ def _measure(visit: Visit, question: Question) -> MeasuredCell | None:
     return visit.lab.measure(image, pixel_size_um=question.pixel_size_um, **dict(question.pick))
 
 
-def _search(visit: Visit, question: Question, **options: int) -> SearchResult:
+def _search(visit: Visit, question: Question) -> SearchResult:
     visit.saw(f"the library {question.library}")
     return visit.lab.search(
         _pixels(visit, question),
@@ -176,7 +167,8 @@ def _search(visit: Visit, question: Question, **options: int) -> SearchResult:
         texture=question.texture,
         pixel_size_um=question.pixel_size_um,
         exclude_case=question.case if question.exclude_own_case else None,
-        **dict(question.pick) | options,
+        further=question.further,
+        **dict(question.pick),
     )
 
 

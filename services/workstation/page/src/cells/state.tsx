@@ -10,7 +10,9 @@ import { go } from "../shell/route";
 import { CellRecord } from "./CellRecord";
 
 export type Attribute = NonNullable<Api["Question"]["attributes"]>[number];
+const VOTERS = 7;
 const MOST_MATCHES = 200;
+const LARGEST_PAGE = 8;
 
 export const image = signal<Api["WorkingImage"] | null>(null);
 export const pick = signal<Api["Pick-Input"]>({});
@@ -48,18 +50,29 @@ export async function loadLibraries(): Promise<void> {
     options.value = { ...options.value, library: found[0]?.name ?? "" };
 }
 
+const ask = (count: number) =>
+  take(
+    api.POST("/api/cells/examine", {
+      body: { ...question(), further: Math.max(count - VOTERS, 0) },
+    }),
+  );
+
+const matchesOf = (found: Api["Answer"] | null) => [
+  ...(found?.result?.matches ?? []),
+  ...(found?.result?.further_matches ?? []),
+];
+
 /** Only the last question's answer is shown, and never an earlier one's while it is on its way. */
 export async function examine(): Promise<string> {
   const mine = ++round;
   notice.value = null;
   busy.value = true;
   try {
-    const found = await take(api.POST("/api/cells/examine", { body: question() }));
+    const found = await ask(LARGEST_PAGE);
     if (mine === round) show(found);
     if (!found.result)
       return found.cell ? "Measured. There is no library to search." : "No cell was found.";
     const { suggestion, explanation } = found.result;
-    if (mine === round) turnTo(0).catch(() => {});
     return suggestion ? `Suggested class: ${suggestion}.` : `No decision. ${explanation}`;
   } catch (error) {
     if (mine === round) show(null);
@@ -72,7 +85,7 @@ export async function examine(): Promise<string> {
 function show(found: Api["Answer"] | null): void {
   batch(() => {
     answer.value = found;
-    matches.value = found?.result?.matches ?? [];
+    matches.value = matchesOf(found);
     paging.value = { ...paging.value, start: 0 };
   });
 }
@@ -126,9 +139,9 @@ async function turnTo(start: number, size = paging.value.size): Promise<undefine
   if (!answer.value?.result) throw new Error("Search the database first.");
   const [mine, count] = [round, Math.min(start + size, MOST_MATCHES)];
   if (count > matches.value.length && matches.value.length) {
-    const more = await take(api.POST("/api/cells/matches", { body: { ...question(), count } }));
+    const more = await ask(count);
     if (mine !== round) return;
-    matches.value = more.matches;
+    matches.value = matchesOf(more);
   }
   if (start >= 0 && start < matches.value.length) paging.value = { start, size };
 }
