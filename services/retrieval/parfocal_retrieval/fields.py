@@ -20,7 +20,8 @@ class RecentFields:
             return segment_for(image, pick)
         options = pick.model_dump_json(exclude={"at", "contour"})
         key = (hashlib.sha256(image.data).digest(), image.shape, options)
-        self._outlined[key] = self._outlined.pop(key, None) or segment_for(image, pick)
+        kept = self._outlined.pop(key, None)
+        self._outlined[key] = kept or segment_for(image, pick)
         if len(self._outlined) > KEPT:
             del self._outlined[next(iter(self._outlined))]
         return self._outlined[key]
