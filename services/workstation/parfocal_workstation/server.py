@@ -37,6 +37,8 @@ def run(
     except OSError as error:
         raise Unavailable(f"cannot listen on {host}:{port}: {error.strerror}") from None
     with listener:
+        # asyncio leaves Nagle's delay on for a socket made this way, which costs 40 ms a reply.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         prepare()
         here = f"[{host}]" if ":" in host else host
         url = (public_url or f"http://{here}:{listener.getsockname()[1]}").rstrip("/")
