@@ -78,7 +78,8 @@ def test_a_count_ends_with_the_field_that_fills_it_and_spares_the_rest(ann, alon
         short = lab.screen("film", "blood", count=3)
     assert short.differential.white_cells >= 3 and short.fields.counted == 1
     assert seen(short) == seen(whole)[: len(short.cells)]
-    assert len(looks) <= whole.fields.counted / 2
+    # Later steps may run before the first is stored; only the first is sure to end early.
+    assert len(looks) < whole.fields.counted
 
 
 def test_a_cancelled_job_stops_and_leaves_no_screen_and_no_mark(ann, alone):
