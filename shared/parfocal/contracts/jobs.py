@@ -5,7 +5,9 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from parfocal.contracts.base import Command, Model, now
+from parfocal.contracts.base import Command, Id, Model, Query, now
+
+DESK = "desk"
 
 
 class Failure(Model):
@@ -25,6 +27,7 @@ class Job(Model):
     files: list[str] = Field(default_factory=list)  # that a sweep must spare meanwhile
     result: JsonValue = None
     failure: Failure | None = None
+    paused: bool = False  # an import, until the store has room
     created: datetime = Field(default_factory=now)
 
     @property
@@ -37,7 +40,64 @@ class Progress(Model):
     done: int
     total: int
     job: str | None = None
-    waiting_for: str | None = None  # a service that is not running
+    waiting_for: str | None = None  # a service that is not running, or room in the store
+
+
+class DeadLetter(Model):
+    """A message that was refused, or a job that ran out of attempts."""
+
+    id: str
+    service: str
+    what: str
+    sender: str | None
+    reason: str
+    job: str | None = None
+    files: list[str] = Field(default_factory=list)  # that a retry will need
+    at: datetime = Field(default_factory=now)
+
+
+class DeskQuery(Query):
+    """Needs only the store and the bus, so any process that has them answers it for itself."""
+
+    service: ClassVar = DESK
+
+
+class GetJob(DeskQuery):
+    """A job's state and progress, and its result once it is done."""
+
+    job: Id
+
+
+class GetProgress(DeskQuery):
+    """How far a job is, and what it waits for."""
+
+    job: Id
+
+
+class ListJobs(DeskQuery):
+    """The newest first."""
+
+
+class CancelJob(DeskQuery):
+    """Nothing of a cancelled job is kept. One that has ended stays as it is."""
+
+    job: Id
+
+
+class ListDeadLetters(DeskQuery):
+    """The newest first."""
+
+
+class RetryDeadLetter(DeskQuery):
+    """Start its job again."""
+
+    letter: Id
+
+
+class DropDeadLetter(DeskQuery):
+    """Forget it."""
+
+    letter: Id
 
 
 class Sweep(Command):
