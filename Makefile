@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 NPM := $(BIN)/python hatch_build.py
 PAGE := services/workstation/page
 
-.PHONY: demo install page test lint bench peers pin
+.PHONY: demo install page tools test chaos lint bench peers pin
 
 demo: .venv/product
 	$(BIN)/parfocal demo --open $(ARGS)
@@ -15,9 +15,14 @@ install: .venv/product
 page: .venv/dev
 	$(NPM) run --silent build
 
+tools: .tools/ready
+
 test: page
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
 		--no-loadscope-reorder $(ARGS)
+
+chaos: .venv/dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -37,6 +42,12 @@ peers: .venv/dev
 pin: .venv/dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command 'make pin' --output-file constraints.txt pyproject.toml
+
+# The servers and tools of the hospital deployment that Debian lacks, for its tests.
+.tools/ready:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools --override-channels \
+		--channel conda-forge rabbitmq-server=4.2 docker-compose=5 caddy=2.11
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
