@@ -16,6 +16,7 @@ from tests.servers import until
 
 PASSWORD = "correct horse battery"
 ROLES = ("viewer", "technologist", "pathologist", "administrator")
+LINK = "/api/link/"  # which has tests of its own
 LIVE = "ws://127.0.0.1/api/microscope/live"
 
 # Everything else needs a technologist or a pathologist.
@@ -89,7 +90,7 @@ def test_a_stranger_gets_401_from_every_route_but_the_open_ones(site):
 def test_every_route_checks_the_role(site, role):
     client = site.user(role)
     for route, method, path in site.routes():
-        if not path.startswith("/api/") or route in FOR_ANYONE:
+        if not path.startswith("/api/") or path.startswith(LINK) or route in FOR_ANYONE:
             continue
         if route in FOR_ADMINISTRATORS:
             allowed = role == "administrator"

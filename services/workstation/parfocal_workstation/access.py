@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from parfocal_workstation.app import Station
 
 STAFF: tuple[Role, ...] = ("technologist", "pathologist")
+LINK_PREFIX = "/api/link/"
 SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
 
 
@@ -87,6 +88,8 @@ def _visit(*roles: Role) -> Callable[[HTTPConnection], Any]:
         route = f"{connection.scope.get('method', 'socket')} {connection.url.path}"
         visit = Visit(account, station.lab.acting_as(account.name), station, route)
         connection.state.visit = visit
+        if set(account.roles) == {"microscope"} and not connection.url.path.startswith(LINK_PREFIX):
+            await run_in_threadpool(visit.require, False, "This is not for a microscope's account.")
         if roles and not visit.has(*roles):
             await run_in_threadpool(visit.require, False, f"This needs a {' or '.join(roles)}.")
         return visit

@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it: host, origin, session and size."""
+"""What every request passes before any route sees it: host, origin, session or token, and size."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -13,13 +13,22 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from parfocal.contracts.access import Account
 from parfocal.errors import ParfocalError
 from parfocal_workstation.sessions import Sessions
+from parfocal_workstation.tokens import bearer_token
 
-OPEN_PATHS = ("/", "/healthz", "/openapi.json")
+CALLBACK_PATH = "/auth/callback"  # only the page again, since another site sends the browser there
+OPEN_PATHS = ("/", "/healthz", "/openapi.json", CALLBACK_PATH)
 OPEN_PREFIXES = ("/auth/", "/static/")
 STOP_PATH = "/api/microscope/stop"  # it must not wait for another service to vouch for the user
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 MIB = 1 << 20
-BODY_LIMITS = {"/api/slides": 64 << 30, "/api/images": 200 * MIB, "/api/voice/hear": 8 * MIB}
+BODY_LIMITS = {
+    "/api/slides": 64 << 30,
+    "/api/images": 200 * MIB,
+    "/api/voice/hear": 8 * MIB,
+    "/api/link/messages": 800 * MIB,
+    "/api/link/files": 64 << 30,
+    "/api/link/parcels": 800 * MIB,
+}
 JSON_LIMIT = 4 * MIB
 HEADERS = {
     "Content-Security-Policy": (
@@ -53,8 +62,11 @@ class Origins:
 
 
 async def signed_in(connection: HTTPConnection, sessions: Sessions, active: bool) -> Account | None:
+    """A token speaks for its request alone, whatever cookie comes with it."""
+    if (token := bearer_token(connection)) is not None:
+        return await sessions.tokens.account(token)
     key = connection.session.get("key")
-    if sessions.needs_recheck(key):
+    if connection.scope["path"] != STOP_PATH and sessions.needs_recheck(key):
         await run_in_threadpool(sessions.recheck, str(key))
     return sessions.account(key, active=active)
 
@@ -90,19 +102,17 @@ class Guard:
         is_open = path in OPEN_PATHS or path.startswith(OPEN_PREFIXES)
         if not self._origins.knows_host(connection):
             raise HTTPException(421, "This workstation does not go by that name.")
-        if not is_open or path.startswith("/auth/"):
+        if not is_open or (path.startswith("/auth/") and path != CALLBACK_PATH):
             try:
                 active = (
                     "x-background" not in connection.headers and connection.scope["type"] == "http"
                 )
-                connection.state.account = (
-                    self._sessions.account(connection.session.get("key"), active=active)
-                    if path == STOP_PATH
-                    else await signed_in(connection, self._sessions, active)
-                )
+                connection.state.account = await signed_in(connection, self._sessions, active)
             except ParfocalError as error:
                 raise HTTPException(503, str(error)) from None
             if not is_open and connection.state.account is None:
+                if bearer_token(connection) is not None:
+                    raise HTTPException(401, "This token is wrong, expired or revoked.")
                 raise HTTPException(401, "Sign in first.")
             if not self._origins.is_own_page(connection):
                 raise HTTPException(403, "Requests from other sites are refused.")

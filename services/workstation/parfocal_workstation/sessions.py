@@ -12,10 +12,11 @@ from fastapi import HTTPException
 from parfocal.client import Lab
 from parfocal.contracts.access import Account, Credentials
 from parfocal.contracts.base import folded
+from parfocal_workstation.tokens import Tokens
 
 IDLE_S = 15 * 60
 LONGEST_S = 12 * 3600
-RECHECK_S = 1  # how long a changed role, share or password may go unnoticed
+RECHECK_S = 1  # how long a changed role, share, password or token may go unnoticed
 FREE_GUESSES = {"user": 5, "address": 30}
 FORGIVEN_AFTER_S = 3600
 LONGEST_LOCK_S = 15 * 60
@@ -34,6 +35,7 @@ class Sessions:
 
     def __init__(self, lab: Lab, clock: Callable[[], float] = time.monotonic) -> None:
         self._lab, self._clock = lab, clock
+        self.tokens = Tokens(lab, clock, RECHECK_S)
         self._lock = threading.Lock()
         self._open: dict[str, Session] = {}
         self._guesses: dict[tuple[str, str], tuple[int, float]] = {}  # how many, and the last

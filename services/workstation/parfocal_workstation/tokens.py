@@ -1,0 +1,41 @@
+"""The tokens that programs sign in with."""
+
+from collections.abc import Callable
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection
+
+from parfocal.client import Lab
+from parfocal.contracts.access import Account
+from parfocal.contracts.base import content_id
+
+LONGEST = 500
+
+
+def bearer_token(connection: HTTPConnection) -> str | None:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+class Tokens:
+    """Used from the event loop only."""
+
+    def __init__(self, lab: Lab, clock: Callable[[], float], recheck_s: float) -> None:
+        self._lab, self._clock, self._recheck_s = lab, clock, recheck_s
+        self._checked: dict[str, tuple[Account, float]] = {}  # by digest
+
+    async def account(self, token: str) -> Account | None:
+        if not 0 < len(token) <= LONGEST:
+            return None
+        digest, now = content_id(token), self._clock()
+        if (known := self._checked.get(digest)) and now - known[1] <= self._recheck_s:
+            return known[0]
+        account = await run_in_threadpool(self._lab.account_of_token, token)
+        self._checked = {
+            other: known
+            for other, known in self._checked.items()
+            if other != digest and now - known[1] <= self._recheck_s
+        }
+        if account:
+            self._checked[digest] = account, now
+        return account
