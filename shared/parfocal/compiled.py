@@ -1,36 +1,144 @@
-"""The one way hot loops are compiled."""
+"""The one way hot loops are compiled.
 
+A kernel declares its one signature, so `parfocal compile` can make all the machine code that will
+ever run. That code is kept here and not by numba's own cache, which ignores an installation that
+it cannot write to, and which loads the whole compiler, and SciPy, before it reads a file.
+"""
+
+import hashlib
+import importlib
+import inspect
 import logging
-from collections.abc import Callable
-from typing import TypeVar, cast
+import os
+import pickle
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, update_wrapper
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+import numpy as np
+from filelock import FileLock
+from numba.core import serialize, sigutils
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
+
+from parfocal.errors import Unavailable
+from parfocal.files import replace_file
 
 Function = TypeVar("Function", bound=Callable[..., object])
+PACKAGE = Path(__file__).parent
+OPTIONS = {"nogil": True, "error_model": "numpy"}  # without the GIL, heartbeats go on
 
 
-class _FirstCompilation(event.Listener):
-    """Explains the one long pause. Loading from the cache raises no such event."""
+def kernel(*argument_types: str) -> Callable[[Function], Function]:
+    """For a loop that Python calls. Types are in numba's notation, such as `float32[:, :]`.
 
-    announced = False
-
-    def on_start(self, compilation: event.Event) -> None:
-        ours = compilation.data["dispatcher"].py_func.__module__.startswith("parfocal")
-        if ours and not self.announced:
-            self.announced = True
-            logging.getLogger(__name__).warning("compiling for this computer; this happens once")
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _FirstCompilation())
-
-
-def kernel(function: Function) -> Function:
-    """Compile once for an installation, and run without the GIL so that heartbeats go on.
-
-    numba's cache misses edits in other files, so keep a kernel beside the kernels it calls.
+    Arrays of any layout are converted to the declared type, and cannot be written to.
+    Only edits to the kernel's own file are noticed, so keep its subroutines and constants there.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return lambda function: cast(Function, Kernel(function, argument_types))
+
+
+def subroutine(function: Function) -> Function:
+    """For a function that only kernels call. It becomes part of their code."""
+    return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+def all_kernels() -> list["Kernel"]:
+    kernels = []
+    for source in sorted(PACKAGE.rglob("*.py")):
+        if b"\n@kernel(" in source.read_bytes():
+            name = ".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts)
+            kernels += vars(importlib.import_module(name)).values()
+    return list(dict.fromkeys(each for each in kernels if isinstance(each, Kernel)))
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., object], argument_types: tuple[str, ...]) -> None:
+        update_wrapper(self, function)
+        self.file: Path | None = None  # that holds its code, once loaded
+        self._function = function
+        declared, _ = sigutils.normalize_signature(f"({', '.join(argument_types)},)")
+        self._types = tuple(
+            each.copy(layout="C", readonly=True) if isinstance(each, numba.types.Array) else each
+            for each in declared
+        )
+        self._dtypes = [np.dtype(text.partition("[")[0]) for text in argument_types]
+        self._dispatcher = numba.njit(**OPTIONS)(function)
+        self._loading = threading.Lock()
+        self._loaded = False
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not self._loaded:
+            self.load()
+        return self._dispatcher(*map(_converted, arguments, self._dtypes))
+
+    def load(self) -> None:
+        """From the first folder that has the code, or that it can be compiled into."""
+        with self._loading:
+            if self._loaded:
+                return
+            for folder in _folders():
+                with suppress(OSError, Unavailable, EOFError, pickle.UnpicklingError):
+                    self.file = self._load_or_save(folder / self._file_name())
+                    break
+            else:
+                self._compile()
+            self._dispatcher.disable_compile()
+            self._loaded = True
+
+    def _load_or_save(self, file: Path) -> Path:
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(file.with_suffix(".lock")):  # services that start together share the work
+                if not file.exists():
+                    replace_file(file, serialize.dumps(self._compile()._reduce()))
+        if not self._dispatcher.overloads:
+            code, context = pickle.loads(file.read_bytes()), self._dispatcher.targetctx
+            with global_compiler_lock:
+                rtsys.initialize(context)
+                self._dispatcher.add_overload(CompileResult._rebuild(context, *code))
+        return file
+
+    def _compile(self) -> CompileResult:
+        _announce()
+        self._dispatcher.compile(self._types)
+        return self._dispatcher.overloads[self._types]
+
+    def _file_name(self) -> str:
+        processor = self._dispatcher.targetctx.codegen().magic_tuple()
+        tools = (processor, sys.implementation.cache_tag, numba.__version__, np.__version__)
+        source = Path(inspect.getfile(self._function))
+        digest = hashlib.sha256(source.read_bytes() + repr((tools, OPTIONS)).encode()).hexdigest()
+        return f"{source.stem}.{self._function.__name__}.{digest[:16]}.kernel"
+
+
+def _converted(argument: Any, dtype: np.dtype) -> Any:
+    if isinstance(argument, np.ndarray):
+        return argument.astype(dtype, "C", "same_kind", copy=False)
+    return argument
+
+
+def _folders() -> Iterator[Path]:
+    """The installation's, the user's, and one for a user who has no home."""
+    yield PACKAGE / "__pycache__"
+    yield Path(user_cache_dir("parfocal", appauthor=False))
+    with suppress(OSError):
+        temporary = Path(tempfile.gettempdir(), f"parfocal-kernels-{os.getuid()}")
+        temporary.mkdir(0o700, exist_ok=True)
+        status = temporary.lstat()
+        # What lies there will be run, so nobody else may have put it there.
+        if status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            yield temporary
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("compiling for this computer; this happens once")

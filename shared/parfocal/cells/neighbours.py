@@ -109,7 +109,7 @@ def _nearest_centres(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return lists
 
 
-@kernel
+@kernel("float32[:, :]", "float32[:]")
 def _squared_distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
     squares = np.empty(len(points), np.float32)
     for row in range(len(points)):

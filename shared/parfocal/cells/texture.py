@@ -12,7 +12,7 @@ performance improvement through low rank corrections", 1999.
 import cv2
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
 REACHES = (2, 3, 4)  # from the centre to the edge of each neighbourhood
 FEATURES = 5 * len(REACHES)
@@ -90,7 +90,7 @@ def _log_determinant(axes: np.ndarray, residual: np.ndarray) -> np.ndarray:
     return np.linalg.slogdet(_core(axes, residual))[1] + flat_directions * np.log(residual)
 
 
-@kernel
+@kernel("float64[:, :]", "uint8[:, :]")
 def _tile_products(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """For each tile and neighbourhood, the products of the TERMS, summed over masked pixels."""
     height, width = grey.shape
@@ -114,7 +114,7 @@ def _tile_products(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return tiles
 
 
-@kernel
+@kernel("float64[:, :, :, :, :]")
 def _fit_windows(tiles: np.ndarray) -> np.ndarray:
     """The features of each window that has at least half as many pixels as the fullest."""
     rows, columns = tiles.shape[0] - 2, tiles.shape[1] - 2
@@ -135,7 +135,7 @@ def _fit_windows(tiles: np.ndarray) -> np.ndarray:
     return features.reshape(-1, FEATURES)
 
 
-@kernel
+@subroutine
 def _regress(products: np.ndarray, features: np.ndarray) -> None:
     """Fill in four weights and the root-mean-square error, by Gauss-Jordan elimination."""
     count = products[0, 0]

@@ -163,6 +163,12 @@ class _Notices(logging.Handler):
         complain(record.getMessage())
 
 
+def show_notices() -> None:
+    # What embedded services log reaches the user as the command's own error.
+    logging.getLogger("parfocal").addHandler(logging.NullHandler())
+    logging.getLogger("parfocal.compiled").handlers = [_Notices()]
+
+
 @contextmanager
 def connected(**settings: Any) -> Iterator["Lab"]:
     from parfocal.cli.progress import ProgressDisplay
@@ -173,9 +179,7 @@ def connected(**settings: Any) -> Iterator["Lab"]:
         print(f"{printable(prompt)} Press Enter when done.", file=sys.stderr, flush=True)
         return bool(sys.stdin.readline())
 
-    # What embedded services log reaches the user as the command's own error.
-    logging.getLogger("parfocal").addHandler(logging.NullHandler())
-    logging.getLogger("parfocal.compiled").handlers = [_Notices()]
+    show_notices()
     with (
         ProgressDisplay() as display,
         connect(progress=display.show, prompt=ask, **settings) as lab,

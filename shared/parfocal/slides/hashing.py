@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 from parfocal.slides.landmarks import Landmarks
 from parfocal.slides.neighbours import nearest_neighbours
 
@@ -80,7 +80,7 @@ def _hash(landmarks: Landmarks, neighbours: int, scale: float, *, probing: bool)
     return Probes(codes, trusted, origins * np.float32(scale), spans * np.float32(scale))
 
 
-@kernel
+@kernel("complex64[:]", "uint8[:]", "float32[:, :]", "int64[:, :]", "bool_")
 def _codes(
     points: np.ndarray, classes: np.ndarray, relief: np.ndarray, nearest: np.ndarray, probing: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -114,7 +114,7 @@ def _codes(
     return codes[:count], trusted[:count], origins[:count], spans[:count]
 
 
-@kernel
+@subroutine
 def _read_relief(
     relief: np.ndarray,
     origin: complex,
@@ -139,7 +139,7 @@ def _read_relief(
     return signs
 
 
-@kernel
+@subroutine
 def _judge_signs(magnitudes: np.ndarray) -> tuple[int, int]:
     """The clear bits of the signature, in their place in a code, and the key's doubtful signs."""
     faint = FAINT * magnitudes.sum() / SIGNS
@@ -155,7 +155,7 @@ def _judge_signs(magnitudes: np.ndarray) -> tuple[int, int]:
     return clear, doubtful
 
 
-@kernel
+@subroutine
 def _write_codes(
     codes: np.ndarray,
     count: int,

@@ -41,7 +41,7 @@ def band_pass(grey: np.ndarray, inner_sigma: float, outer_sigma: float) -> np.nd
     return cv2.subtract(inner, outer, dst=inner)
 
 
-@kernel
+@kernel("float32[:, :]", "float64")
 def _extrema(relief: np.ndarray, min_contrast: float) -> tuple[np.ndarray, np.ndarray]:
     height, width = relief.shape
     points = np.empty(relief.size // 2, np.complex64)

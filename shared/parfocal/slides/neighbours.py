@@ -16,7 +16,7 @@ def nearest_neighbours(points: np.ndarray, count: int) -> np.ndarray:
     return _search(x / side, y / side, min(count, len(points) - 1))
 
 
-@kernel
+@kernel("float32[:]", "float32[:]", "int64")
 def _search(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
     """Sort the points into unit cells, and search ever larger squares of cells round each."""
     columns, rows = int(x.max()) + 1, int(y.max()) + 1

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 from parfocal.slides.hashing import KEY_BITS, KEY_SHIFT, Entries, Probes
 
 SURE_BITS = 16  # of a signature must agree, and two more for each that does not
@@ -62,8 +62,7 @@ class Table:
             self.entries, order = sort_entries(maps)
             counts = [len(entries.codes) for entries in maps]
             self._slides = np.repeat(np.arange(len(maps), dtype=np.uint16), counts)[order]
-        self._codes = self.entries.codes.view()
-        self._codes.flags.writeable = False  # numba would compile once more for writable arrays
+        self._codes = self.entries.codes
         bucket_bits = min(max(len(self._codes).bit_length() - 1, 1), KEY_BITS)
         self._shift = np.uint64(64 - bucket_bits)
         self._starts = _bucket_starts(self._codes, self._shift, 1 << bucket_bits)
@@ -83,7 +82,7 @@ class Table:
         )
 
 
-@kernel
+@kernel("uint64[:]", "uint64", "int64")
 def _bucket_starts(codes: np.ndarray, shift: np.uint64, buckets: int) -> np.ndarray:
     starts = np.zeros(buckets + 1, np.uint32)
     for code in codes:
@@ -93,7 +92,7 @@ def _bucket_starts(codes: np.ndarray, shift: np.uint64, buckets: int) -> np.ndar
     return starts
 
 
-@kernel
+@kernel("uint64[:]", "uint32[:]", "uint64", "uint64[:]", "uint64[:]", "int64")
 def _look_up(
     codes: np.ndarray,
     starts: np.ndarray,
@@ -125,7 +124,7 @@ def _look_up(
     return asked[:count], found[:count]
 
 
-@kernel
+@subroutine
 def _count_bits(bits: np.uint64) -> int:
     """The compiler knows this idiom, and makes one instruction of it."""
     count = 0

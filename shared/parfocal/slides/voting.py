@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 from parfocal.slides.pose import similarity
 from parfocal.slides.table import Hits
 
@@ -41,7 +41,7 @@ def elect(hits: Hits, size: tuple[int, int], count: int) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: -candidate.inliers)
 
 
-@kernel
+@kernel("int64[:]", "complex128[:]", "complex128[:, :]", "float64", "int64")
 def _clusters(
     groups: np.ndarray, centres: np.ndarray, bases: np.ndarray, radius: float, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +70,7 @@ def _clusters(
     return poses, tallies
 
 
-@kernel
+@subroutine
 def _supporters(
     vote: int,
     groups: np.ndarray,
@@ -102,7 +102,7 @@ def _supporters(
     return size
 
 
-@kernel
+@subroutine
 def _fit(bases: np.ndarray, crowd: np.ndarray) -> tuple[complex, complex, int]:
     """Least squares, dropping the worst votes until the rest fit. Moves those to the front."""
     size = len(crowd)
@@ -137,7 +137,7 @@ def _fit(bases: np.ndarray, crowd: np.ndarray) -> tuple[complex, complex, int]:
         size = kept
 
 
-@kernel
+@subroutine
 def _distinct_points(bases: np.ndarray, votes: np.ndarray) -> int:
     points = np.empty(2 * len(votes), np.complex128)
     count = 0
@@ -153,6 +153,6 @@ def _distinct_points(bases: np.ndarray, votes: np.ndarray) -> int:
     return count
 
 
-@kernel
+@subroutine
 def _square(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag

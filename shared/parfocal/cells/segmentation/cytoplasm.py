@@ -111,7 +111,7 @@ def _region_means(values: np.ndarray, region_map: np.ndarray) -> np.ndarray:
     return means.astype(np.float32).take(region_map)
 
 
-@kernel
+@kernel("int32[:, :]", "int64", "bool_[:, :]")
 def _shares(labels: np.ndarray, count: int, sample: np.ndarray) -> np.ndarray:
     """The share of a sample of pixels that bears each label."""
     shares = np.zeros(count)

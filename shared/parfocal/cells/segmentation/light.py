@@ -67,7 +67,7 @@ def _bright_colours(image: np.ndarray) -> np.ndarray:
     return np.maximum(blocks[np.arange(BLOCKS**2), bright], 1).astype(float)
 
 
-@kernel
+@kernel("uint8[:, :, :]", "float64[:]", "float64[:]", "float64", "float64", "float64", "float64")
 def _balance(
     pixels: np.ndarray,
     gains: np.ndarray,

@@ -9,7 +9,7 @@ _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.0
 _WHITE_U, _WHITE_V = 0.19784, 0.46834  # chromaticity of D65
 
 
-@kernel
+@kernel("uint8[:, :, :]")
 def to_luv(image: np.ndarray) -> np.ndarray:
     """sRGB bytes to L*u*v*. OpenCV's conversion spends 60 ms on tables when first called."""
     colours = np.empty(image.shape, np.float32)

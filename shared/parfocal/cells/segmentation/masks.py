@@ -99,7 +99,7 @@ def rasterise(points: np.ndarray, image_shape: tuple[int, ...]) -> tuple[Box, np
     return box, filled_polygon(points - box[:2], shape_of(box))
 
 
-@kernel
+@kernel("float64[:, :]", "int64", "int64")
 def _scan_fill(points: np.ndarray, height: int, width: int) -> np.ndarray:
     mask = np.zeros((height, width), np.bool_)
     for index in range(len(points)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
 BINS_PER_RADIUS = 2
 MAX_SHIFTS = 40
@@ -54,7 +54,7 @@ def _histogram(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray
     return totals[:, :3] / totals[:, 3:], totals[:, 3].copy(), rank.take(bin_of_pixel)
 
 
-@kernel
+@kernel("float32[:, :]", "float64")
 def _fill_bins(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """Rows of summed L*, u*, v* and count, found through a hash table with linear probing."""
     size = 1
@@ -84,17 +84,17 @@ def _fill_bins(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray
     return totals[:used], bin_of_pixel
 
 
-@kernel
+@subroutine
 def _row(colours: np.ndarray, index: int) -> Colour:
     return colours[index, 0], colours[index, 1], colours[index, 2]
 
 
-@kernel
+@subroutine
 def _squared_distance(one: Colour, other: Colour) -> float:
     return (one[0] - other[0]) ** 2 + (one[1] - other[1]) ** 2 + (one[2] - other[2]) ** 2
 
 
-@kernel
+@subroutine
 def _sphere(
     centre: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[Colour, float, float]:
@@ -124,7 +124,7 @@ def _sphere(
     return ((lightness / pixels, u / pixels, v / pixels) if pixels else centre), pixels, density
 
 
-@kernel
+@kernel("float64[:, :]", "float64[:]", "int64[:]", "float64", "int64")
 def _spaced_seeds(
     bins: np.ndarray, counts: np.ndarray, order: np.ndarray, radius: float, min_pixels: int
 ) -> np.ndarray:
@@ -143,7 +143,7 @@ def _spaced_seeds(
     return seeds[:used]
 
 
-@kernel
+@subroutine
 def _climb(
     colour: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[Colour, float]:
@@ -155,7 +155,7 @@ def _climb(
     return colour, density
 
 
-@kernel
+@kernel("float64[:, :]", "float64[:, :]", "float64[:]", "float64")
 def _seek_modes(
     seeds: np.ndarray, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -170,7 +170,7 @@ def _seek_modes(
     return peaks, densities
 
 
-@kernel
+@subroutine
 def _valley_between(
     peak: Colour, denser: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> bool:
@@ -188,7 +188,7 @@ def _valley_between(
     return False
 
 
-@kernel
+@kernel("float64[:, :]", "int64[:]", "float64[:, :]", "float64[:]", "float64")
 def _prune(
     peaks: np.ndarray, order: np.ndarray, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -214,7 +214,7 @@ def _prune(
     return modes[:clusters], cluster_of_seed
 
 
-@kernel
+@kernel("float64[:, :]", "float64[:, :]", "int32[:]")
 def _delineate(
     bins: np.ndarray, seeds: np.ndarray, cluster_of_seed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

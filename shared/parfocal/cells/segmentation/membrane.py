@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
 RAYS = 72
 MAX_JUMP_PX = 5  # of the radius, from one ray to the next
@@ -37,7 +37,7 @@ def trace_membrane(
     return centre + _DIRECTIONS * radii[:, None]
 
 
-@kernel
+@kernel("float32[:, :, :]", "float64", "float64", "int64")
 def _gains(layers: np.ndarray, x: float, y: float, radii: int) -> np.ndarray:
     """For each ray and radius, what is gained if the edge lies there."""
     gains = np.empty((RAYS, radii), np.float32)
@@ -58,7 +58,7 @@ def _gains(layers: np.ndarray, x: float, y: float, radii: int) -> np.ndarray:
     return gains
 
 
-@kernel
+@subroutine
 def _interpolate(layers: np.ndarray, x: float, y: float, into: np.ndarray, at: int) -> bool:
     """Write the layers' values at a point into a row, and say whether the point is on them."""
     height, width, count = layers.shape
@@ -74,7 +74,7 @@ def _interpolate(layers: np.ndarray, x: float, y: float, into: np.ndarray, at: i
     return abs(x - near_x) < 1 and abs(y - near_y) < 1
 
 
-@kernel
+@kernel("float32[:, :]", "float32[:]")
 def _best_loop(gains: np.ndarray, jump_costs: np.ndarray) -> np.ndarray:
     """A radius for each ray, by dynamic programming.
 

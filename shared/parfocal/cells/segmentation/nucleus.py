@@ -95,7 +95,7 @@ def _two_levels(values: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-@kernel
+@kernel("float32[:, :]", "bool_[:, :]", "float64", "int64", "int64")
 def _tile_sums(
     values: np.ndarray, cell: np.ndarray, threshold: float, rows: int, columns: int
 ) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from parfocal.cells.segmentation.masks import depth, fill, holes
 from parfocal.cells.segmentation.survey import COVERED_DENSITY, Survey, quantile
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
 EDGE_SHARE = 0.55  # of the red cells' density
 PALLOR_SOLIDITY = 0.85  # a central pallor is convex; a gap between cells is not
@@ -73,7 +73,7 @@ def _is_convex(contour: np.ndarray) -> bool:
     return cv2.contourArea(contour) >= PALLOR_SOLIDITY * cv2.contourArea(cv2.convexHull(contour))
 
 
-@kernel
+@kernel("float32[:, :]", "bool_[:, :]")
 def _free_discs(depths: np.ndarray, stained: np.ndarray) -> np.ndarray:
     """Rows of (x, y, radius), for the peaks of a distance map that look like single red cells."""
     height, width = depths.shape
@@ -94,7 +94,7 @@ def _free_discs(depths: np.ndarray, stained: np.ndarray) -> np.ndarray:
     return discs[:found]
 
 
-@kernel
+@subroutine
 def _is_peak(depths: np.ndarray, x: int, y: int) -> bool:
     for row in range(y - 1, y + 2):
         for column in range(x - 1, x + 2):
@@ -103,7 +103,7 @@ def _is_peak(depths: np.ndarray, x: int, y: int) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def _free_rim(depths: np.ndarray, stained: np.ndarray, x: int, y: int) -> float:
     """The share of a ring around the disc that is glass; 0 if it is stained or part of a band."""
     height, width = depths.shape

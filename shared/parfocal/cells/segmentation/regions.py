@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
 UNCLAIMED = -1
 
@@ -13,12 +13,17 @@ def connected_regions(cluster_map: np.ndarray, *, min_pixels: int) -> np.ndarray
     Regions of fewer than `min_pixels` (the paper's T2) are removed, and their neighbours grow
     into the gap. If every region is that small, the image is one region.
     """
+    return np.maximum(_regions(cluster_map, min_pixels), 0)
+
+
+@kernel("int32[:, :]", "int64")
+def _regions(cluster_map: np.ndarray, min_pixels: int) -> np.ndarray:
     region_map = _large_components(cluster_map, min_pixels)
     _grow(region_map)
-    return np.maximum(region_map, 0)
+    return region_map
 
 
-@kernel
+@subroutine
 def _root(parent: np.ndarray, pixel: int) -> int:
     while parent[pixel] != pixel:
         parent[pixel] = parent[parent[pixel]]
@@ -26,7 +31,7 @@ def _root(parent: np.ndarray, pixel: int) -> int:
     return pixel
 
 
-@kernel
+@subroutine
 def _large_components(cluster_map: np.ndarray, min_pixels: int) -> np.ndarray:
     height, width = cluster_map.shape
     parent = np.empty(height * width, np.int64)  # a component's root is its first pixel
@@ -55,7 +60,7 @@ def _large_components(cluster_map: np.ndarray, min_pixels: int) -> np.ndarray:
     return regions.reshape(height, width)
 
 
-@kernel
+@subroutine
 def _grow(region_map: np.ndarray) -> None:
     """Breadth first, so that each unclaimed pixel goes to the nearest region."""
     height, width = region_map.shape
