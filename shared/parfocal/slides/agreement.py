@@ -31,6 +31,7 @@ TINY = 1e-6
 class Agreement(NamedTuple):
     correlation: float  # the mean over the cells that show something
     floor: float  # all but DISSENT of them correlate at least this well
+    weighted_floor: float  # the same, if each has a say in proportion to what it shows
     cells: int  # how many agree
 
 
@@ -66,14 +67,17 @@ class Comparison:
         correlations = self._after_local_shifts()
         agreeing = (correlations > AGREES) & on_slide
         if not agreeing.any():
-            return Agreement(0, 0, 0)
+            return Agreement(0, 0, 0, 0)
         energy = np.maximum(*(each / each[agreeing].mean() for each in (self._ff, self._ss)))
         excused = ~agreeing & covered[self.centres.imag.astype(int), self.centres.real.astype(int)]
-        say = np.minimum(energy / FULL_SAY, 1) * (on_slide & ~excused)
-        order = np.argsort(correlations)
-        votes = np.cumsum(say[order])
-        floor = correlations[order[np.searchsorted(votes, DISSENT * votes[-1])]]
-        return Agreement(float(say @ correlations / votes[-1]), float(floor), int(agreeing.sum()))
+        energy *= on_slide & ~excused
+        say = np.minimum(energy / FULL_SAY, 1)
+        return Agreement(
+            correlation=float(say @ correlations / say.sum()),
+            floor=_floor(correlations, say),
+            weighted_floor=_floor(correlations, energy),
+            cells=int(agreeing.sum()),
+        )
 
     def hopeless(self) -> bool:
         """Not even the cells of the landmarks that suggested this pose look alike."""
@@ -100,6 +104,12 @@ class Comparison:
         return np.minimum(self.correlations * np.sqrt(1 + gained), 1)
 
 
+def _floor(correlations: np.ndarray, say: np.ndarray) -> float:
+    order = np.argsort(correlations)
+    votes = np.cumsum(say[order])
+    return float(correlations[order[np.searchsorted(votes, DISSENT * votes[-1])]])
+
+
 def cover(grey: np.ndarray) -> np.ndarray:
     """Where a cell's centre would be spoilt by ink or the black round an eyepiece."""
     smooth = cv2.blur(cv2.convertScaleAbs(grey), (3, 3))
@@ -109,7 +119,7 @@ def cover(grey: np.ndarray) -> np.ndarray:
     return cv2.dilate(covered.view(np.uint8), reach).view(bool) if covered.any() else covered
 
 
-@kernel
+@kernel("float32[:, :]", "float32[:, :]")
 def _cell_sums(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
     """For each cell its centre, and sums of products of field f, scan s, and s's gradient x, y."""
     height, width = seen.shape[0] - 2 * BORDER, seen.shape[1] - 2 * BORDER

@@ -21,6 +21,10 @@ UNSETTLED_PX = 0.6  # if the last was larger than this, the place is not definit
 MIN_FLOOR = 0.83
 MIN_BLURRED_FLOOR = 0.91  # blur hides much of what tells two sections apart
 MIN_CELLS = 6
+# Of a few cells, two thirds may happen to show only what two sections share. Nuclei are what
+# differs and what shows most, so there the boldest cells must agree too.
+FEW_CELLS = 64
+MIN_WEIGHTED_FLOOR = 0.9
 # Between these correlations, the camera's blur and tone curve may be what is in the way.
 PROMISING, EXCELLENT = 0.45, 0.93
 BLURS = (1.3, 2.2, 3.5)  # working pixels
@@ -71,6 +75,14 @@ def _working_shrink(side: float, step: float) -> float:
     return 2 ** math.ceil(math.log2(least)) / step
 
 
+def _suffices(agreement: Agreement, *, blurred: bool) -> bool:
+    return (
+        agreement.cells >= MIN_CELLS
+        and agreement.floor >= (MIN_BLURRED_FLOOR if blurred else MIN_FLOOR)
+        and (agreement.cells >= FEW_CELLS or agreement.weighted_floor >= MIN_WEIGHTED_FLOOR)
+    )
+
+
 class _Alignment:
     """A grey picture, moved to where it best fits the slide near `matrix`."""
 
@@ -82,9 +94,7 @@ class _Alignment:
         if PROMISING < self.agreement.correlation < EXCELLENT:
             camera = self._likeliest_camera()
             settled = settled if camera == Camera() else self._settle(camera)
-        least = MIN_BLURRED_FLOOR if camera.blur else MIN_FLOOR
-        _, floor, cells = self.agreement
-        self.convincing = settled and floor >= least and cells >= MIN_CELLS
+        self.convincing = settled and _suffices(self.agreement, blurred=camera.blur > 0)
 
     def clearest(self) -> complex:
         return self._comparison.clearest()
