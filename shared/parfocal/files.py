@@ -1,21 +1,82 @@
 """Reading and writing small files."""
 
+import io
 import os
+import unicodedata
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from parfocal.errors import BadInput, Conflict, Unavailable, file_errors
 
-MAX_TEXT_BYTES = 256 << 20
+MAX_TEXT_BYTES = 64 << 20
+MAX_PATH_LENGTH = 1024
+MAX_TOML_BYTES = 64 << 10
+MAX_TOML_LINE = 1000  # the parser's cost grows with the square of a dotted key's length
 
 
-def read_text(path: Path) -> str:
-    with file_errors(path):
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise BadInput(f"{path}: past the limit of {MAX_TEXT_BYTES >> 20} MiB")
-        try:
-            return path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise BadInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
+def read_bytes(path: Path, limit: int) -> bytes:
+    with file_errors(path), path.open("rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        raise BadInput(f"{path}: past the limit of {size}")
+    return content
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    text = read_text(path, MAX_TOML_BYTES)
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_TOML_LINE:
+            raise BadInput(f"{path}, line {number}: past the limit of {MAX_TOML_LINE:,} characters")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = "; put a path that has backslashes in 'single quotes'" if "\\" in text else ""
+        raise BadInput(f"{path}: {error}{hint}") from None
+    except RecursionError:
+        raise BadInput(f"{path}: it is nested too deeply") from None
+
+
+class Folder:
+    """Finds the files that a list names, though the list was made on Windows or a Mac."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._listing = cache(_by_spelling)
+
+    def find(self, name: str) -> Path:
+        """The name as it is written; failing that, the one that differs only in letter case."""
+        if "\0" in name or len(name) > MAX_PATH_LENGTH:
+            raise BadInput(f"{name[:50]!r} is not a file's name")
+        path = self.path
+        for part in Path(name.strip().replace("\\", "/")).parts:
+            alike = [] if os.path.lexists(path / part) else self._listing(path)[_spelling(part)]
+            path /= alike[0] if len(alike) == 1 else part
+        return path
+
+
+def _by_spelling(folder: Path) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    with suppress(OSError):  # opening the file will say why
+        for path in folder.iterdir():
+            names[_spelling(path.name)].append(path.name)
+    return names
+
+
+def _spelling(name: str) -> str:
+    return unicodedata.normalize("NFD", name.casefold())
 
 
 def refuse_to_overwrite(path: Path, overwrite: bool) -> None:

@@ -1,6 +1,5 @@
 """A microscope, as its TOML file describes it."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -9,7 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from parfocal.contracts.base import Model, Name, PixelSize, folded
 from parfocal.contracts.microscope import find_lens
 from parfocal.errors import BadInput
-from parfocal.files import read_text
+from parfocal.files import read_toml
 from parfocal_gateway.simulator.settings import SimulatorSettings
 
 
@@ -222,10 +221,10 @@ class Description(Table):
 
 
 def read_description(path: Path) -> Description:
-    text = read_text(path)
+    tables = read_toml(path)
     try:
-        description = Description(**tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError, BadInput) as error:
+        description = Description(**tables)
+    except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     folder = path.absolute().parent
     parts = {name: part.relative_to(folder) for name, part in description.parts().items()}

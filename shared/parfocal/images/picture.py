@@ -2,17 +2,33 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from parfocal.contracts.base import MAX_PIXELS
-from parfocal.errors import BadInput, file_errors
+from parfocal.errors import BadInput, ParfocalError, file_errors
 from parfocal.files import write_file
+from parfocal.images import jpeg_frame
+from parfocal.images.samples import to_8_bits
 
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000", "PPM")
-CAMERA_DEPTHS = (8, 10, 12, 14, 16)
+SUFFIXES = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "PNG": (".png",),
+    "TIFF": (".tif", ".tiff", ".btf"),
+    "BMP": (".bmp",),
+    "WEBP": (".webp",),
+    "GIF": (".gif",),
+    "JPEG2000": (".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx"),
+    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
+}
+FORMAT_OF = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+HEAD_BYTES = 1 << 18  # room for a JPEG's EXIF and colour profile
 
 # Pillow warns from 89 megapixels and refuses from twice that, far below a plain-image slide.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -22,67 +38,126 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def read_picture(path: Path) -> np.ndarray:
     """The picture as RGB uint8, upright, with transparent areas white."""
     with file_errors(path), Path(path).open("rb") as file:
-        if not file.peek(1):
+        if not (head := file.read(HEAD_BYTES)):
             raise BadInput(f"{path}: the file is empty")
-        try:
-            return _decode(file)
-        except UnidentifiedImageError:
-            raise BadInput(f"{path}: not an image, or damaged at its start") from None
-        except Image.DecompressionBombError:
-            raise BadInput(f"{path}: past the limit of {MAX_PIXELS // 10**6} megapixels") from None
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-            raise BadInput(f"{path}: the image is truncated or damaged ({error})") from None
+        if head[4:11] in (b"ftyphei", b"ftypmif", b"ftypavi"):
+            raise BadInput(f"{path}: HEIC and AVIF pictures cannot be read; save it as JPEG")
+        with decoding(path, "image"):
+            tiff = _decode_tiff(file) if head.startswith(TIFF_SIGNATURES) else None
+            picture, orientation = tiff or _decode(file, head)
+            if picture.has_transparency_data:
+                glass = Image.new("RGBA", picture.size, "white")
+                picture = Image.alpha_composite(glass, picture.convert("RGBA"))
+            rgb = np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
+            return upright(rgb, orientation)
 
 
-def _decode(file: io.BufferedReader) -> np.ndarray:
-    picture: Image.Image = Image.open(file, formats=FORMATS)
-    if picture.width * picture.height > MAX_PIXELS:
+@contextmanager
+def decoding(path: Path, what: str) -> Iterator[None]:
+    """Turn a decoder's complaint into one of ours."""
+    try:
+        yield
+    except ParfocalError:
+        raise
+    except UnidentifiedImageError:
+        raise BadInput(f"{path}: not an image, or damaged at its start") from None
+    except Image.DecompressionBombError:
+        raise BadInput(f"{path}: past the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except MemoryError:
+        raise BadInput(f"{path}: the {what} is too large for the free memory") from None
+    except Exception as error:  # a damaged file makes the decoders raise almost anything
+        cause = " ".join(str(error).split())
+        raise BadInput(f"{path}: the {what} is truncated or damaged ({cause})") from error
+
+
+def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
+    """Undo one of EXIF's eight orientations."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return np.ascontiguousarray(pixels[::down, ::across])
+
+
+def is_tiff(path: Path) -> bool:
+    with file_errors(path), path.open("rb") as file:
+        return file.read(4) in TIFF_SIGNATURES
+
+
+def _decode_tiff(file: BinaryIO) -> tuple[Image.Image, object] | None:
+    from tifffile import TiffFile
+
+    from parfocal.images.tiff import images_of
+
+    with TiffFile(file, offset=0) as tiff:
+        image = images_of(tiff)[0]
+        _check_size(*image.size)
+        image.check()
+        if not image.is_readable:
+            return None
+        return _as_picture(image.whole(image.white())), image.orientation
+
+
+def _decode(file: BinaryIO, head: bytes) -> tuple[Image.Image, object]:
+    frame = jpeg_frame.jpeg_frame(head) if head.startswith(jpeg_frame.SIGNATURE) else None
+    header = file
+    if frame and frame.bits > 8:  # Pillow will read its header only if that says 8
+        header = io.BytesIO(head[: frame.bits_at] + b"\x08" + head[frame.bits_at + 1 :])
+    picture = Image.open(header, formats=tuple(SUFFIXES))
+    _check_size(*picture.size)
+    if header is not file or _loses_depth(picture):
+        samples = _deep_samples(picture, file)
+        colours = 1 if samples.shape[2] < 3 else 3
+        parts = [to_8_bits(part) for part in np.dsplit(samples, [colours])]
+        return _as_picture(np.dstack(parts)), _orientation(picture)
+    picture.load()
+    deep_grey = picture.mode.startswith(("I", "F"))
+    plain = Image.fromarray(to_8_bits(np.asarray(picture))) if deep_grey else picture
+    return plain, _orientation(picture)
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
-    if _is_deep_colour(picture):
-        picture = _reread_deep_colour(picture, file)
-    ImageOps.exif_transpose(picture, in_place=True)
-    if picture.mode.startswith(("I", "F")):
-        picture = Image.fromarray(_to_8_bits(np.asarray(picture)))
-    if picture.has_transparency_data:
-        glass = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(glass, picture.convert("RGBA"))
-    return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def _is_deep_colour(picture: Image.Image) -> bool:
-    tiles = getattr(picture, "tile", ())
-    return picture.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in tiles)
+def _loses_depth(picture: ImageFile.ImageFile) -> bool:
+    """Pillow keeps only the high byte of colour, which leaves a 12-bit picture nearly black."""
+    if picture.mode not in ("RGB", "RGBA", "LA"):
+        return False
+    how = str([(tile.codec_name, tile.args) for tile in picture.tile])
+    return {
+        "PNG": ";16" in how,
+        "PPM": "'ppm'" in how and "65535" in how,
+        "JPEG2000": True,
+    }.get(str(picture.format), False)
 
 
-def _reread_deep_colour(picture: Image.Image, file: io.BufferedReader) -> Image.Image:
-    """Pillow keeps only the high byte, which leaves a 12-bit camera's picture nearly black."""
+def _deep_samples(picture: ImageFile.ImageFile, file: BinaryIO) -> np.ndarray:
     import imagecodecs
 
-    if picture.format not in ("PNG", "TIFF"):
-        return picture
+    if picture.format == "PPM":
+        file.seek(picture.tile[0].offset)
+        raw = file.read(6 * picture.width * picture.height)
+        return np.frombuffer(raw, ">u2").reshape(picture.height, picture.width, 3)
     file.seek(0)
-    decode = imagecodecs.png_decode if picture.format == "PNG" else imagecodecs.tiff_decode
-    samples = decode(file.read())
-    if samples.shape[:2] != (picture.height, picture.width) and samples.shape[0] in (3, 4):
-        samples = np.moveaxis(samples, 0, -1)
-    colour = _to_8_bits(samples[..., :3])
-    deep = Image.fromarray(np.dstack([colour, _to_8_bits(samples[..., 3:])]))
-    deep.info["exif"] = picture.getexif().tobytes()
-    return deep
+    codec = {"PNG": "png", "JPEG2000": "jpeg2k"}.get(str(picture.format), "jpeg")
+    return np.atleast_3d(getattr(imagecodecs, f"{codec}_decode")(file.read()))
 
 
-def _to_8_bits(samples: np.ndarray) -> np.ndarray:
-    """Scale by the least camera depth that holds the samples: bright fields fill their range."""
-    peak = samples.max(initial=0)
-    if samples.dtype.kind == "f" and peak <= 1:
-        white = 1
-    else:
-        white = next((2**bits - 1 for bits in CAMERA_DEPTHS if peak < 2**bits), peak)
-    return np.rint(np.nan_to_num(samples).clip(0) * np.float32(255 / white)).astype(np.uint8)
+def _as_picture(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _orientation(picture: Image.Image) -> object:
+    try:
+        return picture.getexif().get(ExifTags.Base.Orientation)
+    except SyntaxError:  # viewers too show such a picture as it is stored
+        return None
 
 
 def is_named_as_picture(path: Path) -> bool:
-    return Image.registered_extensions().get(path.suffix.lower()) in FORMATS
+    return path.suffix.lower() in FORMAT_OF
 
 
 def encode_png(image: np.ndarray) -> bytes:
@@ -95,6 +170,6 @@ def write_picture(path: Path, image: np.ndarray, *, overwrite: bool = False) -> 
     """Write in the format that the name's extension says."""
     if not is_named_as_picture(path):
         raise BadInput(f"{path}: name the picture .png, .jpg or .tiff")
-    kind, encoded = Image.registered_extensions()[path.suffix.lower()], io.BytesIO()
+    kind, encoded = FORMAT_OF[path.suffix.lower()], io.BytesIO()
     Image.fromarray(image).save(encoded, kind, **({"quality": 95} if kind == "JPEG" else {}))
     write_file(path, encoded.getvalue(), overwrite=overwrite)

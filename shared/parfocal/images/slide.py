@@ -8,12 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from parfocal.errors import file_errors
-from parfocal.images.picture import read_picture
+from parfocal.errors import BadInput
+from parfocal.images.companions import companions
+from parfocal.images.picture import is_tiff, read_picture
 from parfocal.images.slide_cache import ByteCache
 from parfocal.images.slide_levels import Level, Scan, opaque, picture_level
 from parfocal.images.slide_openslide import open_with_openslide, vendor_of
-from parfocal.images.slide_tiff import SIGNATURES, open_tiff
+from parfocal.images.slide_tiff import open_tiff
 
 TILE_CACHE_BYTES = 48 << 20
 SMALLEST_TILE_SIDE = 128
@@ -28,13 +29,15 @@ CUBIC_BELOW = 0.75  # source pixels for each one made
 def open_slide(path: Path | str) -> "Slide":
     """Open what OpenSlide reads, a pyramidal or plain TIFF, or an ordinary image."""
     path = Path(path)
-    with file_errors(path), path.open("rb") as file:
-        signature = file.read(4)
-    vendor = vendor_of(path)
-    ordinary_tiff = signature in SIGNATURES and vendor in (None, "generic-tiff", "aperio")
-    if ordinary_tiff and (scan := open_tiff(path)):
+    tiff, vendor = is_tiff(path), vendor_of(path)
+    if tiff and vendor in (None, "generic-tiff", "aperio") and (scan := open_tiff(path)):
         return Slide(scan)
-    return Slide(open_with_openslide(path)) if vendor else Slide.of_picture(read_picture(path))
+    if vendor:
+        companions(path)  # refuses what would lead OpenSlide out of the folder
+        return Slide(open_with_openslide(path))
+    if path.suffix.lower() == ".mrxs":  # by itself it is a small preview
+        raise BadInput(f"{path}: it needs its data folder beside it, and .mrxs in lower case")
+    return Slide.of_picture(read_picture(path))
 
 
 class Slide:

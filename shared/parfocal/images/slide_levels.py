@@ -7,11 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from parfocal.contracts.stitching import MAX_SLIDE_SIDE
 from parfocal.errors import BadInput
 
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 TILE_SIDE = 512
+MAX_TILE_PIXELS = 4096**2
 # From oil immersion to a hand lens. TIFF's customary 72 or 300 dpi lie outside.
 PLAUSIBLE_PIXEL_UM = (0.02, 25.0)
 
@@ -71,8 +73,9 @@ def opaque(pixels: np.ndarray, grey: bool, glass: Colour = WHITE) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if grey else pixels
 
 
-def damaged(path: Path, cause: Exception) -> BadInput:
-    return BadInput(f"{path}: the slide is truncated or damaged ({' '.join(str(cause).split())})")
+def check_size(path: Path, size: tuple[int, int]) -> None:
+    if max(size) > MAX_SLIDE_SIDE:
+        raise BadInput(f"{path}: past the limit of {MAX_SLIDE_SIDE:,} pixels a side")
 
 
 def plausible_pixel_size(stated_um: str | float | None) -> float | None:

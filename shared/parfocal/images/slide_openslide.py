@@ -1,5 +1,6 @@
 """The scanners' own formats, through OpenSlide."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -7,11 +8,14 @@ import numpy as np
 import openslide
 from PIL import ImageColor
 
+from parfocal.errors import BadInput
+from parfocal.images.picture import decoding
 from parfocal.images.slide_levels import (
+    MAX_TILE_PIXELS,
     TILE_SIDE,
     Level,
     Scan,
-    damaged,
+    check_size,
     opaque,
     plausible_pixel_size,
     shrink_of,
@@ -23,11 +27,15 @@ def vendor_of(path: Path) -> str | None:
 
 
 def open_with_openslide(path: Path) -> Scan:
-    try:
+    with decoding(path, "slide"):
         handle = openslide.OpenSlide(path)
-    except openslide.OpenSlideError as error:
-        raise damaged(path, error) from error
     facts = handle.properties
+    check_size(path, handle.dimensions)
+    for level in range(handle.level_count):  # OpenSlide ends the process if it cannot hold a tile
+        tile = f"openslide.level[{level}].tile"
+        sides = facts.get(f"{tile}-width", 0), facts.get(f"{tile}-height", 0)
+        if math.prod(map(int, sides)) > MAX_TILE_PIXELS:
+            raise BadInput(f"{path}: past the limit of {MAX_TILE_PIXELS:,} pixels a tile")
     downsamples = handle.level_downsamples
     red, green, blue, *_ = ImageColor.getrgb("#" + facts.get("openslide.background-color", "fff"))
     glass = (red, green, blue)
@@ -36,11 +44,12 @@ def open_with_openslide(path: Path) -> Scan:
         nonlocal handle
         # OpenSlide divides the corner by its own downsample, which comes from rounded sizes.
         x, y = (round(index * TILE_SIDE * downsamples[level]) for index in (column, row))
-        try:
-            region = handle.read_region((x, y), level, (TILE_SIDE, TILE_SIDE))
-        except openslide.OpenSlideError as error:
-            handle = openslide.OpenSlide(path)  # after one error a handle fails on everything
-            raise damaged(path, error) from error
+        with decoding(path, "slide"):
+            try:
+                region = handle.read_region((x, y), level, (TILE_SIDE, TILE_SIDE))
+            except openslide.OpenSlideError:
+                handle = openslide.OpenSlide(path)  # after one error a handle fails on everything
+                raise
         return opaque(np.asarray(region), grey, glass)
 
     tile_size = (TILE_SIDE, TILE_SIDE)
