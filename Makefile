@@ -5,12 +5,29 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 NPM := $(BIN)/python hatch_build.py
 PAGE := services/workstation/page
 
-.PHONY: demo install page tools test chaos lint bench peers pin
+BUILD_IMAGE := docker build --file deploy/Dockerfile --tag parfocal:local .
+OTHER_IMAGES = $(shell sed -n 's/^    image: //p' deploy/compose.yaml)
+
+.PHONY: demo install deploy images page tools test chaos lint bench peers pin
 
 demo: .venv/product
 	$(BIN)/parfocal demo --open $(ARGS)
 
 install: .venv/product
+
+# Everything restarts, since compose does not notice a new certificate or configuration file.
+deploy:
+	@$(PYTHON) deploy/configure.py $(ARGS)
+	chmod -R a+rX deploy/config
+	$(if $(IMAGES),docker load --input '$(IMAGES)',$(BUILD_IMAGE))
+	cd deploy && docker compose up --detach --force-recreate --remove-orphans --wait
+	@cd deploy && docker compose logs --no-log-prefix workstation | grep -v '^{'
+
+# For `make deploy IMAGES=parfocal-images.tar` on a host with no internet.
+images:
+	$(BUILD_IMAGE)
+	for image in $(OTHER_IMAGES); do docker pull $$image || exit; done
+	docker save --output parfocal-images.tar parfocal:local $(OTHER_IMAGES)
 
 page: .venv/dev
 	$(NPM) run --silent build

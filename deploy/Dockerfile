@@ -1,0 +1,28 @@
+FROM python:3.11-slim-bookworm AS base
+ENV PATH=/opt/parfocal/bin:$PATH
+
+FROM base AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/parfocal \
+    && PIP_CONSTRAINT=/source/constraints.txt /opt/parfocal/bin/pip install --no-cache-dir .
+
+FROM base
+# Debian keeps only the newest version of a package, so a pinned one would stop building.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends espeak-ng \
+    && rm -rf /var/lib/apt/lists/* \
+    && groupadd --gid 10001 parfocal \
+    && useradd --uid 10001 --gid 10001 --create-home --no-log-init parfocal \
+    && install -d -o 10001 -g 10001 -m 700 /var/lib/parfocal /var/cache/parfocal
+COPY --from=build /opt/parfocal /opt/parfocal
+# numba keeps kernels for one processor model. Generic ones serve on whatever loads this image.
+ENV NUMBA_CACHE_DIR=/var/cache/parfocal \
+    NUMBA_CPU_NAME=generic \
+    PARFOCAL_HOME=/var/lib/parfocal \
+    PYTHONUNBUFFERED=1
+USER 10001:10001
+WORKDIR /home/parfocal
+RUN parfocal compile
+CMD ["parfocal", "--help"]

@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: Parfocal
+    type: file
+    disableDeletion: true
+    options: {path: /etc/grafana/provisioning/dashboards}
