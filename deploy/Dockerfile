@@ -15,14 +15,10 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 parfocal \
     && useradd --uid 10001 --gid 10001 --create-home --no-log-init parfocal \
-    && install -d -o 10001 -g 10001 -m 700 /var/lib/parfocal /var/cache/parfocal
+    && install -d -o 10001 -g 10001 -m 700 /var/lib/parfocal
 COPY --from=build /opt/parfocal /opt/parfocal
-# numba keeps kernels for one processor model. Generic ones serve on whatever loads this image.
-ENV NUMBA_CACHE_DIR=/var/cache/parfocal \
-    NUMBA_CPU_NAME=generic \
-    PARFOCAL_HOME=/var/lib/parfocal \
-    PYTHONUNBUFFERED=1
-USER 10001:10001
-WORKDIR /home/parfocal
+# Kernels are kept for one processor model. Generic ones serve on whichever host loads this image.
+ENV NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
 RUN parfocal compile
+USER 10001:10001
 CMD ["parfocal", "--help"]

@@ -19,6 +19,7 @@ x-health: &health
 x-environment: &environment
   PARFOCAL_BROKER_URL: amqp://parfocal:${BROKER_PASSWORD:?run make deploy}@rabbitmq:5672/%2F
   PARFOCAL_STORE_URL: redis://:${STORE_PASSWORD:?run make deploy}@redis:6379/0
+  PARFOCAL_HOME: /var/lib/parfocal
   PARFOCAL_MEMORY_CAP_MB: ${PARFOCAL_MEMORY_CAP_MB:-2048}
 
 x-servers: &servers
@@ -30,6 +31,8 @@ x-parfocal: &parfocal
   image: parfocal:local
   pull_policy: never
   init: true
+  read_only: true
+  tmpfs: [/tmp]
   environment: *environment
   volumes: ["home:/var/lib/parfocal"]
   networks: [back]
@@ -93,6 +96,7 @@ services:
       PARFOCAL_OIDC_ISSUER: ${PARFOCAL_OIDC_ISSUER:-}
       PARFOCAL_OIDC_CLIENT_ID: ${PARFOCAL_OIDC_CLIENT_ID:-}
       PARFOCAL_OIDC_CLIENT_SECRET: ${PARFOCAL_OIDC_CLIENT_SECRET:-}
+      PARFOCAL_OIDC_NAME_CLAIM: ${PARFOCAL_OIDC_NAME_CLAIM:-}
     volumes: ["home:/var/lib/parfocal", "./site/authority:/etc/parfocal/authority:ro"]
     networks: [back, front]
     depends_on:
