@@ -34,7 +34,7 @@ from parfocal.files import replace_file
 
 Function = TypeVar("Function", bound=Callable[..., object])
 PACKAGE = Path(__file__).parent
-OPTIONS = {"nogil": True, "error_model": "numpy"}  # without the GIL, heartbeats go on
+_jit: Any = numba.njit(nogil=True, error_model="numpy")  # without the GIL, heartbeats go on
 
 
 def kernel(*argument_types: str) -> Callable[[Function], Function]:
@@ -43,16 +43,20 @@ def kernel(*argument_types: str) -> Callable[[Function], Function]:
     Arrays of any layout are converted to the declared type, and cannot be written to.
     Only edits to the kernel's own file are noticed, so keep its subroutines and constants there.
     """
-    return lambda function: cast(Function, Kernel(function, argument_types))
+
+    def declare(function: Function) -> Function:
+        return cast(Function, Kernel(function, argument_types))
+
+    return declare
 
 
 def subroutine(function: Function) -> Function:
     """For a function that only kernels call. It becomes part of their code."""
-    return cast(Function, numba.njit(**OPTIONS)(function))
+    return cast(Function, _jit(function))
 
 
 def all_kernels() -> list["Kernel"]:
-    kernels = []
+    kernels: list[object] = []
     for source in sorted(PACKAGE.rglob("*.py")):
         if b"\n@kernel(" in source.read_bytes():
             name = ".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -71,7 +75,7 @@ class Kernel:
             for each in declared
         )
         self._dtypes = [np.dtype(text.partition("[")[0]) for text in argument_types]
-        self._dispatcher = numba.njit(**OPTIONS)(function)
+        self._dispatcher = _jit(function)
         self._loading = threading.Lock()
         self._loaded = False
 
@@ -99,13 +103,19 @@ class Kernel:
             file.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(file.with_suffix(".lock")):  # services that start together share the work
                 if not file.exists():
-                    replace_file(file, serialize.dumps(self._compile()._reduce()))
+                    replace_file(file, self._serialized())
         if not self._dispatcher.overloads:
             code, context = pickle.loads(file.read_bytes()), self._dispatcher.targetctx
             with global_compiler_lock:
                 rtsys.initialize(context)
                 self._dispatcher.add_overload(CompileResult._rebuild(context, *code))
         return file
+
+    def _serialized(self) -> bytes:
+        # Left out are the Python globals of what it calls: machine code has no use for them, and
+        # reading them would import much of numba.
+        *code, _environments = self._compile()._reduce()
+        return serialize.dumps([*code, ()])
 
     def _compile(self) -> CompileResult:
         _announce()
@@ -116,7 +126,8 @@ class Kernel:
         processor = self._dispatcher.targetctx.codegen().magic_tuple()
         tools = (processor, sys.implementation.cache_tag, numba.__version__, np.__version__)
         source = Path(inspect.getfile(self._function))
-        digest = hashlib.sha256(source.read_bytes() + repr((tools, OPTIONS)).encode()).hexdigest()
+        made_from = source.read_bytes() + Path(__file__).read_bytes() + repr(tools).encode()
+        digest = hashlib.sha256(made_from).hexdigest()
         return f"{source.stem}.{self._function.__name__}.{digest[:16]}.kernel"
 
 
