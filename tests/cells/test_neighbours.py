@@ -3,7 +3,7 @@ import pytest
 
 from parfocal.cells import layout
 from parfocal.cells.attributes import ATTRIBUTES
-from parfocal.cells.neighbours import SCAN_ROWS, Index, attribute_distances, paper_distances
+from parfocal.cells.neighbours import Index, attribute_distances, paper_distances
 from tests.cells.made_up import LYMPHOID, Library, cells
 
 
@@ -19,7 +19,7 @@ def library():
 @pytest.fixture(scope="module")
 def many():
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(3 * SCAN_ROWS, 10)).astype(np.float32)
+    points = rng.normal(size=(20_001, 10)).astype(np.float32)
     return points, Index(points)
 
 
@@ -43,11 +43,19 @@ def test_there_may_be_fewer_than_k():
     assert len(Index(np.ones((0, 3))).nearest(np.zeros(3), 7)[0]) == 0
 
 
-def test_a_large_index_finds_nearly_all_true_neighbours(many):
+def test_a_large_index_is_exact(many):
     points, index = many
-    queries = np.random.default_rng(1).normal(size=(30, 10)).astype(np.float32)
-    found = [np.isin(by_full_scan(points, q, 7), index.nearest(q, 7)[0]) for q in queries]
-    assert np.mean(found) >= 0.99
+    for query in np.random.default_rng(1).normal(size=(30, 10)).astype(np.float32):
+        assert index.nearest(query, 7)[0].tolist() == by_full_scan(points, query, 7).tolist()
+    assert np.array_equal(index.points(), points)
+
+
+def test_ties_go_by_row_across_leaves_and_the_reach_includes_its_end():
+    points = np.random.default_rng(0).integers(3, size=(3000, 3)).astype(np.float32)
+    index, point = Index(points), np.float32([1, 1, 0.5])
+    assert index.nearest(point, 300)[0].tolist() == by_full_scan(points, point, 300).tolist()
+    within = np.flatnonzero(np.linalg.norm(points - point, axis=1) == 0.5)
+    assert index.nearest(point, 3000, reach=0.5)[0].tolist() == within.tolist()
 
 
 def test_a_large_index_looks_on_when_all_that_is_near_is_excluded(many):

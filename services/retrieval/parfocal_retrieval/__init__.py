@@ -6,11 +6,10 @@ import numpy as np
 
 from parfocal.bus.service import Context, Service
 from parfocal.cells.examination import examine
-from parfocal.cells.model import fit
 from parfocal.cells.neighbours import Index
 from parfocal.contracts.cells import Pick, Search
 from parfocal.contracts.screening import PlanLiveScreen, ScreenFields, ScreenFrame, ScreenSlide
-from parfocal.synthetic.smear import KINDS, draw_cell
+from parfocal.synthetic.smear import draw_cell
 from parfocal_retrieval.fields import RecentFields
 from parfocal_retrieval.replica import Replicas
 from parfocal_retrieval.screening import Screener
@@ -33,8 +32,5 @@ def start(context: Context) -> Service:
 
 def warm_up(replicas: Replicas) -> None:
     replicas.preload()
-    examined = [examine(draw_cell(label, 0).image, Pick()) for label in KINDS]
-    vectors = np.array([cell[1].vector for cell in examined if cell])
-    labels = np.array(list(KINDS)[: len(vectors)])
-    points = fit(vectors, labels, np.full(len(labels), "")).embed(vectors)
-    Index(points).nearest(points[0], 1)
+    examine(draw_cell("neutrophil", 0).image, Pick())
+    Index(np.zeros((1, 1))).nearest(np.zeros(1), 1)

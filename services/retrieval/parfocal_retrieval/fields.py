@@ -7,21 +7,18 @@ import numpy as np
 from parfocal.cells.examination import segment_for
 from parfocal.cells.outline import Segmentation
 from parfocal.contracts.cells import Pick
+from parfocal.images.slide_cache import ByteCache
 
-KEPT = 8
+KEPT_BYTES = 16 << 20
 
 
 class RecentFields:
     def __init__(self) -> None:
-        self._outlined: dict[tuple, Segmentation] = {}
+        self._outlined: ByteCache[Segmentation] = ByteCache(KEPT_BYTES)
 
     def segmentation(self, image: np.ndarray, pick: Pick) -> Segmentation:
         if pick.at is None and pick.contour is None:
             return segment_for(image, pick)
         options = pick.model_dump_json(exclude={"at", "contour"})
         key = (hashlib.sha256(image.data).digest(), image.shape, options)
-        kept = self._outlined.pop(key, None)
-        self._outlined[key] = kept or segment_for(image, pick)
-        if len(self._outlined) > KEPT:
-            del self._outlined[next(iter(self._outlined))]
-        return self._outlined[key]
+        return self._outlined.get(key, lambda: segment_for(image, pick))

@@ -1,13 +1,15 @@
 """What is kept of a library in memory: its model, and a short point for each cell."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from parfocal.cells.description import VERSION
 from parfocal.cells.model import Model
-from parfocal.cells.neighbours import Index
+from parfocal.cells.neighbours import smallest
 from parfocal.contracts.libraries import Library
 from parfocal.errors import ParfocalError
 from parfocal.store.arrays import unpack
@@ -15,24 +17,79 @@ from parfocal.store.libraries import (
     LIBRARIES,
     Chunk,
     arrays_of,
+    case_key,
     check_version,
     read_chunks,
 )
 from parfocal.store.port import Store
 from parfocal.store.tables import Replica
+from parfocal_retrieval.block import BLOCK_CHUNKS, Block, Rows
+
+EMBED_CHUNKS = 32  # at a time
 
 
 @dataclass(frozen=True)
 class Searchable:
-    """Rows are in the order of the cells' ids, so that ties do not follow order of arrival."""
-
     library: Library
     model: Model
-    embedded: dict[str, Chunk]  # by chunk key; kept, so that a change embeds only what changed
-    ids: np.ndarray
-    cases: np.ndarray
-    index: Index
-    nbytes: int
+    blocks: tuple[Block, ...]
+
+    def nearest(
+        self, vector: np.ndarray, k: int, without_case: str | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and distances of up to k cells, nearest first, ties by id."""
+        point, case = self.model.embed(vector[None])[0], case_key(without_case) or None
+        ids, distances = np.array([], bytes), np.array([])
+        for block in self.blocks:
+            reach = distances[-1] if len(ids) == k else np.inf
+            more_ids, more = block.nearest(point, k, case, reach)
+            if len(more):
+                ids, distances = smallest(np.append(distances, more), k, np.append(ids, more_ids))
+        return ids, distances
+
+    def size_of_case(self, case: str) -> int:
+        key = case_key(case)
+        return sum(block.case_sizes[key] for block in self.blocks)
+
+
+class _Follower:
+    """A library under one model. What is done is kept, even if a change interrupts the rest."""
+
+    def __init__(self, store: Store, library: Library) -> None:
+        (packed,) = store.get(arrays_of(library), [str(library.model)])
+        self.model_key = library.model
+        self._model = Model.from_arrays(unpack(packed))
+        self._store = store
+        self._blocks: dict[int, Block] = {}  # by the number of their first chunk
+        self._latest: Searchable | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(block.nbytes for block in self._blocks.values())
+
+    def follow(self, library: Library) -> Searchable:
+        if self._latest is None or self._latest.library is not library:
+            starts = range(0, len(library.chunks), BLOCK_CHUNKS)
+            # From the end, whose chunk the next addition will replace.
+            for start in reversed(starts):
+                keys = library.chunks[start : start + BLOCK_CHUNKS]
+                embed = partial(self._embed, library, keys)
+                if old := self._blocks.get(start):
+                    self._blocks[start] = old.changed(keys, embed)
+                else:
+                    self._blocks[start] = Block(keys, embed(list(range(len(keys)))))
+            self._latest = Searchable(
+                library, self._model, tuple(map(self._blocks.__getitem__, starts))
+            )
+        return self._latest
+
+    def _embed(self, library: Library, keys: list[str], numbers: list[int]) -> Iterator[Rows]:
+        for start in reversed(range(0, len(numbers), EMBED_CHUNKS)):
+            some = numbers[start : start + EMBED_CHUNKS]
+            chunks = list(read_chunks(self._store, library, [keys[number] for number in some]))
+            cells = Chunk.join(chunks)
+            homes = np.repeat(np.array(some, np.uint16), list(map(len, chunks)))
+            yield Rows(cells.ids, cells.cases, homes, self._model.embed(cells.vectors))
 
 
 class Replicas:
@@ -42,20 +99,22 @@ class Replicas:
         self._store = store
         self._libraries = Replica(store, LIBRARIES)
         self._cap_bytes = cap_bytes
-        self._loaded: dict[str, Searchable] = {}
+        self._followers: dict[str, _Follower] = {}
 
     def get(self, name: str) -> tuple[Library, Searchable | None]:
         """The library as it is now; it is not searchable while it has no cell to match."""
         library = self._libraries.named(name)
         check_version(library, VERSION)
-        old = self._loaded.pop(library.id, None)
+        follower = self._followers.pop(library.id, None)
         if library.model is None:
             return library, None
-        current = old if old and old.library is library else self._load(library, old)
-        self._loaded[library.id] = current
-        while self._nbytes() > self._cap_bytes and len(self._loaded) > 1:
-            del self._loaded[next(iter(self._loaded))]
-        return library, current
+        if follower is None or follower.model_key != library.model:
+            follower = _Follower(self._store, library)
+        self._followers[library.id] = follower
+        searchable = follower.follow(library)
+        while len(self._followers) > 1 and self._nbytes() > self._cap_bytes:
+            del self._followers[next(iter(self._followers))]
+        return library, searchable
 
     def preload(self) -> None:
         """The largest library takes longest, and may take longer than a query waits."""
@@ -64,25 +123,4 @@ class Replicas:
                 self.get(max(libraries, key=lambda library: library.size).name)
 
     def _nbytes(self) -> int:
-        return sum(searchable.nbytes for searchable in self._loaded.values())
-
-    def _load(self, library: Library, old: Searchable | None) -> Searchable:
-        if old and old.library.model == library.model:
-            model, known = old.model, old.embedded
-        else:
-            (packed,) = self._store.get(arrays_of(library), [str(library.model)])
-            model, known = Model.from_arrays(unpack(packed)), {}
-        embedded = {key: known[key] for key in library.chunks if key in known}
-        missing = [key for key in library.chunks if key not in known]
-        for key, chunk in zip(missing, read_chunks(self._store, library, missing), strict=True):
-            embedded[key] = _embed(model, chunk)
-        rows = Chunk.join(list(embedded.values()))
-        rows = rows[np.argsort(rows.ids)]
-        nbytes = 2 * sum(column.nbytes for column in vars(rows).values())
-        index = Index(rows.vectors)
-        return Searchable(library, model, embedded, rows.ids, rows.cases, index, nbytes)
-
-
-def _embed(model: Model, chunk: Chunk) -> Chunk:
-    """Labels are left out: they are read with the few cells that match."""
-    return replace(chunk, vectors=model.embed(chunk.vectors), labels=np.zeros(len(chunk), "S1"))
+        return sum(follower.nbytes for follower in self._followers.values())

@@ -20,7 +20,7 @@ def search(store: Store, replicas: Replicas, fields: RecentFields, query: Search
     scale = scale_between(query.pixel_size_um, library.pixel_size_um)
     result = SearchResult(
         library=library.name,
-        left_out=(searchable.cases == case_key(query.exclude_case)).sum()
+        left_out=searchable.size_of_case(query.exclude_case)
         if searchable and query.exclude_case
         else 0,
         classes=list(searchable.model.classes) if searchable else [],
@@ -54,8 +54,10 @@ def _because(reason: Reason) -> dict[str, object]:
 def _matches(
     store: Store, searchable: Searchable, query: Search, vector: np.ndarray
 ) -> list[Match]:
-    nearest = _by_attributes if query.attributes else _by_learned_metric
-    ids, distances = nearest(store, searchable, query, vector)
+    if query.attributes:
+        ids, distances = _by_attributes(store, searchable, query, vector)
+    else:
+        ids, distances = searchable.nearest(vector, query.k + query.further, query.exclude_case)
     if not len(ids):
         return []
     cells = cells_of(searchable.library).many(store, ids.astype(str).tolist())
@@ -76,15 +78,6 @@ def _matches(
         )
         for row, cell in enumerate(cells.values())
     ]
-
-
-def _by_learned_metric(
-    _: Store, searchable: Searchable, query: Search, vector: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    excluded = searchable.cases == case_key(query.exclude_case) if query.exclude_case else None
-    point = searchable.model.embed(vector[None])[0]
-    rows, distances = searchable.index.nearest(point, query.k + query.further, excluded)
-    return searchable.ids[rows], distances
 
 
 def _by_attributes(

@@ -6,52 +6,44 @@ import numpy as np
 
 from parfocal.cells.attributes import ATTRIBUTES
 from parfocal.cells.model import Model
-from parfocal.compiled import kernel
+from parfocal.compiled import kernel, subroutine
 
-SCAN_ROWS = 60_000  # a search looks at this many points, so it is exact up to this size
-LISTS = 512
-SAMPLE_PER_LIST = 32
-CLUSTERING_ROUNDS = 6
-CHUNK_ROWS = 2048
+LEAF_ROWS = 64
 
 
 class Index:
-    """Embedded points, sorted into lists around centres. A search scans the nearest lists."""
+    """Embedded points, in the leaves of a k-d tree. A search skips the leaves that are too far.
+
+    It is exact, so no answer depends on which points share a leaf, or an index.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
         points = np.asarray(points, np.float32)
-        if len(points) > SCAN_ROWS:
-            self._centres = _cluster(points)
-            lists = _nearest_centres(points, self._centres)
-        else:
-            self._centres = np.zeros((1, points.shape[1]))
-            lists = np.zeros(len(points), np.int16)
-        self._rows = np.argsort(lists, kind="stable")
-        self._starts = np.searchsorted(lists[self._rows], np.arange(len(self._centres) + 1))
-        self._points = np.ascontiguousarray(points[self._rows])
+        self._rows = _in_leaves(points)
+        # The last leaf is filled with copies. Leaves lie axis by axis, to be scanned in parallel.
+        filled = np.pad(self._rows, (0, -len(points) % LEAF_ROWS), "edge")
+        leaves = points[filled].reshape(-1, LEAF_ROWS, points.shape[1])
+        self._leaves = np.ascontiguousarray(leaves.transpose(0, 2, 1))
+        self._boxes = np.stack([leaves.min(axis=1).T, leaves.max(axis=1).T]).copy("C")
+        self.nbytes = self._rows.nbytes + self._leaves.nbytes + self._boxes.nbytes
 
     def __len__(self) -> int:
         return len(self._rows)
 
+    def points(self) -> np.ndarray:
+        """As they were given."""
+        filled = self._leaves.transpose(0, 2, 1).reshape(-1, self._leaves.shape[1])
+        return filled[np.argsort(self._rows)]
+
     def nearest(
-        self, point: np.ndarray, k: int, excluded: np.ndarray | None = None
+        self, point: np.ndarray, k: int, excluded: np.ndarray | None = None, reach: float = np.inf
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and distances of up to k points, nearest first, ties by row.
+        """The rows and distances of up to k points within reach, nearest first, ties by row.
 
         `excluded` has a bool for each row.
         """
-        point = np.array(point, np.float32).ravel()
-        rows, squares, wanted = [], [], max(SCAN_ROWS, k)
-        for near in np.argsort(((self._centres - point) ** 2).sum(axis=1), kind="stable"):
-            span = slice(self._starts[near], self._starts[near + 1])
-            kept = slice(None) if excluded is None else ~excluded[self._rows[span]]
-            rows.append(self._rows[span][kept])
-            squares.append(_squared_distances(self._points[span], point)[kept])
-            wanted -= len(rows[-1])
-            if wanted <= 0:
-                break
-        found, found_squares = smallest(np.concatenate(squares), k, np.concatenate(rows))
-        return found, np.sqrt(found_squares)
+        excluded = np.zeros(0, bool) if excluded is None else excluded
+        return _nearest(self._leaves, self._boxes, self._rows, excluded, point, k, reach)
 
 
 def smallest(
@@ -88,34 +80,74 @@ def attribute_distances(
     }
 
 
-def _cluster(points: np.ndarray) -> np.ndarray:
-    """A few rounds of k-means on an evenly spaced sample."""
-    sample = points[np.linspace(0, len(points) - 1, LISTS * SAMPLE_PER_LIST).astype(int)]
-    centres = sample[::SAMPLE_PER_LIST].astype(np.float64)
-    for _ in range(CLUSTERING_ROUNDS):
-        lists = _nearest_centres(sample, centres)
-        np.add.at(centres, lists, sample)  # the old centre counts too, so no list is empty
-        centres /= np.bincount(lists, minlength=LISTS)[:, None] + 1
-    return centres
+def _in_leaves(points: np.ndarray) -> np.ndarray:
+    """The rows, halved again and again along the axis on which they differ most."""
+    rows = np.arange(len(points), dtype=np.int32)
+    parts = [rows]
+    while parts:
+        if len(part := parts.pop()) > LEAF_ROWS:
+            axis = points[part[:: len(part) // LEAF_ROWS]].var(axis=0).argmax()
+            middle = -(-len(part) // (2 * LEAF_ROWS)) * LEAF_ROWS
+            part[:] = part[np.argpartition(points[part, axis], middle)]
+            parts += part[:middle], part[middle:]
+    return rows
 
 
-def _nearest_centres(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    half_squares = (centres**2).sum(axis=1) / 2
-    lists = np.empty(len(points), np.int16)
-    for start in range(0, len(points), CHUNK_ROWS):
-        closeness = points[start : start + CHUNK_ROWS] @ centres.T
-        closeness -= half_squares
-        lists[start : start + CHUNK_ROWS] = closeness.argmax(axis=1)
-    return lists
+@kernel(
+    "float32[:, :, :]", "float32[:, :, :]", "int32[:]", "bool_[:]", "float32[:]", "int64", "float64"
+)
+def _nearest(
+    leaves: np.ndarray,
+    boxes: np.ndarray,
+    rows: np.ndarray,
+    excluded: np.ndarray,
+    point: np.ndarray,
+    k: int,
+    reach: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    found, distances, count = np.empty(k + 1, np.int64), np.empty(k + 1), 0
+    bounds, gaps = _distances_to_boxes(boxes, point), np.empty(LEAF_ROWS, np.float32)
+    first = bounds.argmin() if len(bounds) else 0
+    for turn in range(len(bounds)):
+        leaf = (first + turn) % len(bounds)  # the nearest first, which shortens the reach most
+        if bounds[leaf] > reach:
+            continue
+        _measure(leaves[leaf], point, gaps)
+        for place, row in enumerate(rows[leaf * LEAF_ROWS : (leaf + 1) * LEAF_ROWS]):
+            if gaps[place] <= reach and not (len(excluded) > 0 and excluded[row]):
+                _insert(found, distances, count, row, gaps[place])
+                count = min(count + 1, k)
+                reach = distances[k - 1] if count == k else reach
+    return found[:count], distances[:count]
 
 
-@kernel("float32[:, :]", "float32[:]")
-def _squared_distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
-    squares = np.empty(len(points), np.float32)
-    for row in range(len(points)):
-        total = np.float32(0)
-        for axis in range(len(point)):
-            gap = points[row, axis] - point[axis]
-            total += gap * gap
-        squares[row] = total
-    return squares
+@subroutine
+def _measure(leaf: np.ndarray, point: np.ndarray, distances: np.ndarray) -> None:
+    distances[:] = 0
+    for axis in range(len(point)):
+        line, coordinate = leaf[axis], point[axis]
+        for place in range(len(line)):
+            gap = line[place] - coordinate
+            distances[place] += gap * gap
+    for place in range(len(distances)):
+        distances[place] = np.sqrt(distances[place])
+
+
+@subroutine
+def _distances_to_boxes(boxes: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Summed as a point's are, so that rounding never puts a box further than a point in it."""
+    squares = np.zeros(boxes.shape[2], np.float32)
+    for axis in range(len(point)):
+        lows, highs, coordinate = boxes[0, axis], boxes[1, axis], point[axis]
+        for leaf in range(len(squares)):
+            gap = max(lows[leaf] - coordinate, coordinate - highs[leaf], np.float32(0))
+            squares[leaf] += gap * gap
+    return np.sqrt(squares)
+
+
+@subroutine
+def _insert(rows: np.ndarray, distances: np.ndarray, count: int, row: int, distance: float) -> None:
+    while count and (distance, row) < (distances[count - 1], rows[count - 1]):
+        rows[count], distances[count] = rows[count - 1], distances[count - 1]
+        count -= 1
+    rows[count], distances[count] = row, distance

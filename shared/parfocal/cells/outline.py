@@ -6,6 +6,7 @@ import numpy as np
 
 CYTOPLASM = 128
 NUCLEUS = 255
+OBJECT_BYTES = 512  # what Python spends on one, beside its pixels
 
 Box = tuple[int, int, int, int]
 
@@ -25,3 +26,7 @@ class Segmentation:
     objects: list[Outline]  # nearest to the centre of the image, or of the region, first
     background: tuple[float, float, float]  # RGB of bare glass
     red_cell_diameter_px: float | None = None  # None without a trustworthy estimate
+
+    @property
+    def nbytes(self) -> int:
+        return OBJECT_BYTES + sum(OBJECT_BYTES + outline.mask.nbytes for outline in self.objects)
