@@ -21,6 +21,10 @@ class Conflict(BadInput):
     """Doing this would overwrite something, and the caller did not say to."""
 
 
+class Forbidden(BadInput):
+    """The user's token, roles or shares do not allow it."""
+
+
 class NotFound(ParfocalError):
     """The work needed a field located, a focus or some tissue, and there was none."""
 
@@ -38,7 +42,8 @@ class Cancelled(Unavailable):
 
 
 BY_NAME = {
-    kind.__name__: kind for kind in (BadInput, Unknown, Conflict, NotFound, Unavailable, Cancelled)
+    kind.__name__: kind
+    for kind in (BadInput, Unknown, Conflict, Forbidden, NotFound, Unavailable, Cancelled)
 }
 
 

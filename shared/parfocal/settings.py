@@ -1,9 +1,11 @@
 """What the environment says about where and how to run."""
 
 import getpass
+import os
 import tomllib
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -11,6 +13,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from parfocal.contracts.base import Name, explain, folded
 from parfocal.errors import BadInput
 from parfocal.files import read_text
+
+CORES = min(os.cpu_count() or 1, 8)  # that one process uses for jobs
 
 
 class Settings(BaseSettings):
@@ -21,12 +25,20 @@ class Settings(BaseSettings):
     home: Path = Field(Path("~/.parfocal"))
     broker_url: str | None = Field(None, pattern="^amqps?://", repr=False)
     store_url: str | None = Field(None, pattern="^(rediss?|unix)://", repr=False)
+    services_login: str | None = None  # at the broker; by default, the one in `broker_url`
+    url: str | None = None
+    token: str | None = Field(None, pattern="^[0-9A-Za-z_-]+$", repr=False)
+    ca_file: Path | None = None
     user: Name = Field(default_factory=getpass.getuser)
     microscope: Name | None = None
     microscope_file: Path | None = None
     simulated_slide: Path | None = None
     memory_cap_mb: int = Field(2048, ge=16)
     query_timeout_s: float = Field(30, gt=0, le=3600)
+
+    @property
+    def embedded(self) -> bool:
+        return not (self.broker_url or self.url)
 
     def microscope_name(self) -> str:
         """The one in the microscope's file, so that no two names drive one instrument."""
@@ -47,9 +59,24 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
 
+    @field_validator("url")
+    @classmethod
+    def _encrypted(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+        if parts.username or not (local or (parts.scheme == "https" and parts.hostname)):
+            raise ValueError("must be like https://parfocal.hospital.example")
+        return f"{parts.scheme}://{parts.netloc}"
+
     @model_validator(mode="after")
-    def _both_servers_or_none(self) -> Self:
-        if (self.broker_url is None) != (self.store_url is None):
+    def _one_way_to_connect(self) -> Self:
+        if self.url and self.store_url:
+            raise ValueError("set PARFOCAL_URL or PARFOCAL_STORE_URL, but not both")
+        if self.url and not self.token:
+            raise ValueError("a URL needs a token; `parfocal users token` makes one")
+        if not self.url and (self.broker_url is None) != (self.store_url is None):
             raise ValueError("set both PARFOCAL_BROKER_URL and PARFOCAL_STORE_URL, or neither")
         return self
 

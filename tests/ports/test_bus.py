@@ -8,7 +8,7 @@ import pytest
 
 from parfocal import Unavailable
 from parfocal.bus.local import LocalBus
-from parfocal.bus.port import MAX_BODY_BYTES, MAX_DELIVERIES
+from parfocal.bus.port import MAX_BODY_BYTES, MAX_DELIVERIES, Receipt
 from parfocal.bus.rabbit import RabbitBus
 from tests.proxy import Proxy
 from tests.servers import free_port, until
@@ -28,45 +28,50 @@ def bus(request, closer):
 
 
 def collecting(seen, accept=True):
-    def handle(body):
-        seen.append(body)
-        return accept
+    def handle(letter):
+        seen.append(letter.body)
+        return Receipt(accept)
 
     return handle
+
+
+def dead_letters(bus):
+    bus.take_dead_letters((taken := []).append)
+    return [letter.body for letter in taken]
 
 
 def test_jobs_wait_for_a_worker_and_each_arrives_once(bus):
     bodies, seen = [b"%d" % number for number in range(50)], []
     bus.send("test", bodies)
-    assert not bus.has_workers("test")
+    assert bus.backlog("test") == (50, 0)
     bus.work("test", collecting(seen), threads=2)
-    until(lambda: len(seen) >= 50 and bus.has_workers("test"))
+    until(lambda: len(seen) >= 50 and bus.backlog("test") == (0, 2))
     assert sorted(seen) == sorted(bodies)
-    assert bus.dead_letter_count() == 0
+    assert dead_letters(bus) == []
 
 
 def test_a_refused_job_is_dead_lettered_at_once(bus):
     bus.work("test", collecting(seen := [], accept=False))
     bus.send("test", [b"bad"])
-    until(lambda: bus.dead_letter_count() == 1)
-    assert seen == [b"bad"]
+    assert until(lambda: dead_letters(bus)) == seen == [b"bad"]
+    assert dead_letters(bus) == []
 
 
 def test_a_job_that_keeps_raising_is_dead_lettered_and_the_rest_go_on(bus):
     seen = []
 
-    def handle(body):
-        seen.append(body)
-        return body == b"good" or 1 / 0
+    def handle(letter):
+        seen.append(letter.body)
+        return Receipt(letter.body == b"good" or 1 / 0)
 
     bus.work("test", handle)
     bus.send("test", [b"poison", b"good"])
-    until(lambda: bus.dead_letter_count() == 1 and b"good" in seen)
+    assert until(lambda: b"good" in seen and dead_letters(bus)) == [b"poison"]
     assert seen.count(b"poison") == MAX_DELIVERIES + 1
 
 
 def test_each_of_many_callers_gets_its_own_reply(bus):
-    bus.answer("test", lambda body: body[::-1])
+    bus.answer("test", lambda letter: letter.body[::-1])
     bodies = [b"%d?" % number for number in range(40)] + [b"x" * (MAX_BODY_BYTES - 1) + b"y"]
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda body: bus.ask("test", body, 30), bodies))
@@ -77,14 +82,14 @@ def test_a_query_to_nobody_fails_and_is_not_kept_for_later(bus):
     with pytest.raises(Unavailable, match="test is not running"):
         bus.ask("test", b"move", 3600)
     seen = []
-    bus.answer("test", lambda body: seen.append(body) or b"ok")
+    bus.answer("test", lambda letter: seen.append(letter.body) or b"ok")
     assert bus.ask("test", b"later", 30) == b"ok"
     assert seen == [b"later"]
 
 
 def test_queries_do_not_wait_behind_jobs(bus):
     started, release = threading.Event(), threading.Event()
-    bus.work("test", lambda _: started.set() or release.wait(30))
+    bus.work("test", lambda _: Receipt(started.set() or release.wait(30)))
     bus.answer("test", lambda _: b"ok")
     bus.send("test", [b"long"])
     assert started.wait(30)
@@ -111,11 +116,11 @@ def test_after_a_cut_everything_reconnects_and_the_job_in_hand_comes_again(broke
     proxy, seen = closer(Proxy(broker_url)), []
     bus = closer(RabbitBus(proxy.url))
 
-    def handle(body):
-        seen.append(body)
+    def handle(letter):
+        seen.append(letter.body)
         if len(seen) == 1:
             proxy.cut()
-        return True
+        return Receipt()
 
     def answered():
         with suppress(Unavailable):
@@ -135,7 +140,7 @@ def test_a_query_whose_service_dies_fails_and_is_not_run_again(broker_url, close
 
     def die(body):
         if survivor:
-            direct.answer("test", lambda body: seen.append(body) or b"again")
+            direct.answer("test", lambda letter: seen.append(letter.body) or b"again")
         proxy.close()
         return b"lost"
 

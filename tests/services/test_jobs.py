@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import parfocal
-from parfocal.bus import node, worker
+from parfocal.bus import node, outbox, worker
 from parfocal.bus.service import Finish, Part, Service, Split
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Model, Query, Rgb, Step
@@ -71,7 +71,7 @@ def script(monkeypatch):
     script = Script()
     monkeypatch.setattr(node, "load_service", script.service)
     monkeypatch.setattr(node, "RECOVER_EVERY_S", 0.05)
-    monkeypatch.setattr(node, "STALE_AFTER_S", 0.5)
+    monkeypatch.setattr(outbox, "STALE_AFTER_S", 0.5)
     monkeypatch.setattr(worker, "RETRY_PAUSE_S", 0)
     return script
 
@@ -85,7 +85,7 @@ def lab(script, mode):
 
 
 def leftovers(lab, job_id):
-    tables = (f"steps/{job_id}", f"parts/{job_id}", "outbox", "jobs under way")
+    tables = (f"steps/{job_id}", f"parts/{job_id}", "outbox", "jobs under way", "job command")
     return [key for table in tables for key in lab._node.store.keys(table)]
 
 
@@ -98,6 +98,13 @@ def test_a_job_is_split_gathered_and_shows_progress(lab, script):
     (job,) = lab.jobs()
     assert (job.state, job.actor, job.title) == ("done", "tester", "add up")
     until(lambda: not leftovers(lab, job.id))
+
+
+def test_steps_are_taken_in_their_order(script, mode):
+    with parfocal.connect(**mode) as lab:
+        lab.node.serve("test")
+        lab._run(Add(numbers=range(30)), Total)
+    assert list(script.runs) == list(range(30))
 
 
 def test_a_job_with_nothing_to_split_still_ends(lab):
@@ -134,7 +141,7 @@ def test_a_passing_fault_is_retried(lab, script):
     assert script.runs[3] == 3
 
 
-def test_a_lasting_fault_fails_the_job_and_its_words_stay_out_of_the_log(lab, script, caplog):
+def test_a_lasting_fault_makes_a_dead_letter_and_its_words_stay_out_of_the_log(lab, script, caplog):
     def fault(step):
         raise RuntimeError("Jane" + " Doe")
 
@@ -142,8 +149,11 @@ def test_a_lasting_fault_fails_the_job_and_its_words_stay_out_of_the_log(lab, sc
     with caplog.at_level(logging.INFO), pytest.raises(parfocal.Unavailable, match="RuntimeError"):
         lab._run(Add(numbers=[3]), Total)
     assert script.runs[3] == worker.MAX_ATTEMPTS
-    until(lambda: lab._node.bus.dead_letter_count() == 1)
+    (letter,) = lab.dead_letters()
     assert "RuntimeError" in caplog.text and "Jane Doe" not in caplog.text
+    script.before = lambda step: None
+    assert lab.wait(lab.retry_dead_letter(letter.id).id).result == {"total": 9}
+    assert [job.id for job in lab.jobs()] == [letter.job] and lab.dead_letters() == []
 
 
 def test_bad_input_fails_the_job_at_once_and_keeps_nothing(lab, script):
@@ -201,7 +211,10 @@ def test_malformed_queries_are_answered_with_the_reason(lab):
 def test_malformed_jobs_are_dead_lettered_and_the_rest_go_on(lab):
     lab._node.bus.send("test", list(MALFORMED))
     assert lab._run(Add(numbers=[2]), Total).total == 4
-    until(lambda: lab._node.bus.dead_letter_count() == len(MALFORMED))
+    until(lambda: len(lab.dead_letters()) == len(MALFORMED))
+    for letter in lab.dead_letters():
+        assert letter.reason.startswith("malformed message")
+        lab.drop_dead_letter(letter.id)
     assert len(lab.jobs()) == 1
 
 

@@ -18,6 +18,7 @@ from parfocal.contracts.marks import (
 )
 from parfocal.contracts.results import ListResults, RemoveResult, SaveResult
 from parfocal.contracts.screening import StoreLiveScreen, StoreScreen
+from parfocal.store.accounts import audit, credentials
 from parfocal.store.cases import get_case
 from parfocal.store.marks import history, marks_stamp
 from parfocal.store.slides import SLIDES
@@ -45,9 +46,12 @@ def start(context: Context) -> Service:
             access.AddAccount: partial(accounts.add, store),
             access.ChangeAccount: partial(accounts.change, store),
             access.Share: partial(accounts.share, store),
-            access.GetCredentials: lambda query: accounts.credentials(store, query.name),
+            access.GetCredentials: lambda query: credentials(store, query.name),
+            access.SetToken: partial(accounts.set_token, store),
+            access.FindToken: partial(accounts.find_token, store),
+            access.BindSubject: partial(accounts.bind_subject, store),
             access.ListAccounts: lambda _: accounts.listed(store),
-            access.Audit: partial(accounts.audit, store),
+            access.Audit: lambda query: audit(store, query.actor, query.action, query.what),
             access.ReadAudit: partial(accounts.read_audit, store),
             StoreLiveScreen: partial(screening.store_live, store),
             **screens.queries(store),
@@ -56,4 +60,5 @@ def start(context: Context) -> Service:
             StoreCarried: partial(marks.store_carried, store),
             StoreScreen: partial(screening.store_from_map, store),
         },
+        keeps_desk=True,
     )

@@ -1,35 +1,32 @@
 """Accounts and the audit trail."""
 
+from datetime import timedelta
+
 from parfocal.contracts.access import (
     Account,
     AddAccount,
-    Audit,
     AuditEntry,
     AuditPage,
+    BindSubject,
     ChangeAccount,
     Credentials,
+    FindToken,
     ReadAudit,
+    SetToken,
     Share,
 )
-from parfocal.contracts.base import folded
-from parfocal.errors import Conflict, Unknown
+from parfocal.contracts.base import folded, now
+from parfocal.errors import Conflict
+from parfocal.store.accounts import CREDENTIALS, TOKENS, TRAIL, credentials
 from parfocal.store.cases import get_case
-from parfocal.store.port import Reader, Store
+from parfocal.store.libraries import LIBRARIES
+from parfocal.store.port import Store
 from parfocal.store.slides import slide_with_id
-from parfocal.store.tables import Table
 from parfocal.store.transaction import Transaction, transact
 
-CREDENTIALS = Table("account", Credentials)
-TRAIL = "audit"
 PAGE = 200
 SEARCHED_AT_ONCE = 20_000
 _REVISION = ("meta", "accounts")  # every change rewrites it, so that rules over all accounts hold
-
-
-def credentials(reader: Reader, name: str) -> Credentials:
-    if (found := CREDENTIALS.get(reader, folded(name))) is None:
-        raise Unknown(f"there is no user {name!r}")
-    return found
 
 
 def listed(store: Store) -> list[Account]:
@@ -59,7 +56,9 @@ def change(store: Store, query: ChangeAccount) -> Account:
         if _administers(old.account) and not any(map(_administers, [new, *others])):
             raise Conflict(f"{new.name} is the last administrator; make another first")
         password_hash = query.password_hash or old.password_hash
-        return _put(transaction, Credentials(account=new, password_hash=password_hash))
+        return _put(
+            transaction, old.model_copy(update={"account": new, "password_hash": password_hash})
+        )
 
     return transact(store, write)
 
@@ -70,20 +69,60 @@ def share(store: Store, query: Share) -> Account:
 
     def write(transaction: Transaction) -> Account:
         old = credentials(transaction, query.name)
-        cases, slides = old.account.shared_cases, old.account.shared_slides
-        if query.case:
-            cases = changed(cases, get_case(transaction, query.case).accession)
-        if query.slide_id:
-            slides = changed(slides, slide_with_id(transaction, query.slide_id).id)
-        account = old.account.model_copy(update={"shared_cases": cases, "shared_slides": slides})
+        named = {
+            "shared_cases": query.case and get_case(transaction, query.case).accession,
+            "shared_slides": query.slide_id and slide_with_id(transaction, query.slide_id).id,
+            "shared_libraries": query.library and LIBRARIES.named(transaction, query.library).id,
+        }
+        account = old.account.model_copy(
+            update={
+                kind: changed(getattr(old.account, kind), one) for kind, one in named.items() if one
+            }
+        )
         return _put(transaction, old.model_copy(update={"account": account}))
 
     return transact(store, write)
 
 
-def audit(store: Store, query: Audit) -> None:
-    entry = AuditEntry(user=query.actor, action=query.action, what=query.what)
-    transact(store, lambda transaction: transaction.append(TRAIL, entry.model_dump_json().encode()))
+def set_token(store: Store, query: SetToken) -> Account:
+    def write(transaction: Transaction) -> Account:
+        old = credentials(transaction, query.name)
+        if old.token_hash:
+            transaction.put(TOKENS, old.token_hash, None)
+        if query.token_hash:
+            transaction.put(TOKENS, query.token_hash, old.account.name.encode())
+        expires = now() + timedelta(query.days) if query.token_hash else None
+        account = old.account.model_copy(update={"token_expires": expires})
+        changes = {"account": account, "token_hash": query.token_hash}
+        return _put(transaction, old.model_copy(update=changes))
+
+    return transact(store, write)
+
+
+def find_token(store: Store, query: FindToken) -> Account | None:
+    if not (name := store.get(TOKENS, [query.token_hash])[0]):
+        return None
+    found = credentials(store, name.decode())
+    expires = found.account.token_expires
+    valid = found.token_hash == query.token_hash and expires and expires > now()
+    return found.account if valid and not found.account.disabled else None
+
+
+def bind_subject(store: Store, query: BindSubject) -> Credentials:
+    """A name can pass to another person at the provider, so its first subject keeps the account."""
+
+    def write(transaction: Transaction) -> Credentials:
+        old = credentials(transaction, query.name)
+        if old.account.disabled:
+            raise Conflict(f"the account {old.account.name!r} is disabled")
+        if old.password_hash or (old.token_hash and not old.subject):
+            raise Conflict(f"the account {old.account.name!r} has a password or token of its own")
+        if old.subject not in (None, query.subject):
+            raise Conflict(f"the account {old.account.name!r} belongs to another person")
+        _put(transaction, new := old.model_copy(update={"subject": query.subject}))
+        return new
+
+    return transact(store, write)
 
 
 def read_audit(store: Store, query: ReadAudit) -> AuditPage:

@@ -7,6 +7,7 @@ from typing import Any
 from parfocal.bus.service import Context, Service
 from parfocal.contracts import libraries as cells
 from parfocal.contracts import slides, stitching
+from parfocal.contracts.cases import EraseCase
 from parfocal.contracts.jobs import Sweep
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Store
@@ -17,10 +18,10 @@ from parfocal.store.tables import Table
 def start(context: Context) -> Service:
     store = context.store
 
-    def step(handler: str) -> Callable[[Any], Any]:
+    def step(handler: str) -> Callable[..., Any]:
         """Imported at first use, so that listing a catalogue loads no compiler."""
         module, function = f"{__name__}.{handler}".rsplit(".", 1)
-        return lambda message: getattr(import_module(module), function)(context, message)
+        return lambda *message: getattr(import_module(module), function)(context, *message)
 
     return Service(
         queries={
@@ -56,7 +57,9 @@ def start(context: Context) -> Service:
             stitching.DrawBlock: step("stitching.draw"),
             stitching.WriteScan: step("stitching.write_scan"),
             Sweep: step("sweeping.sweep"),
+            EraseCase: step("erasing.erase"),
         },
+        tend=step("sweeping.tend"),
     )
 
 

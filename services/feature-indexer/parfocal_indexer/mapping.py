@@ -17,9 +17,11 @@ from parfocal.errors import BadInput
 from parfocal.images import slide as reader
 from parfocal.slides.detectors import indexer_for
 from parfocal.store import jobs
-from parfocal.store.arrays import array_table, save_arrays
+from parfocal.store.arrays import save_arrays
+from parfocal.store.maps import WARM, Warm, drop_map
 from parfocal.store.slides import SLIDES, slide_id, slide_with_id
 from parfocal.store.transaction import Transaction
+from parfocal_indexer.retiring import retire_maps
 from parfocal_indexer.shelving import shelve
 
 
@@ -43,10 +45,14 @@ def index(context: Context, step: IndexBlock) -> Part:
 
 def store_map(context: Context, step: StoreMap) -> Finish:
     indexer = indexer_for(step.detector)
-    save_arrays(
-        context.store, step.job_id, indexer.build_map(jobs.parts(context.store, step.job_id))
+    arrays = indexer.build_map(jobs.parts(context.store, step.job_id))
+    made = MapReference(
+        id=jobs.arrays_name(jobs.get_job(context.store, step.job_id)),
+        version=indexer.VERSION,
+        nbytes=sum(array.nbytes for array in arrays.values()),
     )
-    made = MapReference(id=step.job_id, version=indexer.VERSION)
+    retire_maps(context, made.nbytes)
+    save_arrays(context.store, made.id, arrays)
     new = _record(context, step.adding) if step.adding else None
 
     def write(transaction: Transaction) -> Slide:
@@ -56,7 +62,9 @@ def store_map(context: Context, step: StoreMap) -> Finish:
         kept = {} if step.detector == "blobs" else {"blobs": slide.maps["blobs"]}
         for detector, old in slide.maps.items():
             if detector not in kept:
-                transaction.drop(array_table(old.id))
+                drop_map(transaction, old.id)
+        warm = Warm(map_id=made.id, slide_id=key, detector=step.detector, nbytes=made.nbytes)
+        WARM.put(transaction, made.id, warm)
         slide = slide.model_copy(update={"maps": kept | {step.detector: made}})
         if step.adding:
             return shelve(transaction, slide, step.adding)

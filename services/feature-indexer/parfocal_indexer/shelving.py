@@ -1,11 +1,14 @@
 """Slides' names and cases, and removing slides."""
 
+from collections.abc import Sequence
+
 from parfocal.bus.service import Context, Finish
 from parfocal.contracts.base import folded
+from parfocal.contracts.marks import Mark
 from parfocal.contracts.slides import AddSlide, RemoveSlide, RenameSlide, Slide
 from parfocal.errors import Conflict
-from parfocal.store.arrays import array_table
 from parfocal.store.cases import get_case
+from parfocal.store.maps import drop_map
 from parfocal.store.marks import erase_marks, hold_marks
 from parfocal.store.screens import refile_screens
 from parfocal.store.slides import SLIDES
@@ -70,9 +73,15 @@ def _take_name(transaction: Transaction, slide: Slide, name: str, with_marks: bo
             f"slide {slide.name!r} has marks that would be lost ({live}); "
             "carry or export them, then remove it with its marks"
         )
+    erase_slide(transaction, slide, marks)
+
+
+def erase_slide(transaction: Transaction, slide: Slide, marks: Sequence[Mark]) -> None:
+    for name in _names(slide):
+        SLIDES.release(transaction, name)
     erase_marks(transaction, slide.id, marks)
     for reference in slide.maps.values():
-        transaction.drop(array_table(reference.id))
+        drop_map(transaction, reference.id)
     SLIDES.put(transaction, slide.id, None)
 
 

@@ -1,34 +1,53 @@
-"""Deleting the files that nothing refers to."""
+"""Deleting the files that nothing refers to, and the records of jobs that ended long ago."""
 
-from collections.abc import Iterator
+import logging
+import time
+from contextlib import suppress
+from datetime import timedelta
 
 from parfocal.bus.service import Context, Finish
+from parfocal.contracts.base import now
 from parfocal.contracts.jobs import Sweep, Swept
-from parfocal.store import jobs
-from parfocal.store.libraries import LIBRARIES, cells_of
-from parfocal.store.marks import marks_on
-from parfocal.store.port import Store
-from parfocal.store.results import RESULTS
-from parfocal.store.screens import pictures_in_use
-from parfocal.store.slides import SLIDES
+from parfocal.errors import Conflict
+from parfocal.store import jobs, pulses
+from parfocal.store.dead_letters import LETTERS
+from parfocal.store.port import Batch, Store
+from parfocal.store.references import files_in_use
+from parfocal_indexer.retiring import retire_maps
+
+log = logging.getLogger("parfocal.indexer")
+JOBS_KEPT = timedelta(days=30)
+SWEEP_EVERY_S = 24 * 3600
+_LAST_SWEEP = ("meta", "last sweep")
 
 
 def sweep(context: Context, _: Sweep) -> Finish:
-    sizes = context.volume.sweep(set(_wanted(context.store)))
-    return Finish(lambda _: Swept(files=len(sizes), bytes=sum(sizes)))
+    swept = _sweep(context)
+    return Finish(lambda _: swept)
 
 
-def _wanted(store: Store) -> Iterator[str]:
-    # Jobs first: one that ends meanwhile has handed its files to records that are read later.
-    for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
-        yield from job.files
-    yield from pictures_in_use(store)
-    for library in LIBRARIES.scan(store):
-        for cell in cells_of(library).scan(store):
-            yield from (part.file for part in (cell.image, *cell.videos))
-    for saved in RESULTS.scan(store):
-        yield saved.image.file
-        yield from (match.image.file for match in (saved.result.matches if saved.result else ()))
-    for slide in SLIDES.scan(store):
-        yield slide.file
-        yield from (mark.snapshot.file for mark in marks_on(slide.id).scan(store) if mark.snapshot)
+def tend(context: Context) -> None:
+    retire_maps(context)
+    pulses.forget_the_dead(context.store)
+    if _sweep_is_due(context.store):
+        with suppress(Conflict):  # such as a backup under way; tomorrow will do
+            log.info("swept %d files", _sweep(context).files)
+
+
+def _sweep(context: Context) -> Swept:
+    with context.volume.spared():
+        sizes = context.volume.sweep(files_in_use(context.store))
+    lettered = {letter.job for letter in LETTERS.scan(context.store)}
+    for job in jobs.JOBS.scan(context.store):
+        if job.ended and now() - job.created > JOBS_KEPT and job.id not in lettered:
+            context.store.commit(Batch(writes={(jobs.JOBS.name, job.id): None}))
+    return Swept(files=len(sizes), bytes=sum(sizes))
+
+
+def _sweep_is_due(store: Store) -> bool:
+    """For one of the indexers, once a day."""
+    (last,) = store.get(_LAST_SWEEP[0], [_LAST_SWEEP[1]])
+    if last and time.time() - float(last) < SWEEP_EVERY_S:
+        return False
+    claim = Batch(expected={_LAST_SWEEP: last}, writes={_LAST_SWEEP: b"%d" % time.time()})
+    return store.commit(claim) and last is not None

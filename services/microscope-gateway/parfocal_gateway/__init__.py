@@ -10,6 +10,7 @@ from parfocal.bus.port import AlreadyRunning
 from parfocal.bus.service import Context, Service
 from parfocal.contracts.microscope import ByHand, Truth, gateway_address, stop_address
 from parfocal.errors import BadInput, Unavailable, file_errors
+from parfocal.images.volume import Files
 from parfocal.settings import Settings
 from parfocal_gateway.description import Description, read_description
 from parfocal_gateway.gateway import Gateway
@@ -17,10 +18,14 @@ from parfocal_gateway.microscope import Microscope
 
 
 def start(context: Context) -> Service:
-    name = context.settings.microscope_name()
+    return open_gateway(context.settings, context.volume)
+
+
+def open_gateway(settings: Settings, files: Files) -> Service:
+    name = settings.microscope_name()
     with ExitStack() as held:
-        folder = _lock(context.settings, held)
-        description = describe(context.settings)
+        folder = _lock(settings, held)
+        description = describe(settings)
         if description.simulator:
             from parfocal_gateway.simulator.assembly import simulated_hardware
             from parfocal_gateway.simulator.world import World
@@ -33,7 +38,7 @@ def start(context: Context) -> Service:
             hardware, by_hand = open_hardware(description), _refuse
         held.callback(hardware.close)
         scope = Microscope(description, hardware, folder / "memory.json")
-        gateway = Gateway(scope, folder, context.volume)
+        gateway = Gateway(scope, folder, files)
         held.callback(gateway.close)
         return Service(
             queries=gateway.handlers() | {ByHand: by_hand},

@@ -13,7 +13,7 @@ from parfocal.contracts import microscope as messages
 from parfocal.contracts.base import Model
 from parfocal.contracts.microscope import Drive, Lease, Lens, Look, Position, Status, Task
 from parfocal.errors import Conflict, Unavailable
-from parfocal.images.volume import Volume
+from parfocal.images.volume import Files
 from parfocal_gateway.autofocus import autofocus
 from parfocal_gateway.calibration import calibrate
 from parfocal_gateway.hardware import Halted
@@ -27,7 +27,7 @@ IDLE_S = 2
 
 
 class Gateway:
-    def __init__(self, scope: Microscope, folder: Path, volume: Volume) -> None:
+    def __init__(self, scope: Microscope, folder: Path, volume: Files) -> None:
         self._scope = scope
         self._scans = folder / "scans"
         self._volume = volume

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from parfocal.bus.worker import public_error
+from parfocal.bus.answerer import public_error
 from parfocal.contracts import wire
 from parfocal.contracts.base import Model
 from parfocal.contracts.microscope import GATEWAY, Task

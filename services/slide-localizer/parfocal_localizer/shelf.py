@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +13,7 @@ from parfocal.errors import Unavailable
 from parfocal.images import slide as reader
 from parfocal.slides.archive import Archive, Located
 from parfocal.slides.detectors import indexer_for
-from parfocal.store.arrays import StoredArrays
+from parfocal.store.maps import open_map
 from parfocal.store.slides import SLIDES
 from parfocal.store.tables import Replica
 
@@ -35,7 +35,7 @@ class Shelf:
         self._lock = threading.Lock()
         self._viewed = lru_cache(VIEWED_SLIDES_OPEN)(self._open)
         self._archive = Archive(
-            lambda map_id: StoredArrays(context.store, map_id),
+            partial(self._map, "blobs"),
             lambda map_id: self._open(self._by_map[map_id].file),
             context.settings.memory_cap_mb << 20,
         )
@@ -70,10 +70,13 @@ class Shelf:
         from parfocal.slides.glands.search import Sections
 
         return Sections(
-            lambda map_id: StoredArrays(self._store, map_id),
+            partial(self._map, "glands"),
             lambda map_id: self.pixels(self._by_map[map_id]),
             GLAND_TABLES_BYTES,
         )
+
+    def _map(self, detector: Detector, map_id: str) -> Mapping[str, np.ndarray]:
+        return open_map(self._store, self._volume, self._by_map[map_id].maps[detector])
 
     def _open(self, file: str) -> reader.Slide:
         return reader.open_slide(self._volume.path(file))

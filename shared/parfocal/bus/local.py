@@ -2,9 +2,17 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from parfocal.bus.port import MAX_DELIVERIES, AlreadyRunning, Answer, Work, not_running
+from parfocal.bus.port import (
+    MAX_DELIVERIES,
+    AlreadyRunning,
+    Answer,
+    Backlog,
+    Letter,
+    Work,
+    not_running,
+)
 
 
 class LocalBus:
@@ -13,7 +21,7 @@ class LocalBus:
         self._queues: dict[str, deque[tuple[bytes, int]]] = defaultdict(deque)
         self._workers: dict[str, list[threading.Thread]] = defaultdict(list)
         self._answerers: dict[str, tuple[Answer, threading.Lock]] = {}
-        self._dead_letters: list[bytes] = []
+        self._dead_letters: deque[bytes] = deque()
         self._closed = False
 
     def send(self, address: str, bodies: Sequence[bytes]) -> None:
@@ -25,11 +33,14 @@ class LocalBus:
             self._workers[address].append(thread)
             thread.start()
 
-    def has_workers(self, address: str) -> bool:
-        return address in self._workers
+    def backlog(self, address: str) -> Backlog:
+        return Backlog(len(self._queues.get(address, ())), len(self._workers.get(address, ())))
 
-    def dead_letter_count(self) -> int:
-        return len(self._dead_letters)
+    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+        with self._changed:
+            while self._dead_letters:
+                keep(Letter(self._dead_letters[0]))
+                self._dead_letters.popleft()
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         """Answered on the caller's thread, which nothing can time out."""
@@ -37,7 +48,7 @@ class LocalBus:
             raise not_running(address)
         handle, one_at_a_time = self._answerers[address]
         with one_at_a_time:
-            return handle(body)
+            return handle(Letter(body))
 
     def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
         if alone and address in self._answerers:
@@ -66,7 +77,7 @@ class LocalBus:
                     return
                 body, failures = self._queues[address].popleft()
             try:
-                if not handle(body):
+                if not handle(Letter(body)).accepted:
                     self._dead_letters.append(body)
             except Exception:
                 if failures < MAX_DELIVERIES:

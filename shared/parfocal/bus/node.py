@@ -1,181 +1,191 @@
 """One process's hold on the bus, the store and the volume, and the services that it runs."""
 
-import logging
-import os
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
-
 from parfocal.bus import parcels
+from parfocal.bus.admission import Admission
+from parfocal.bus.adoption import Adoption
+from parfocal.bus.answerer import Answerer
+from parfocal.bus.chores import Chores
+from parfocal.bus.desk import desk_queries
 from parfocal.bus.doorway import Doorway, knock
 from parfocal.bus.local import LocalBus
-from parfocal.bus.port import MAX_BODY_BYTES, AlreadyRunning, Bus
+from parfocal.bus.meter import Meter
+from parfocal.bus.outbox import Outbox
+from parfocal.bus.port import MAX_BODY_BYTES, AlreadyRunning, Bus, Letter
 from parfocal.bus.service import Context, load_service
 from parfocal.bus.worker import Worker
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Query
-from parfocal.contracts.jobs import Job
+from parfocal.contracts.jobs import DESK, Job
+from parfocal.contracts.microscope import GATEWAY
 from parfocal.errors import BadInput, Unavailable
 from parfocal.images.volume import Volume
-from parfocal.settings import Settings
-from parfocal.store import identity, jobs, open_store
-from parfocal.store.port import Batch
-from parfocal.store.transaction import transact
+from parfocal.settings import CORES, Settings
+from parfocal.store import identity, jobs, open_store, pulses
+from parfocal.store.transaction import Transaction
 
-log = logging.getLogger(__name__)
 Reply = TypeVar("Reply")
 RECOVER_EVERY_S = 2
-STALE_AFTER_S = 5  # by then, whoever wrote to the outbox has sent it or died
-EMBEDDED_THREADS = min(os.cpu_count() or 1, 8)
+TEND_EVERY_S = 60
 
 
 class Node:
     """With no servers set, it is embedded: it starts each service when first needed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, meter: Meter | None = None) -> None:
         self.settings = settings
-        self.embedded = settings.broker_url is None
+        self.user = settings.user
+        self.embedded = settings.embedded
+        self.meter = meter or Meter()
         self._closing = threading.Event()
         self._starting = threading.RLock()
-        self._relaying = threading.Lock()
         self._running: set[str] = set()
+        self._announced: list[str] = []
         self._lingerers: list[Callable[[], object]] = []
-        self._adopted: dict[str, FileLock] = {}
         with ExitStack() as self._resources:
             self.volume = Volume(settings.home)
             self.store = open_store(settings)
             self._resources.callback(self.store.close)
             self.volume.store_id = identity(self.store)
+            self._adoption = Adoption(self.store, self.volume.transit)
+            self._resources.callback(self._adoption.close)
             self._services = self._resources.enter_context(ExitStack())
-            self.bus = _open_bus(settings)
+            self.bus = open_bus(settings)
             self._resources.callback(self.bus.close)
             self._resources = self._resources.pop_all()
-        self._recovery = threading.Thread(target=self._keep_recovering, daemon=True)
-        self._recovery.start()
+        self.admission = Admission(self.store)
+        self._outbox = Outbox(self.store, self._send, self._is_ours)
+        self._desk = Answerer(DESK, desk_queries(self), self.volume, self.meter, self.admission)
+        self._chores = Chores(self._closing)
+        self._chores.every(RECOVER_EVERY_S, self._recover)
 
     @cached_property
     def microscope(self) -> str:
         return self.settings.microscope_name()
 
-    def serve(self, name: str, threads: int = 1, *, warm: bool = True) -> None:
+    def serve(self, name: str, threads: int = 1, *, lasting: bool = True) -> None:
+        """A `lasting` service is warmed up, shown to operators, and does its housekeeping."""
         with self._starting:
             if name in self._running:
                 return
-            context = Context(self.settings, self.store, self.volume)
+            context = Context(self.settings, self.store, self.volume, self.meter.id, self.ask)
             service = load_service(name, context)
             self._services.callback(service.close)
             if self.embedded:
                 self._lingerers.append(service.linger)
-            if warm:
+            if lasting:
                 service.warm_up()
-            worker = Worker(name, service, context, self._relay, self._closing)
+            admission = None if name == GATEWAY else self.admission
+            answerer = Answerer(name, service.queries, self.volume, self.meter, admission)
             for address in service.own_addresses:
-                self.bus.answer(address, worker.answer, alone=True)
+                self.bus.answer(address, answerer, alone=True)
                 if self.embedded:
                     self._services.callback(Doorway(self.bus, address, self.settings.home).close)
-            if service.queries and not service.own_addresses:
-                self.bus.answer(name, worker.answer)
+            if service.queries and name != GATEWAY:
+                self.bus.answer(name, answerer)
             if service.steps:
-                self.bus.work(name, worker.work, threads)
+                shared = (self.store, self._outbox, self.admission, self.meter, self._closing)
+                self.bus.work(name, Worker(name, service, *shared), threads)
+            if service.keeps_desk:
+                self.bus.answer(DESK, self._desk)
             self._running.add(name)
+            if lasting:
+                self.announce(name)
+                if service.tend:
+                    self._chores.every(TEND_EVERY_S, service.tend)
+
+    def announce(self, name: str) -> None:
+        """Show the service in this process's pulse."""
+        self._announced.append(name)
+        with suppress(Unavailable):
+            self._beat(self._announced)
+        if len(self._announced) == 1:
+            self._chores.every(pulses.BEAT_EVERY_S, lambda: self._beat(self._announced))
 
     def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
-        self.need(query.service)
-        timeout_s = self.settings.query_timeout_s
-        stamp = {"actor": actor, "deadline": query.deadline or time.time() + timeout_s}
-        body = wire.encode_message(query.model_copy(update=stamp))
-        elsewhere = self.embedded and query.service not in self._running
-        ask = partial(knock, self.settings.home) if elsewhere else self.bus.ask
-        answer = ask(query.address, parcels.wrap(self.volume, body), timeout_s)
-        return wire.decode_reply(parcels.unwrap(self.volume, answer), reply)
+        return wire.decode_reply(self._exchange(query, actor), reply)
 
     def submit(self, command: Command, actor: str) -> Job:
         command = command.model_copy(update={"actor": actor})
         if len(wire.encode_message(command)) > MAX_BODY_BYTES:
             raise BadInput(f"the job is past the limit of {MAX_BODY_BYTES >> 20} MiB; split it")
-        job = transact(self.store, lambda transaction: jobs.submit(transaction, command))
+        return self.start_job(partial(jobs.submit, command=command))
+
+    def start_job(self, record: Callable[[Transaction], Job]) -> Job:
+        job = self._outbox.transact(record)
         if self.embedded:
-            self._adopt(job.id)
-        self._relay()
+            self._adoption.adopt(job.id, self._outbox)
         return job
 
-    def close(self) -> None:
-        self._closing.set()
-        for linger in self._lingerers:
-            linger()
-        self._recovery.join()
-        self._resources.close()
-        for lock in self._adopted.values():
-            lock.release()
+    def admit(self, body: bytes, user: str) -> bytes:
+        """The reply to a message from afar, whose sender the workstation vouches for."""
+        message = self.admission.decode(body, user)
+        if isinstance(message, Command):
+            return wire.encode_reply(self.submit(message, message.actor))
+        assert isinstance(message, Query)
+        reply = self._exchange(message, message.actor)
+        self.admission.note_reply(message, reply)
+        return reply
 
     def need(self, service: str) -> None:
         if self._closing.is_set():
             raise Unavailable("the connection is closed")
-        if self.embedded and service not in self._running:
+        if self.embedded and service not in (DESK, *self._running):
             with suppress(AlreadyRunning):
-                self.serve(service, EMBEDDED_THREADS, warm=False)
+                self.serve(service, CORES, lasting=False)
 
-    def _relay(self, older_than_s: float = 0) -> None:
-        """Send what the outbox holds. If that fails, recovery sends it later."""
-        with self._relaying, suppress(Unavailable):
-            due = {
-                key: unsent
-                for key, unsent in jobs.OUTBOX.many(self.store, self.store.keys("outbox")).items()
-                if (
-                    unsent.job in self._adopted if self.embedded else _age_s(unsent) >= older_than_s
-                )
-            }
-            bodies = defaultdict(list)
-            for unsent in due.values():
-                if step := jobs.steps_of(unsent.job).get(self.store, unsent.step):
-                    bodies[step.service].append(step.body.encode())
-            for service, batch in bodies.items():
-                self.need(service)
-                self.bus.send(service, batch)
-            if due:
-                self.store.commit(Batch(writes={(jobs.OUTBOX.name, key): None for key in due}))
-
-    def _keep_recovering(self) -> None:
-        while not self._closing.wait(RECOVER_EVERY_S):
+    def close(self) -> None:
+        if self._closing.is_set():
+            return
+        self._closing.set()
+        for linger in self._lingerers:
+            linger()
+        self._chores.join()
+        if self._announced:
             with suppress(Unavailable):
-                if self.embedded:
-                    self._adopt_orphans()
-                self._relay(STALE_AFTER_S)
+                self._beat([])
+        self._resources.close()
 
-    def _adopt_orphans(self) -> None:
-        mine = set(self._adopted)
-        unfinished = set(jobs.under_way(self.store))
-        for job_id in unfinished - mine:
-            self._adopt(job_id)
-        for job_id in mine - unfinished:
-            self._adopted.pop(job_id).release()
+    def _exchange(self, query: Query, actor: str) -> bytes:
+        self.need(query.service)
+        timeout_s = self.settings.query_timeout_s
+        deadline = min(query.deadline or float("inf"), time.time() + timeout_s)
+        stamped = query.model_copy(update={"actor": actor, "deadline": deadline})
+        body = parcels.wrap(self.volume, wire.encode_message(stamped))
+        if query.service == DESK:
+            answer = self._desk(Letter(body))
+        elif self.embedded and query.service not in self._running:
+            answer = knock(self.settings.home, query.address, body, timeout_s)
+        else:
+            answer = self.bus.ask(query.address, body, query.patience_s(timeout_s))
+        return parcels.unwrap(self.volume, answer)
 
-    def _adopt(self, job_id: str) -> None:
-        """An embedded job runs in the process that holds its lock, which a crash releases."""
-        lock = FileLock(self.volume.transit / f"{job_id}.lock", blocking=False, thread_local=False)
-        with suppress(Timeout):
-            lock.acquire()
-            try:
-                transact(self.store, lambda transaction: jobs.repost(transaction, job_id))
-            except Unavailable:
-                lock.release()
-                raise
-            self._adopted[job_id] = lock
+    def _send(self, service: str, bodies: Sequence[bytes]) -> None:
+        self.need(service)
+        self.bus.send(service, bodies)
+
+    def _is_ours(self, job_id: str) -> bool:
+        return not self.embedded or self._adoption.holds(job_id)
+
+    def _recover(self) -> None:
+        if self.embedded:
+            self._adoption.adopt_orphans(self._outbox)
+        self._outbox.recover()
+
+    def _beat(self, services: Sequence[str]) -> None:
+        microscope = self.microscope if GATEWAY in self._announced else None
+        pulses.beat(self.store, self.meter.pulse(services, microscope))
 
 
-def _age_s(unsent: jobs.Unsent) -> float:
-    return abs(time.time() - unsent.since)  # another machine's clock may be ahead
-
-
-def _open_bus(settings: Settings) -> Bus:
+def open_bus(settings: Settings) -> Bus:
     if settings.broker_url is None:
         return LocalBus()
     from parfocal.bus.rabbit import RabbitBus
 
-    return RabbitBus(settings.broker_url)
+    return RabbitBus(settings.broker_url, settings.services_login, settings.ca_file)

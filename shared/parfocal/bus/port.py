@@ -1,16 +1,32 @@
 """What Parfocal needs of a bus: durable work queues, and requests with replies."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from parfocal.errors import Unavailable
 
 MAX_BODY_BYTES = 15 << 20  # RabbitMQ 4 refuses 16 MiB
 MAX_DELIVERIES = 20
 
-# Returns True when the message is dealt with, False to dead-letter it; raises to get it again.
-Work = Callable[[bytes], bool]
-Answer = Callable[[bytes], bytes]
+
+class Letter(NamedTuple):
+    body: bytes
+    # The login of a sender that is none of our services, as the broker vouches for it; or empty.
+    outsider: str | None = None
+
+
+class Receipt(NamedTuple):
+    accepted: bool = True  # or dead-lettered
+    reply: bytes = b""  # for a sender that asked for one
+
+
+class Backlog(NamedTuple):
+    waiting: int
+    workers: int
+
+
+Work = Callable[[Letter], Receipt]  # raises to get the letter again
+Answer = Callable[[Letter], bytes]
 
 
 class Bus(Protocol):
@@ -21,9 +37,10 @@ class Bus(Protocol):
 
     def work(self, address: str, handle: Work, threads: int = 1) -> None: ...
 
-    def has_workers(self, address: str) -> bool: ...
+    def backlog(self, address: str) -> Backlog: ...
 
-    def dead_letter_count(self) -> int: ...
+    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+        """Each leaves the bus once `keep` has returned."""
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         """The reply. The request is handled at most once, and fails at once with nobody there."""

@@ -19,6 +19,8 @@ class Context:
     settings: Settings
     store: Store
     volume: Volume
+    process: str  # its id, as in its pulse
+    ask: Callable[[Query, Any, str], Any]  # a query, the type of its reply, and the actor
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ Outcome = Split | Part | Finish
 class Service:
     queries: Mapping[type[Query], Callable[[Any], object]] = field(default_factory=dict)
     steps: Mapping[type[Step], Callable[[Any], Outcome]] = field(default_factory=dict)
-    own_addresses: tuple[str, ...] = ()  # for a service that no other process may stand in for
+    own_addresses: tuple[str, ...] = ()  # at which no other process may stand in for this one
+    keeps_desk: bool = False  # for senders that have only the broker
+    tend: Callable[[], object] | None = None  # housekeeping, about once a minute
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
     linger: Callable[[], object] = lambda: None  # while another embedded process still needs it
     close: Callable[[], object] = lambda: None

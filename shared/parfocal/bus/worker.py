@@ -1,23 +1,29 @@
-"""The one loop around every handler: decoding, deadlines, idempotence, retries and failure."""
+"""The one loop around every step's handler: admission, idempotence, retries and failure."""
 
 import logging
 import threading
-import time
-import traceback
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
 
 from pydantic_core import to_jsonable_python
 
-from parfocal.bus import parcels
-from parfocal.bus.service import Context, Outcome, Part, Service, Split
+from parfocal.bus.admission import Admission
+from parfocal.bus.answerer import public_error
+from parfocal.bus.meter import Meter
+from parfocal.bus.outbox import Outbox
+from parfocal.bus.port import Letter, Receipt
+from parfocal.bus.service import Outcome, Part, Service, Split
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Step
+from parfocal.contracts.jobs import DeadLetter
 from parfocal.errors import BadInput, ParfocalError, Unavailable
-from parfocal.store import jobs
-from parfocal.store.arrays import Replaced
+from parfocal.store import dead_letters, jobs
+from parfocal.store.port import Store
 from parfocal.store.transaction import Transaction, transact
 
 log = logging.getLogger(__name__)
+current_job: ContextVar[str | None] = ContextVar("job", default=None)  # for the logs
 MAX_ATTEMPTS = 5
 RETRY_PAUSE_S = 0.2
 
@@ -27,105 +33,116 @@ class Worker:
         self,
         name: str,
         service: Service,
-        context: Context,
-        relay: Callable[[], None],
+        store: Store,
+        outbox: Outbox,
+        admission: Admission,
+        meter: Meter,
         closing: threading.Event,
     ) -> None:
-        self._name = name
-        self._service = service
-        self._store = context.store
-        self._volume = context.volume
-        self._relay = relay
-        self._closing = closing
+        self._name, self._handlers = name, service.steps
+        self._store, self._outbox = store, outbox
+        self._admission, self._meter, self._closing = admission, meter, closing
 
-    def answer(self, body: bytes) -> bytes:
-        try:
-            query = wire.decode_message(parcels.unwrap(self._volume, body), self._service.queries)
-            if query.deadline is not None and time.time() > query.deadline:
-                raise Unavailable(f"the request expired before {self._name} could take it")
-            handle = self._service.queries[type(query)]
-            try:
-                result = handle(query)
-            except Replaced:
-                result = handle(query)
-            return parcels.wrap(self._volume, wire.encode_reply(result))
-        except Exception as error:
-            return wire.encode_failure(public_error(error, self._name))
-
-    def work(self, body: bytes) -> bool:
-        try:
-            step = wire.decode_message(body, self._service.steps)
-            if not isinstance(step, Command) and step.job is None:
-                raise BadInput("malformed message: a step must name its job")
-        except BadInput as error:
-            log.warning("%s dead-lettered a %s", self._name, error)
-            return False
+    def __call__(self, letter: Letter) -> Receipt:
         while True:
             try:
-                return self._attempt(step)
+                return self._take(letter)
             except Unavailable as error:
-                # The store is away. That is not the job's fault, so it costs no delivery.
-                log.warning("job %s waits: %s", step.job_id, error)
+                # The store is away or full. That is not the job's fault, so it costs no delivery.
+                log.warning("%s waits: %s", self._name, error)
                 if self._closing.wait(1):
                     raise
+            finally:
+                current_job.set(None)
 
-    def _attempt(self, step: Step) -> bool:
+    def _take(self, letter: Letter) -> Receipt:
+        try:
+            step = self._decode(letter)
+            current_job.set(step.job_id)
+            if isinstance(step, Command) and step.job is None:  # published straight to the queue
+                job = self._outbox.transact(partial(jobs.submit, command=step, join=False))
+                return Receipt(reply=wire.encode_reply(job))
+        except BadInput as error:
+            transact(self._store, partial(self._refuse, letter, error))
+            self._meter.observe(self._name, "step", "unusable", 0, "refused")
+            log.warning("%s dead-lettered a message that it could not use", self._name)
+            return Receipt(accepted=False, reply=wire.encode_failure(error))
+        return Receipt(accepted=self._attempt(step, letter))
+
+    def _decode(self, letter: Letter) -> Step:
+        if letter.outsider is None:
+            step = wire.decode_message(letter.body, self._handlers)
+            if not isinstance(step, Command) and step.job is None:
+                raise BadInput("malformed message: a step must name its job")
+            return step
+        command = self._admission.decode(letter.body, letter.outsider)
+        if not isinstance(command, Command) or type(command) not in self._handlers:
+            raise BadInput(f"{type(command).__name__} is no job for {self._name}")
+        return command
+
+    def _refuse(self, letter: Letter, error: BadInput, transaction: Transaction) -> None:
+        record = DeadLetter(
+            id=dead_letters.letter_id(letter.body),
+            service=self._name,
+            what="a refused message",
+            sender=letter.outsider,
+            reason=str(error),
+        )
+        dead_letters.keep(transaction, record, letter.body)
+
+    def _attempt(self, step: Step, letter: Letter) -> bool:
         """False if the step has used up its attempts."""
+        if step.bulky and not self._store.usage().has_room:
+            transact(self._store, partial(jobs.pause, step=step))
+            return True
         failure: ParfocalError = Unavailable(f"{self._name} died each time it took up the job")
-        while attempt := transact(self._store, lambda transaction: _begin(transaction, step)):
+        while attempt := transact(self._store, partial(_begin, step)):
             if attempt > MAX_ATTEMPTS:
-                self._fail(step, failure)
+                self._fail(step, failure, partial(_bury, step, letter, failure))
                 return False
             try:
-                self._run(step)
+                with self._meter.timing(self._name, "step", type(step).__name__):
+                    outcome = self._handlers[type(step)](step)
+                    self._outbox.transact(partial(_complete, step, outcome))
+                log.info("%s did %s", self._name, type(step).__name__)
                 break
             except BadInput as error:
                 self._fail(step, error)
                 break
             except Exception as error:
                 failure = public_error(error, self._name)
+                log.warning("attempt %d at %s failed", attempt, type(step).__name__)
                 self._closing.wait(RETRY_PAUSE_S * attempt)
-        self._relay()
         return True
 
-    def _run(self, step: Step) -> None:
-        outcome = self._service.steps[type(step)](step)
-        transact(self._store, lambda transaction: _complete(transaction, step, outcome))
-
-    def _fail(self, step: Step, error: ParfocalError) -> None:
+    def _fail(
+        self,
+        step: Step,
+        error: ParfocalError,
+        first: Callable[[Transaction], None] = lambda _: None,
+    ) -> None:
         def fail(transaction: Transaction) -> None:
             # Unless a second delivery has succeeded meanwhile.
             if jobs.steps_of(step.job_id).get(transaction, step.id):
+                first(transaction)
                 jobs.abandon(transaction, step.job_id, wire.failure_of(error))
 
-        log.warning("job %s failed: %s", step.job_id, type(error).__name__)
+        log.warning("the job failed: %s", type(error).__name__)
         transact(self._store, fail)
 
 
-def public_error(error: Exception, service: str) -> ParfocalError:
-    """What the caller is told. A bug's words are not logged: they may be a patient's."""
-    if isinstance(error, ParfocalError):
-        return error
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    log.error("%s in %s\n%s", type(error).__name__, service, frames)
-    return Unavailable(f"{service} failed: {type(error).__name__}: {error}".splitlines()[0])
-
-
-def _begin(transaction: Transaction, step: Step) -> int:
+def _begin(step: Step, transaction: Transaction) -> int:
     """Count the attempt before making it, since it may kill the process. 0 if nothing is to do."""
     steps = jobs.steps_of(step.job_id)
-    job = jobs.JOBS.get(transaction, step.job_id)
-    if job is None and isinstance(step, Command):  # published straight to the queue
-        job = jobs.record(transaction, step, fingerprint=step.id)
-    if job is None or (stored := steps.get(transaction, step.id)) is None:
+    if (stored := steps.get(transaction, step.id)) is None:
         return 0
     steps.put(transaction, step.id, stored.model_copy(update={"attempts": stored.attempts + 1}))
-    if job.state == "queued":
+    if (job := jobs.get_job(transaction, step.job_id)).state == "queued":
         jobs.JOBS.put(transaction, job.id, job.model_copy(update={"state": "running"}))
     return stored.attempts + 1
 
 
-def _complete(transaction: Transaction, step: Step, outcome: Outcome) -> None:
+def _complete(step: Step, outcome: Outcome, transaction: Transaction) -> None:
     job = jobs.get_job(transaction, step.job_id)
     steps = jobs.steps_of(job.id)
     if job.ended:
@@ -138,3 +155,17 @@ def _complete(transaction: Transaction, step: Step, outcome: Outcome) -> None:
             jobs.add_part(transaction, job, outcome.number, outcome.arrays)
         else:
             jobs.finish(transaction, job, to_jsonable_python(outcome.write(transaction)))
+
+
+def _bury(step: Step, letter: Letter, error: ParfocalError, transaction: Transaction) -> None:
+    job = jobs.get_job(transaction, step.job_id)
+    record = DeadLetter(
+        id=dead_letters.letter_id(letter.body),
+        service=step.service,
+        what=job.title,
+        sender=job.actor,
+        reason=str(error),
+        job=job.id,
+        files=job.files,
+    )
+    dead_letters.keep(transaction, record, jobs.command_of(transaction, job.id))

@@ -14,6 +14,7 @@ from parfocal.cli import (
     jobs,
     libraries,
     marks,
+    operations,
     scope,
     serve,
     slides,
@@ -23,6 +24,7 @@ from parfocal.cli import (
     voice,
     workflows,
 )
+from parfocal.cli.compile import compile_kernels
 from parfocal.cli.terminal import FAILURE, complain, group, status_of
 from parfocal.errors import ParfocalError
 
@@ -30,7 +32,9 @@ app = group("Know where the microscope is on a slide, and what it is looking at.
 app.command()(demo.demo)
 app.command()(serve.up)
 app.command()(serve.serve)
-app.command()(jobs.sweep)
+for command in (operations.doctor, operations.backup, operations.restore, operations.sweep):
+    app.command()(command)
+app.command("compile")(compile_kernels)
 slides.app.command()(stitching.stitch)
 cells.app.add_typer(libraries.app)
 scope.app.add_typer(workflows.app)

@@ -12,7 +12,7 @@ import typer
 from parfocal.cli import terminal
 from parfocal.cli.terminal import Json, Overwrite, connected, say
 
-UNSET = dict.fromkeys(("broker_url", "store_url", "microscope", "microscope_file"), "")
+UNSET = dict.fromkeys(("url", "broker_url", "store_url", "microscope", "microscope_file"), "")
 
 
 def demo(

@@ -3,6 +3,9 @@
 import logging
 import signal
 import threading
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,21 +14,38 @@ from parfocal.cli.terminal import say, tool
 from parfocal.errors import BadInput, Unknown
 
 if TYPE_CHECKING:
-    from parfocal.bus.node import Node
+    from parfocal.settings import Settings
 
 log = logging.getLogger("parfocal.serve")
 WORKSTATION = "workstation"
+GATEWAY = "microscope-gateway"
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The workstation's.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 PublicUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The https:// address of a proxy in front of it.")
 ]
+MetricsPort = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="Serve /metrics and /healthz on this port.")
+]
 
 
-def up(port: Port = 8000, host: Host = "127.0.0.1", public_url: PublicUrl = None) -> None:
+def up(
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    public_url: PublicUrl = None,
+    metrics_port: MetricsPort = None,
+) -> None:
     """Run every service and the workstation in one process, until stopped."""
-    _run(["all"], None, host=host, port=port, public_url=public_url)
+    from parfocal.bus.service import service_names
+    from parfocal.settings import CORES, load_settings
+
+    settings = load_settings()
+    has_microscope = settings.microscope_file or settings.simulated_slide
+    names = [name for name in service_names() if name != GATEWAY or has_microscope]
+    _run(
+        settings, [*names, WORKSTATION], CORES, metrics_port, host, port=port, public_url=public_url
+    )
 
 
 def serve(
@@ -41,6 +61,7 @@ def serve(
     port: Port = 8000,
     host: Host = "127.0.0.1",
     public_url: PublicUrl = None,
+    metrics_port: MetricsPort = None,
 ) -> None:
     """Run some services on RabbitMQ and Redis, until stopped."""
     from parfocal.bus.service import service_names
@@ -49,44 +70,69 @@ def serve(
     known = [*service_names(), WORKSTATION]
     for name in set(services) - set(known):
         raise Unknown(f"there is no service {name!r}; choose from {', '.join(known)}")
-    if load_settings().broker_url is None:
+    if (settings := load_settings()).broker_url is None:
         raise BadInput(
             "serving needs PARFOCAL_BROKER_URL and PARFOCAL_STORE_URL; "
             "without them, `parfocal up` runs everything in one process"
         )
-    _run(services, threads, host=host, port=port, public_url=public_url)
+    _run(settings, services, threads, metrics_port, host, port=port, public_url=public_url)
 
 
-def _run(services: list[str], threads: int | None, **address: Any) -> None:
-    from parfocal.bus.node import EMBEDDED_THREADS, Node
+def _run(
+    settings: "Settings",
+    services: list[str],
+    threads: int,
+    metrics_port: int | None,
+    host: str,
+    **address: Any,
+) -> None:
+    from parfocal.bus.meter import Meter
+    from parfocal.bus.node import Node
     from parfocal.client import Lab
-    from parfocal.settings import load_settings
+    from parfocal.operations.exporter import Site, metrics_of, serve_metrics
+    from parfocal.operations.logs import log_as_a_service
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger("parfocal").addHandler(handler)
-    logging.getLogger("parfocal").setLevel(logging.INFO)
-    stop = threading.Event()
+    if settings.url and services != [GATEWAY]:
+        raise BadInput(f"with PARFOCAL_URL set, only a {GATEWAY} can be served")
+    log_as_a_service()
+    meter, ready, stop = Meter(), threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    node = Node(load_settings())
+    registry = metrics_of(meter, services)
+    if metrics_port:
+        serve_metrics(registry, ready, host, metrics_port)
+    if settings.url:
+        return _run_outpost(settings, meter, ready, stop.wait)
+    node = Node(settings, meter)
 
     def start() -> None:
-        for name in _all(node) if "all" in services else services:
-            if name != WORKSTATION:
-                node.serve(name, threads or EMBEDDED_THREADS)
-                log.info("%s is ready", name)
+        for name in services:
+            node.announce(name) if name == WORKSTATION else node.serve(name, threads)
+            log.info("%s is ready", name)
+        ready.set()
 
     with Lab(node, None, None) as lab:
-        if {"all", WORKSTATION} & set(services):
-            tool(WORKSTATION)(lab, say, prepare=start, **address)
+        if WORKSTATION in services:
+            registry.register(Site(node))
+            tool(WORKSTATION)(lab, say, prepare=start, host=host, **address)
         else:
             start()
             stop.wait()
 
 
-def _all(node: "Node") -> list[str]:
-    from parfocal.bus.service import service_names
-    from parfocal.contracts.microscope import GATEWAY
+def _run_outpost(
+    settings: "Settings", meter: Any, ready: threading.Event, wait: Callable[[], object]
+) -> None:
+    from parfocal.bus.outpost import Outpost
+    from parfocal.client.remote import Remote
+    from parfocal.contracts.operations import Beat
 
-    has_microscope = node.settings.microscope_file or node.settings.simulated_slide
-    return [name for name in service_names() if name != GATEWAY or has_microscope]
+    with closing(Remote(settings)) as remote:
+        send = partial(remote.ask, reply=type(None), actor=remote.user)
+        gateway = tool("open-gateway")(settings, remote.volume)
+        outpost = Outpost(
+            settings, gateway, remote.volume, meter, lambda one: send(Beat(pulse=one))
+        )
+        with closing(outpost):
+            log.info("%s is ready", GATEWAY)
+            ready.set()
+            wait()

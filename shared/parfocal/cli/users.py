@@ -6,12 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from parfocal.cli.terminal import Json, connected, group, report, say_records, when
+from parfocal.errors import BadInput
 
 app = group("The workstation's accounts, and its audit trail.")
 
 Roles = Annotated[
     list[str] | None,
-    typer.Option("--role", help="viewer, technologist, pathologist or administrator; repeatable."),
+    typer.Option(
+        "--role", help="viewer, technologist, pathologist, administrator or microscope; repeatable."
+    ),
 ]
 
 
@@ -26,10 +29,19 @@ def _lower(roles: list[str] | None) -> Any:
 
 
 @app.command()
-def add(name: str, roles: Roles = None, as_json: Json = False) -> None:
+def add(
+    name: str,
+    roles: Roles = None,
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="For a program, or the hospital's own sign-in.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Make an account; a viewer's, by default. The password is asked for, or piped in."""
     with connected() as lab:
-        account = lab.add_user(name, _password(), _lower(roles) or ["viewer"])
+        account = lab.add_user(
+            name, None if no_password else _password(), _lower(roles) or ["viewer"]
+        )
         lab.audit("changed", f"added the user {account.name} as {', '.join(account.roles)}")
     report(account, as_json, f"{account.name} is {' and '.join(account.roles)}.")
 
@@ -49,6 +61,45 @@ def change(
         state = "disabled" if account.disabled else " and ".join(account.roles)
         lab.audit("changed", f"the user {account.name}: {state}{', new password' * password}")
     report(account, as_json, f"{account.name} is {state}.")
+
+
+@app.command()
+def token(
+    name: str,
+    days: Annotated[float, typer.Option(help="Until it expires.")] = 365,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Make no new one.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print a new token, for use over HTTPS. The account's last one stops working."""
+    with connected() as lab:
+        if revoke:
+            account = lab.revoke_token(name)
+            lab.audit("changed", f"revoked the token of {account.name}")
+            report(account, as_json, f"{account.name} has no token.")
+        else:
+            lab.audit("changed", f"made a token for {name}")
+            report({"token": (made := lab.new_token(name, days))}, as_json, made)
+
+
+@app.command()
+def share(
+    name: str,
+    case: Annotated[str | None, typer.Option(help="With its slides and reports.")] = None,
+    slide: str | None = None,
+    library: Annotated[str | None, typer.Option(help="To search from afar.")] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop sharing it.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Share a case, a slide or a library with a viewer."""
+    given = {"case": case, "slide": slide, "library": library}
+    if not (what := ", ".join(f"{kind} {one}" for kind, one in given.items() if one)):
+        raise BadInput("name a --case, a --slide or a --library")
+    with connected() as lab:
+        slide_id = lab.slide(slide).id if slide else None
+        account = lab.share(name, case=case, slide_id=slide_id, library=library, shared=not stop)
+        done = f"{'unshared' if stop else 'shared'} {what} with {account.name}"
+        lab.audit("changed", done)
+    report(account, as_json, f"{done[0].upper()}{done[1:]}.")
 
 
 @app.command("list")

@@ -9,12 +9,15 @@ from parfocal.client.controls import OnPrompt
 from parfocal.client.following import FollowCalls
 from parfocal.client.libraries import LibraryCalls
 from parfocal.client.link import OnProgress
+from parfocal.client.operations import OperationCalls
 from parfocal.client.scanning import ScanCalls
 from parfocal.client.screens import ScreenCalls
 from parfocal.settings import load_settings
 
 
-class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls, AccountCalls):
+class Lab(
+    CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls, AccountCalls, OperationCalls
+):
     """A connection to the services. Safe to share between threads."""
 
     def acting_as(
@@ -25,15 +28,21 @@ class Lab(CellCalls, LibraryCalls, ScreenCalls, FollowCalls, ScanCalls, AccountC
 
 
 def connect(
+    url: str | None = None,
     *,
     home: str | PathLike[str] | None = None,
     progress: OnProgress | None = None,
     prompt: OnPrompt | None = None,
     **settings: object,
 ) -> Lab:
-    """Embedded, or to the servers that the environment names.
+    """Embedded, to the servers that the environment names, or to a workstation at `url`.
 
     Keywords override the PARFOCAL_* variables of the same name. `progress` hears of long work.
     `prompt` is told what a person must do at the microscope, and returns whether it was done.
     """
-    return Lab(Node(load_settings(home=home, **settings)), progress, prompt)
+    chosen = load_settings(url=url, home=home, **({"store_url": ""} if url else {}) | settings)
+    if chosen.url is None:
+        return Lab(Node(chosen), progress, prompt)
+    from parfocal.client.remote import Remote
+
+    return Lab(Remote(chosen), progress, prompt)

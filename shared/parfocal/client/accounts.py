@@ -1,5 +1,6 @@
 """The workstation's accounts and its audit trail. Passwords never leave this process."""
 
+import secrets
 from collections.abc import Sequence
 from functools import cache
 
@@ -10,14 +11,18 @@ from parfocal.contracts.access import (
     AddAccount,
     Audit,
     AuditPage,
+    BindSubject,
     ChangeAccount,
     Credentials,
+    FindToken,
     GetCredentials,
     ListAccounts,
     ReadAudit,
     Role,
+    SetToken,
     Share,
 )
+from parfocal.contracts.base import content_id
 from parfocal.errors import BadInput
 
 PASSWORD_LENGTHS = range(12, 257)
@@ -25,9 +30,10 @@ PASSWORD_LENGTHS = range(12, 257)
 
 class AccountCalls(Link):
     def add_user(
-        self, name: str, password: str, roles: Sequence[Role], *, only_if_first: bool = False
+        self, name: str, password: str | None, roles: Sequence[Role], *, only_if_first: bool = False
     ) -> Account:
-        hashed = _hashed(password, name)
+        """With no password, it signs in through the hospital's provider or with a token."""
+        hashed = "" if password is None else _hashed(password, name)
         query = AddAccount(
             name=name, roles=roles, password_hash=hashed, only_if_first=only_if_first
         )
@@ -55,10 +61,28 @@ class AccountCalls(Link):
         *,
         case: str | None = None,
         slide_id: str | None = None,
+        library: str | None = None,
         shared: bool = True,
     ) -> Account:
-        """Let a viewer see a case, with its slides and reports, or one slide."""
-        return self._ask(Share(name=user, case=case, slide_id=slide_id, shared=shared), Account)
+        """Let a viewer see a case with its slides and reports, or a slide; or search a library."""
+        query = Share(name=user, case=case, slide_id=slide_id, library=library, shared=shared)
+        return self._ask(query, Account)
+
+    def new_token(self, name: str, days: float = 365) -> str:
+        """For `connect(url, token=...)`. It replaces the account's last. Only its hash is kept."""
+        token = f"pf_{secrets.token_urlsafe(32)}"
+        self._ask(SetToken(name=name, token_hash=content_id(token), days=days), Account)
+        return token
+
+    def revoke_token(self, name: str) -> Account:
+        return self._ask(SetToken(name=name, token_hash=None), Account)
+
+    def account_of_token(self, token: str) -> Account | None:
+        query = FindToken(token_hash=content_id(_encoded(token)))
+        return self._ask(query, Account | None)  # type: ignore[arg-type]
+
+    def sign_in_through_provider(self, name: str, subject: str) -> Credentials:
+        return self._ask(BindSubject(name=name, subject=subject), Credentials)
 
     def credentials(self, name: str) -> Credentials:
         return self._ask(GetCredentials(name=name), Credentials)
@@ -73,14 +97,15 @@ class AccountCalls(Link):
             found = None
         try:
             argon2.PasswordHasher().verify(
-                found.password_hash if found else _decoy(), _encoded(password)
+                (found and found.password_hash) or _decoy(), _encoded(password)
             )
         except argon2.exceptions.VerificationError:
             return None
         return found if found and not found.account.disabled else None
 
     def audit(self, action: Action, what: str) -> None:
-        self._ask(Audit(action=action, what=what[:2000]), type(None))
+        if not self.settings.url:  # where the server records each message itself
+            self._ask(Audit(action=action, what=what[:2000]), type(None))
 
     def audit_trail(self, *, containing: str = "", before: int | None = None) -> AuditPage:
         return self._ask(ReadAudit(containing=containing, before=before), AuditPage)
@@ -96,7 +121,7 @@ def _hashed(password: str, name: str) -> str:
 
 @cache
 def _decoy() -> str:
-    return _hash("")
+    return _hash(secrets.token_hex())
 
 
 def _hash(password: str) -> str:

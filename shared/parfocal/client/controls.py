@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from parfocal.bus.node import Node
-from parfocal.client.link import Link, OnProgress
+from parfocal.client.link import Connection, Link, OnProgress
 from parfocal.contracts import wire
 from parfocal.contracts.base import new_id
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.microscope import (
     GATEWAY,
     LEASE_S,
+    OUTAGE_S,
     ChangeLease,
     Confirm,
     Drive,
@@ -21,6 +21,7 @@ from parfocal.contracts.microscope import (
     Lease,
     Look,
     MicroscopeQuery,
+    ScanSlide,
     Stop,
     Task,
 )
@@ -34,7 +35,7 @@ COMMAND_LIFE_S = 5
 class ControlCalls(Link):
     def __init__(
         self,
-        node: Node,
+        node: Connection,
         progress: OnProgress | None,
         prompt: OnPrompt | None,
         user: str | None = None,
@@ -115,7 +116,8 @@ class ControlCalls(Link):
     def _drive(self, kind: type[Drive], reply: type[Reply], **fields: Any) -> Reply:
         with self._in_control() as stops:
             try:
-                return self._see_through(self._tell(kind, Task, stops=stops, **fields), reply)
+                task = self._tell(kind, Task, stops=stops, **fields)
+                return self._see_through(task, reply, OUTAGE_S if kind is ScanSlide else 0)
             except KeyboardInterrupt:
                 self.stop()
                 raise
@@ -123,18 +125,33 @@ class ControlCalls(Link):
     def _look(self, reply: type[Reply], live: bool) -> Reply:
         return self._see_through(self._tell(Look, Task, live=live), reply)
 
-    def _see_through(self, task: Task, reply: type[Reply]) -> Reply:
+    def _see_through(self, task: Task, reply: type[Reply], patience_s: float = 0) -> Reply:
         while task.state != "ended":
             if task.total:
                 self._progress(Progress(title=task.title, done=task.done, total=task.total))
             if task.prompt:
                 self._ask_person(task.prompt)
-            task = self._tell(Confirm if task.prompt else GetTask, Task, task=task.id)
+                task = self._tell(Confirm, Task, task=task.id)
+            else:
+                task = self._news_of(task, patience_s)
         if task.total:
             self._progress(Progress(title=task.title, done=task.total, total=task.total))
         if task.failure:
             raise wire.error_of(task.failure)
         return wire.parse(task.result, reply)
+
+    def _news_of(self, task: Task, patience_s: float) -> Task:
+        """The gateway goes on with its task while it cannot be reached."""
+        deadline = time.monotonic() + patience_s
+        while True:
+            try:
+                return self._tell(GetTask, Task, task=task.id)
+            except Unavailable:
+                if self.settings.embedded or time.monotonic() > deadline:
+                    raise
+            waiting = {"done": task.done, "total": task.total or 1, "waiting_for": GATEWAY}
+            self._progress(Progress(title=task.title, **waiting))
+            time.sleep(0.5)
 
     def _ask_person(self, prompt: str) -> None:
         if not (self._prompt and self._prompt(prompt)):

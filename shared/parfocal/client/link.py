@@ -5,25 +5,28 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from parfocal.bus.meter import Meter
 from parfocal.bus.node import Node
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Query
-from parfocal.contracts.jobs import Job, Progress, Sweep, Swept
+from parfocal.contracts.jobs import CancelJob, GetJob, Job, ListJobs, Progress
 from parfocal.errors import BadInput, Cancelled, Unavailable
 from parfocal.images.picture import read_picture
-from parfocal.store import jobs
-from parfocal.store.transaction import transact
 
+if TYPE_CHECKING:
+    from parfocal.client.remote import Remote
+
+Connection: TypeAlias = "Node | Remote"
 Reply = TypeVar("Reply")
 PathName = str | PathLike[str]
 Image = PathName | np.ndarray
 OnProgress = Callable[[Progress], None]
 PATIENCE_S = 0.5  # before asking whether anyone is there to do the job
-OUTAGE_S = 10  # of the store, that waiting for a job rides out
+OUTAGE_S = 30  # of a server, that waiting for a job rides out
 
 
 def as_path(name: PathName) -> Path:
@@ -41,9 +44,10 @@ def pixels(image: Image) -> np.ndarray:
 
 
 class Link:
-    def __init__(self, node: Node, progress: OnProgress | None, user: str | None) -> None:
+    def __init__(self, node: Connection, progress: OnProgress | None, user: str | None) -> None:
         """With a `user`, it borrows the node to act for them, and leaves it open."""
-        self.user = user or node.settings.user
+        self.user = user or node.user
+        self.settings = node.settings
         self._node = node
         self._borrowed = user is not None
         self._progress = progress or (lambda _: None)
@@ -58,6 +62,17 @@ class Link:
         if not self._borrowed:
             self._node.close()
 
+    @property
+    def node(self) -> Node:
+        """For what needs the store and the volume themselves."""
+        if not isinstance(self._node, Node):
+            raise BadInput("this works only on the server itself, and not over HTTPS")
+        return self._node
+
+    @property
+    def meter(self) -> Meter:
+        return self.node.meter
+
     def file(self, file_id: str) -> Path:
         """Where to read a stored original: a cell's image, a video clip or a snapshot."""
         return self._node.volume.path(file_id)
@@ -70,13 +85,13 @@ class Link:
         """A private folder on the volume's own disk, for a large file on its way in."""
         return TemporaryDirectory(dir=self._node.volume.transit)
 
-    def jobs(self) -> list[Job]:
-        """The newest first."""
-        return sorted(jobs.JOBS.scan(self._node.store), key=lambda job: job.created, reverse=True)
+    def jobs(self, *, unfinished: bool = False) -> list[Job]:
+        """The newest first. `wait` gives a job's result."""
+        return self._ask(ListJobs(unfinished=unfinished), list[Job])
 
     def cancel(self, job_id: str) -> Job:
         """Nothing of a cancelled job is kept. One that has ended stays as it is."""
-        return transact(self._node.store, lambda transaction: jobs.abandon(transaction, job_id))
+        return self._ask(CancelJob(job=job_id), Job)
 
     def wait(self, job_id: str) -> Job:
         """Return when the job is done, or raise what it failed with."""
@@ -84,12 +99,12 @@ class Link:
         shown = None
         while True:
             try:
-                job = jobs.get_job(self._node.store, job_id)
+                stalled = heard - changed > PATIENCE_S
+                job = self._ask(GetJob(job=job_id, look_for_workers=stalled), Job)
                 heard = time.monotonic()
                 if shown is None or shown.done != job.done:
                     changed = heard
-                stalled = heard - changed > PATIENCE_S and not job.ended
-                if shown != (shown := self._progress_of(job, stalled)):
+                if shown != (shown := _progress_of(job)):
                     self._progress(shown)
                 if job.ended:
                     break
@@ -103,22 +118,18 @@ class Link:
             raise Cancelled(f"job {job.id} was cancelled")
         return job
 
-    def sweep(self) -> Swept:
-        """Delete the files that no record has named for a day."""
-        return self._run(Sweep(), Swept)
-
     def _ask(self, query: Query, reply: type[Reply]) -> Reply:
         return self._node.ask(query, reply, self.user)
 
     def _run(self, command: Command, reply: type[Reply]) -> Reply:
         return wire.parse(self.wait(self._node.submit(command, self.user).id).result, reply)
 
-    def _progress_of(self, job: Job, stalled: bool) -> Progress:
-        away = stalled and not self._node.embedded and not self._node.bus.has_workers(job.service)
-        return Progress(
-            title=job.title,
-            job=job.id,
-            done=job.done + (job.state == "done"),
-            total=job.total + 1,
-            waiting_for=job.service if away else None,
-        )
+
+def _progress_of(job: Job) -> Progress:
+    return Progress(
+        title=job.title,
+        job=job.id,
+        done=job.done + (job.state == "done"),
+        total=job.total + 1,
+        waiting_for=job.waiting_for,
+    )

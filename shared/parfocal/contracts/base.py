@@ -140,9 +140,15 @@ class Query(Message):
     def address(self) -> str:
         return self.service
 
+    def patience_s(self, timeout_s: float) -> float:
+        """How long its sender waits for the reply."""
+        return timeout_s
+
 
 class Step(Message):
     """One durable piece of a job."""
+
+    bulky: ClassVar = False  # it fills the store, so it waits while that is short of room
 
     job: Id | None = None
 

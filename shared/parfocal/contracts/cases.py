@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from parfocal.contracts.base import Model, Name, Query, content_id, folded, now
+from parfocal.contracts.base import Command, Model, Name, Query, content_id, folded, now
 
 
 def case_id(accession: str) -> str:
@@ -37,3 +37,21 @@ class GetCase(RecordsQuery):
 
 class ListCases(RecordsQuery):
     pass
+
+
+class EraseCase(Command):
+    """Remove a case for good, with its pixels, vectors and records."""
+
+    service: ClassVar = "feature-indexer"
+    title: ClassVar = "erase a case"
+
+    accession: Name
+
+
+class Erased(Model):
+    slides: int = 0
+    marks: int = 0
+    screens: int = 0
+    saved_results: int = 0
+    cells: int = 0
+    files: int = 0

@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from parfocal.contracts.base import Command, Id, Model, Query, now
+from parfocal.contracts.base import Command, Id, Mask, Model, Query, now
 
 DESK = "desk"
+ROOM = "room in the store"
 
 
 class Failure(Model):
@@ -27,7 +28,7 @@ class Job(Model):
     files: list[str] = Field(default_factory=list)  # that a sweep must spare meanwhile
     result: JsonValue = None
     failure: Failure | None = None
-    paused: bool = False  # an import, until the store has room
+    waiting_for: str | None = None  # a service that is not running, or ROOM
     created: datetime = Field(default_factory=now)
 
     @property
@@ -40,7 +41,7 @@ class Progress(Model):
     done: int
     total: int
     job: str | None = None
-    waiting_for: str | None = None  # a service that is not running, or room in the store
+    waiting_for: str | None = None  # a service that is not running, or ROOM
 
 
 class DeadLetter(Model):
@@ -66,16 +67,19 @@ class GetJob(DeskQuery):
     """A job's state and progress, and its result once it is done."""
 
     job: Id
-
-
-class GetProgress(DeskQuery):
-    """How far a job is, and what it waits for."""
-
-    job: Id
+    look_for_workers: bool = False  # to fill in `waiting_for`, at the cost of asking the broker
 
 
 class ListJobs(DeskQuery):
-    """The newest first."""
+    """The newest first, without their results."""
+
+    unfinished: bool = False
+
+
+class KeepFile(DeskQuery):
+    """Store a file for a job to name, and get its id."""
+
+    content: Mask = Field(repr=False)
 
 
 class CancelJob(DeskQuery):

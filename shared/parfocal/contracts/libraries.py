@@ -99,6 +99,7 @@ class LibraryCommand(Command):
 
 class AddCells(LibraryCommand):
     title: ClassVar = "add cells"
+    bulky: ClassVar = True
 
     cells: list[NewCell] = Field(min_length=1, max_length=MAX_CELLS_A_JOB)
 
@@ -108,6 +109,7 @@ class AddCells(LibraryCommand):
 
 class DescribeCells(Step):
     service: ClassVar = "segmentation-worker"
+    bulky: ClassVar = True
 
     number: int
     cells: list[NewCell]

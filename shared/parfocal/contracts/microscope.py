@@ -13,6 +13,7 @@ from parfocal.errors import BadInput, Unknown
 
 GATEWAY = "microscope-gateway"
 LEASE_S = 6  # without a sign of life from its holder
+OUTAGE_S = 600  # of the broker or the workstation, that a scan waits out
 
 Region = tuple[float, float, float, float]  # x0, y0, x1, y1 of the stage, in micrometres
 

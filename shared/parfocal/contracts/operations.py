@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from parfocal.contracts.base import Id, Model, Name, now
+from parfocal.contracts.base import FileId, Id, Model, Name, now
 from parfocal.contracts.jobs import DeskQuery
 
 RECENT_S = 300  # what rates, latencies and failures are taken over
@@ -87,11 +87,16 @@ class Beat(DeskQuery):
 
 
 class Backup(Model):
-    """What a backup folder holds."""
+    """One backup in a backup folder."""
 
     store: str  # the identity of the store that it was made from
     version: str  # of Parfocal
     made: datetime
-    records: int
+    records: FileId  # the store, as one SQLite file
+    listing: FileId  # of its files, one a line
     files: int
-    bytes: int
+    lost_files: list[str]  # that were missing or damaged when it was made
+
+    @property
+    def name(self) -> str:
+        return f"{self.made:%Y-%m-%dT%H-%M-%S.%f}Z"

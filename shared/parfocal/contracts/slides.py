@@ -31,6 +31,8 @@ Detector = Literal["blobs", "glands"]
 class MapReference(Model):
     id: str
     version: int  # of the code that made it
+    nbytes: int
+    file: str | None = None  # once it has retired from the store to the volume
 
 
 class Slide(Model):
@@ -98,6 +100,7 @@ class SlideCommand(Command):
 
 class AddSlide(SlideCommand):
     title: ClassVar = "add a slide"
+    bulky: ClassVar = True
     THE_FILE: ClassVar = "the slide's file"  # in errors, since services never learn its name
 
     file: FileId
@@ -111,12 +114,14 @@ class AddSlide(SlideCommand):
 
 class ReindexSlide(SlideCommand):
     title: ClassVar = "index a slide"
+    bulky: ClassVar = True
 
     detector: Detector = "blobs"
 
 
 class IndexBlock(Step):
     service: ClassVar = INDEXER
+    bulky: ClassVar = True
 
     number: int
     file: FileId

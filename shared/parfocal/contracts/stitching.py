@@ -62,6 +62,7 @@ class ScanCommand(SlideCommand):
 
 class StitchTiles(ScanCommand):
     title: ClassVar = "align tiles"
+    bulky: ClassVar = True
 
     tiles: list[NewTile] = Field(min_length=1, max_length=MAX_TILES)
 
@@ -102,6 +103,7 @@ class Canvas(Model):
 
 class DrawScan(ScanCommand):
     title: ClassVar = "blend tiles"
+    bulky: ClassVar = True
 
     canvas: Canvas
     tiles: list[LitTile]
@@ -117,6 +119,7 @@ class Aligned(Model):
 
 class DrawBlock(Step):
     service: ClassVar = INDEXER
+    bulky: ClassVar = True
 
     number: int
     corner: tuple[int, int]

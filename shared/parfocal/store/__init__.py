@@ -6,6 +6,8 @@ from parfocal.settings import Settings
 from parfocal.store.port import Batch, Store
 
 FORMAT = b"1"
+RESTORES = "restores"  # the identity of each store that was restored into this one -> how far
+UNFINISHED, FINISHED = b"unfinished", b"finished"
 
 
 def open_store(settings: Settings) -> Store:
@@ -18,13 +20,20 @@ def open_store(settings: Settings) -> Store:
         from parfocal.store.sqlite import SqliteStore
 
         store = SqliteStore(settings.home / "store.sqlite")
-    if (found := _set_once(store, "format", FORMAT)) != FORMAT:
+    try:
+        check_format(store)
+    except Unavailable:
         store.close()
+        raise
+    return store
+
+
+def check_format(store: Store) -> None:
+    if (found := _set_once(store, "format", FORMAT)) != FORMAT:
         raise Unavailable(
             f"the store has format {found.decode()}, and this Parfocal reads {FORMAT.decode()}; "
             "install the release that wrote it, or a later one"
         )
-    return store
 
 
 def identity(store: Store) -> str:

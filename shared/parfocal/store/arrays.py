@@ -3,14 +3,17 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
-from parfocal.errors import Unavailable
+from parfocal.errors import Unavailable, file_errors
 from parfocal.store.port import Batch, Store
 
 Arrays = dict[str, np.ndarray]
 CHUNK_BYTES = 4 << 20
+ALIGNMENT = 64
+PLACES_BYTES = 4096  # at most
 
 
 class Replaced(Unavailable):
@@ -77,6 +80,28 @@ class StoredArrays(Mapping[str, np.ndarray]):
         if (found := self._store.get(self._table, [key])[0]) is None:
             raise Replaced
         return found
+
+
+def write_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    """A file of each array in turn, aligned for mapping; then their places, as a line of JSON."""
+    places = {}
+    with path.open("wb") as file:
+        for key, array in arrays.items():
+            places[key] = (array.dtype.str, array.shape, file.tell())
+            file.write(_bytes_of(array).data)
+            file.write(bytes(-file.tell() % ALIGNMENT))
+        file.write(b"\n" + json.dumps(places).encode())
+
+
+def mapped_arrays(path: Path) -> Arrays:
+    """Read-only, and read from the disk only where they are touched."""
+    with file_errors(path, Unavailable):
+        content = np.memmap(path, np.uint8, "r")
+    places = json.loads(content[-PLACES_BYTES:].tobytes().rpartition(b"\n")[2])
+    return {
+        key: np.ndarray(shape, dtype, content, start)
+        for key, (dtype, shape, start) in places.items()
+    }
 
 
 def _layout(arrays: Arrays) -> bytes:

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 
-from parfocal.contracts.base import Command, Model, Step, content_id
-from parfocal.contracts.jobs import Failure, Job
+from parfocal.contracts.base import Command, Model, Step, content_id, new_id
+from parfocal.contracts.jobs import ROOM, Failure, Job
 from parfocal.contracts.wire import encode_message
-from parfocal.errors import Unknown
+from parfocal.errors import Conflict, Unknown
 from parfocal.store.arrays import Arrays, Replaced, array_table, pack, unpack
 from parfocal.store.port import Reader, Store
 from parfocal.store.tables import Table
@@ -25,6 +25,7 @@ class StoredStep(Model):
     id: str
     service: str
     body: str
+    number: int = 0  # steps are sent in their order
     attempts: int = 0
 
 
@@ -36,11 +37,18 @@ class Unsent(Model):
 
 JOBS = Table("job", Job)
 OUTBOX = Table("outbox", Unsent)
-_UNDER_WAY = "jobs under way"  # fingerprint -> id
+PAUSED = Table("paused step", Unsent)  # until the store has room
+_COMMANDS = "job command"  # while the job is under way, for a retry of its dead letter
+UNDER_WAY = "jobs under way"  # fingerprint -> id
 
 
 def steps_of(job_id: str) -> Table[StoredStep]:
     return Table(f"steps/{job_id}", StoredStep)
+
+
+def arrays_name(job: Job) -> str:
+    """For the arrays that it leaves. They outlive its record, and so may see its id used again."""
+    return content_id(job.id, job.created.isoformat())
 
 
 def get_job(reader: Reader, job_id: str) -> Job:
@@ -50,20 +58,19 @@ def get_job(reader: Reader, job_id: str) -> Job:
 
 
 def under_way(store: Store) -> list[str]:
-    return [found.decode() for found in store.get(_UNDER_WAY, store.keys(_UNDER_WAY)) if found]
+    return [found.decode() for found in store.get(UNDER_WAY, store.keys(UNDER_WAY)) if found]
 
 
-def submit(transaction: Transaction, command: Command) -> Job:
-    """Start a job, or join the one under way that does just the same."""
-    fingerprint = content_id(type(command).__name__, command.model_dump_json(exclude={"id"}))
-    if same := transaction.get(_UNDER_WAY, [fingerprint])[0]:
+def submit(transaction: Transaction, command: Command, *, join: bool = True) -> Job:
+    """Start a job, once for each id. With `join`, one under way that does just the same will do."""
+    content = content_id(type(command).__name__, command.model_dump_json(exclude={"id"}))
+    fingerprint = content if join else f"{content} {command.id}"
+    if known := JOBS.get(transaction, command.id):
+        if not known.fingerprint.startswith(content):
+            raise Conflict("you have sent another job under this id")
+        return known
+    if same := transaction.get(UNDER_WAY, [fingerprint])[0]:
         return get_job(transaction, same.decode())
-    job = record(transaction, command, fingerprint)
-    _post(transaction, job.id, command.id)
-    return job
-
-
-def record(transaction: Transaction, command: Command, fingerprint: str) -> Job:
     job = Job(
         id=command.id,
         title=command.title,
@@ -72,19 +79,52 @@ def record(transaction: Transaction, command: Command, fingerprint: str) -> Job:
         fingerprint=fingerprint,
         files=command.files(),
     )
-    JOBS.put(transaction, job.id, job)
-    transaction.put(_UNDER_WAY, fingerprint, job.id.encode())
-    steps_of(job.id).put(transaction, command.id, _stored(job, command))
-    return job
+    return _start(transaction, job, _stored(job, command))
+
+
+def restart(transaction: Transaction, job_id: str, body: bytes, files: list[str]) -> Job:
+    """A failed job begins again from its command. One under way has its steps sent again."""
+    job = get_job(transaction, job_id)
+    if not job.ended:
+        repost(transaction, job_id)
+    if job.state != "failed":
+        return job
+    first = StoredStep.model_validate_json(body)
+    again = Job(
+        **job.model_dump(include={"id", "title", "actor"}),
+        service=first.service,
+        fingerprint=f"{job.fingerprint.split()[0]} {job.id}",
+        files=files,
+    )
+    return _start(transaction, again, first)
+
+
+def command_of(reader: Reader, job_id: str) -> bytes:
+    """What `restart` needs."""
+    return reader.get(_COMMANDS, [job_id])[0] or b""
 
 
 def split(transaction: Transaction, job: Job, steps: Sequence[Step], last: Step) -> None:
-    for step in steps:
-        steps_of(job.id).put(transaction, step.id, _stored(job, step))
-        _post(transaction, job.id, step.id)
+    for number, step in enumerate(steps):
+        _post(transaction, job.id, _stored(job, step, number))
     steps_of(job.id).put(transaction, LAST, _stored(job, last))
     service = (steps[0] if steps else last).service
     _advance(transaction, job.model_copy(update={"total": len(steps), "service": service}))
+
+
+def pause(transaction: Transaction, step: Step) -> None:
+    if steps_of(step.job_id).get(transaction, step.id):
+        unsent = Unsent(job=step.job_id, step=step.id, since=time.time())
+        PAUSED.put(transaction, f"{step.job_id}/{step.id}", unsent)
+        _note_waiting(transaction, step.job_id, ROOM)
+
+
+def resume(transaction: Transaction, keys: Sequence[str]) -> None:
+    for key, paused in PAUSED.many(transaction, keys).items():
+        PAUSED.put(transaction, key, None)
+        if step := steps_of(paused.job).get(transaction, paused.step):
+            _post(transaction, paused.job, step)
+            _note_waiting(transaction, paused.job, None)
 
 
 def add_part(transaction: Transaction, job: Job, number: int, part: Arrays) -> None:
@@ -115,7 +155,7 @@ def abandon(transaction: Transaction, job_id: str, failure: Failure | None = Non
     """End a job as failed or, with no failure, as cancelled. Nothing that it made stays."""
     job = get_job(transaction, job_id)
     if job.state != "done":
-        transaction.drop(array_table(job.id))
+        transaction.drop(array_table(arrays_name(job)))
     if job.ended:
         return job
     return _end(transaction, job, state="failed" if failure else "cancelled", failure=failure)
@@ -123,35 +163,54 @@ def abandon(transaction: Transaction, job_id: str, failure: Failure | None = Non
 
 def repost(transaction: Transaction, job_id: str) -> None:
     """Put every step that is due in the outbox again, for a bus that forgets when it stops."""
-    for key in transaction.store.keys(steps_of(job_id).name):
-        if key != LAST:
-            _post(transaction, job_id, key)
+    for key in transaction.store.keys(OUTBOX.name):
+        if key.startswith(f"{job_id}/"):
+            OUTBOX.put(transaction, key, None)
+    steps = steps_of(job_id)
+    due = [key for key in transaction.store.keys(steps.name) if key != LAST]
+    for step in steps.many(transaction, due).values():
+        _post(transaction, job_id, step)
 
 
-def _stored(job: Job, step: Step) -> StoredStep:
-    stamped = step.model_copy(update={"job": job.id, "actor": job.actor})
-    return StoredStep(id=step.id, service=step.service, body=encode_message(stamped).decode())
+def _start(transaction: Transaction, job: Job, first: StoredStep) -> Job:
+    JOBS.put(transaction, job.id, job)
+    transaction.put(UNDER_WAY, job.fingerprint, job.id.encode())
+    transaction.put(_COMMANDS, job.id, first.model_dump_json().encode())
+    _post(transaction, job.id, first)
+    return job
 
 
-def _post(transaction: Transaction, job_id: str, step_id: str) -> None:
-    unsent = Unsent(job=job_id, step=step_id, since=time.time())
-    OUTBOX.put(transaction, f"{job_id}/{step_id}", unsent)
+def _stored(job: Job, step: Step, number: int = 0) -> StoredStep:
+    body = encode_message(step.model_copy(update={"job": job.id, "actor": job.actor})).decode()
+    return StoredStep(id=step.id, service=step.service, body=body, number=number)
+
+
+def _post(transaction: Transaction, job_id: str, step: StoredStep) -> None:
+    steps_of(job_id).put(transaction, step.id, step)
+    unsent = Unsent(job=job_id, step=step.id, since=time.time())
+    # A key of its own each time, so that clearing one sending never clears the next.
+    OUTBOX.put(transaction, f"{job_id}/{step.number:09}/{new_id()[:8]}", unsent)
+
+
+def _note_waiting(transaction: Transaction, job_id: str, waiting_for: str | None) -> None:
+    job = get_job(transaction, job_id)
+    JOBS.put(transaction, job.id, job.model_copy(update={"waiting_for": waiting_for}))
 
 
 def _advance(transaction: Transaction, job: Job) -> None:
     steps = steps_of(job.id)
     if job.done == job.total and (last := steps.get(transaction, LAST)):
         steps.put(transaction, LAST, None)
-        steps.put(transaction, last.id, last)
-        _post(transaction, job.id, last.id)
+        _post(transaction, job.id, last)
         job = job.model_copy(update={"service": last.service})
     JOBS.put(transaction, job.id, job)
 
 
 def _end(transaction: Transaction, job: Job, **outcome: object) -> Job:
-    job = job.model_copy(update={"files": [], **outcome})
+    job = job.model_copy(update={"files": [], "waiting_for": None, **outcome})
     JOBS.put(transaction, job.id, job)
-    transaction.put(_UNDER_WAY, job.fingerprint, None)
+    transaction.put(UNDER_WAY, job.fingerprint, None)
+    transaction.put(_COMMANDS, job.id, None)
     transaction.drop(steps_of(job.id).name)
     transaction.drop(f"parts/{job.id}")
     return job

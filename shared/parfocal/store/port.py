@@ -1,11 +1,13 @@
 """What Parfocal needs of a store: tables of bytes, logs, and one atomic compare-and-set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 Address = tuple[str, str]  # table, key
 END = 1 << 62
+BATCH_BYTES = 8 << 20  # about, in a snapshot
+RESERVE_SHARE, RESERVE_BYTES = 0.2, 1 << 30  # the lesser is kept from imports
 
 
 @dataclass
@@ -16,6 +18,18 @@ class Batch:
     drops: list[str] = field(default_factory=list)  # whole tables, emptied before the writes
     writes: dict[Address, bytes | None] = field(default_factory=dict)
     appends: list[tuple[str, bytes]] = field(default_factory=list)  # log, entry
+
+
+class Usage(NamedTuple):
+    used_bytes: int
+    limit_bytes: int | None
+    durable: bool = True  # a commit survives a power cut
+
+    @property
+    def has_room(self) -> bool:
+        """For imports. What is left is for marks and signatures."""
+        limit = self.limit_bytes
+        return not limit or limit - self.used_bytes > min(RESERVE_SHARE * limit, RESERVE_BYTES)
 
 
 class Reader(Protocol):
@@ -35,5 +49,13 @@ class Store(Reader, Protocol):
         """The entries from position `start` to just before `stop`."""
 
     def log_length(self, name: str) -> int: ...
+
+    def usage(self) -> Usage: ...
+
+    def snapshot(self) -> Iterator[Batch]:
+        """Batches that make an empty store what this one was at one moment. Writers go on."""
+
+    def scrub(self) -> None:
+        """Rid the store's own files of what has been deleted."""
 
     def close(self) -> None: ...

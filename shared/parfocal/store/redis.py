@@ -1,32 +1,44 @@
 """The store of a hospital: a Redis hash for each table and a list for each log."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from parfocal.contracts.base import new_id
 from parfocal.errors import BadInput, Unavailable
-from parfocal.store.port import END, Batch
+from parfocal.store.port import BATCH_BYTES, END, Batch, Usage
 
 # Each operation is a key and three arguments. Checks come first, so a refusal changes nothing;
 # a full Redis refuses a script at its first write or not at all.
+# While a snapshot is read, each change is also noted in its journal, which is the last key.
 _COMMIT = """
+local journal = table.remove(KEYS)
+local noting = redis.call('EXISTS', journal) == 1
 for i, key in ipairs(KEYS) do
     local operation, field, value = ARGV[3 * i - 2], ARGV[3 * i - 1], ARGV[3 * i]
     if operation == 'equals' then
         if redis.call('HGET', key, field) ~= value then return 0 end
     elseif operation == 'absent' then
         if redis.call('HEXISTS', key, field) == 1 then return 0 end
-    elseif operation == 'drop' then redis.call('UNLINK', key)
-    elseif operation == 'put' then redis.call('HSET', key, field, value)
-    elseif operation == 'delete' then redis.call('HDEL', key, field)
-    else redis.call('RPUSH', key, value) end
+    else
+        if operation == 'drop' then redis.call('UNLINK', key)
+        elseif operation == 'put' then redis.call('HSET', key, field, value)
+        elseif operation == 'delete' then redis.call('HDEL', key, field)
+        else field = redis.call('RPUSH', key, value) end
+        if noting then redis.call('RPUSH', journal, key, operation, field, value) end
+    end
 end
 return 1
 """
+_JOURNAL = "parfocal:journal"
+_JOURNAL_LIFE_S = 300  # without a sign of life from its reader
+_PAGE = 200
 
 
 def _table(name: str) -> str:
@@ -35,6 +47,10 @@ def _table(name: str) -> str:
 
 def _log(name: str) -> str:
     return f"parfocal:log:{name}"
+
+
+def _name_of(key: bytes) -> str:
+    return key.decode().split(":", 2)[2]
 
 
 class RedisStore:
@@ -75,7 +91,7 @@ class RedisStore:
         keys = [operation[0] for operation in operations]
         arguments = [argument for operation in operations for argument in operation[1:]]
         with self._guarded():
-            return bool(self._commit(keys, arguments))
+            return bool(self._commit([*keys, _JOURNAL], arguments))
 
     def log(self, name: str, start: int = 0, stop: int = END) -> list[bytes]:
         with self._guarded():
@@ -85,8 +101,76 @@ class RedisStore:
         with self._guarded():
             return self._redis.llen(_log(name))
 
+    def usage(self) -> Usage:
+        with self._guarded():
+            memory = self._redis.info("memory")
+            durable = bool(self._redis.info("persistence")["aof_enabled"])
+            with suppress(redis.exceptions.ResponseError):  # a hosted Redis may hide its settings
+                durable &= self._redis.config_get("appendfsync")["appendfsync"] == "always"
+        used = memory["used_memory"] - memory.get("mem_not_counted_for_evict", 0)
+        return Usage(used, memory["maxmemory"] or None, durable)
+
+    def snapshot(self) -> Iterator[Batch]:
+        """A copy made while writers go on, and then their changes, which put it right."""
+        ours = new_id().encode()
+        with self._guarded():
+            with self._redis.pipeline() as begin:
+                begin.delete(_JOURNAL).rpush(_JOURNAL, ours).expire(_JOURNAL, _JOURNAL_LIFE_S)
+                begin.execute()
+            try:
+                copied: Counter[str] = Counter()  # entries of each log
+                for batch in chain(self._copy(copied), self._replay(copied)):
+                    if self._redis.lindex(_JOURNAL, 0) != ours:
+                        raise Unavailable("the backup was stalled, or another began; run it again")
+                    self._redis.expire(_JOURNAL, _JOURNAL_LIFE_S)
+                    yield batch
+            finally:
+                if self._redis.lindex(_JOURNAL, 0) == ours:
+                    self._redis.unlink(_JOURNAL)
+
+    def scrub(self) -> None:
+        """Redis rewrites its append-only file in the background."""
+        with self._guarded(), suppress(redis.exceptions.ResponseError):  # it is doing so already
+            self._redis.bgrewriteaof()
+
     def close(self) -> None:
         self._redis.close()
+
+    def _copy(self, copied: Counter[str]) -> Iterator[Batch]:
+        batch, size = Batch(), 0
+        for key in self._redis.scan_iter(_table("*"), count=1000):
+            table = _name_of(key)
+            # Arrays lie in chunks of megabytes, and a long reply would hold every service up.
+            page = 4 if table.startswith(("arrays/", "parts/")) else _PAGE
+            for field, value in self._redis.hscan_iter(key, count=page):
+                batch.writes[table, field.decode()] = value
+                if (size := size + len(value) + 100) > BATCH_BYTES:
+                    yield batch
+                    batch, size = Batch(), 0
+        yield batch
+        for log in {_name_of(key) for key in self._redis.scan_iter(_log("*"), count=1000)}:
+            length = self.log_length(log)
+            while copied[log] < length:
+                entries = self.log(log, copied[log], min(copied[log] + 10 * _PAGE, length))
+                copied[log] += len(entries)
+                yield Batch(appends=[(log, entry) for entry in entries])
+
+    def _replay(self, copied: Counter[str]) -> Iterator[Batch]:
+        end = self._redis.llen(_JOURNAL)
+        for start in range(1, end, 4 * _PAGE):
+            notes = self._redis.lrange(_JOURNAL, start, min(start + 4 * _PAGE, end) - 1)
+            batch = Batch()
+            for key, operation, field, value in zip(*[iter(notes)] * 4, strict=True):
+                name = _name_of(key)
+                if operation == b"drop":
+                    yield batch
+                    batch = Batch(drops=[name])
+                elif operation != b"append":
+                    batch.writes[name, field.decode()] = value if operation == b"put" else None
+                elif int(field) > copied[name]:
+                    batch.appends.append((name, value))
+            yield batch
+        yield Batch()  # so that the journal is checked after its last reading
 
     def _refuse_eviction(self) -> None:
         with self._guarded(), suppress(redis.exceptions.NoPermissionError):

@@ -37,6 +37,13 @@ def put_screen(transaction: Transaction, screen: Screen) -> ScreenSummary:
     return summary
 
 
+def erase_screen(transaction: Transaction, screen: Screen) -> None:
+    SCREENS.put(transaction, screen.id, None)
+    SUMMARIES.put(transaction, screen.id, None)
+    for version in range(1, screen.reports + 1):
+        _REPORTS.put(transaction, f"{screen.id}/{version}", None)
+
+
 def case_for(reader: Reader, slide: Slide | None, accession: str | None) -> str | None:
     """The case of a screen: the one named, or else the slide's. They must not differ."""
     own = slide.case if slide else None

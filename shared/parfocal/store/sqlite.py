@@ -1,20 +1,23 @@
 """The store of a laptop: one SQLite file, which several processes may share."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
 from parfocal.errors import Unavailable, file_errors
-from parfocal.store.port import END, Batch
+from parfocal.store.port import BATCH_BYTES, END, Batch, Usage
 
 _SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key));
 CREATE TABLE IF NOT EXISTS logs (
     name TEXT, position INTEGER, entry BLOB, PRIMARY KEY (name, position)
@@ -65,6 +68,36 @@ class SqliteStore:
     def log_length(self, name: str) -> int:
         return self._column(_LOG_LENGTH, name)[0]
 
+    def usage(self) -> Usage:
+        with file_errors(self._path, Unavailable):
+            size, free = self._path.stat().st_size, shutil.disk_usage(self._path).free
+        return Usage(size, size + free)
+
+    def snapshot(self) -> Iterator[Batch]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
+                db.execute("BEGIN")
+                batch, size = Batch(), 0
+                rows = chain(
+                    db.execute("SELECT name, key, value FROM entries"),
+                    db.execute("SELECT name, NULL, entry FROM logs ORDER BY name, position"),
+                )
+                for name, key, value in rows:
+                    if key is None:
+                        batch.appends.append((name, value))
+                    else:
+                        batch.writes[name, key] = value
+                    if (size := size + len(value) + 100) > BATCH_BYTES:
+                        yield batch
+                        batch, size = Batch(), 0
+                yield batch
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def scrub(self) -> None:
+        with self._guarded():
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         with self._guarded():
             self._db.close()
@@ -84,4 +117,7 @@ class SqliteStore:
             with self._lock:
                 yield
         except sqlite3.Error as error:
-            raise Unavailable(f"the store {self._path} failed: {error}") from error
+            raise self._failure(error) from error
+
+    def _failure(self, error: sqlite3.Error) -> Unavailable:
+        return Unavailable(f"the store {self._path} failed: {error}")

@@ -51,18 +51,18 @@ class Catalogue(Table[Record]):
 
     def key_of(self, reader: Reader, name: str) -> str:
         """Empty if nothing has that name."""
-        return (reader.get(self._names, [folded(name)])[0] or b"").decode()
+        return (reader.get(self.names, [folded(name)])[0] or b"").decode()
 
     def unknown(self, name: str) -> Unknown:
         return Unknown(f"there is no {self.name} named {name!r}")
 
     def claim(self, transaction: Transaction, name: str, key: str) -> None:
-        if transaction.get(self._names, [folded(name)])[0] not in (None, key.encode()):
+        if transaction.get(self.names, [folded(name)])[0] not in (None, key.encode()):
             raise Conflict(f"another {self.name} is already named {name!r}")
-        transaction.put(self._names, folded(name), key.encode())
+        transaction.put(self.names, folded(name), key.encode())
 
     def release(self, transaction: Transaction, name: str) -> None:
-        transaction.put(self._names, folded(name), None)
+        transaction.put(self.names, folded(name), None)
 
     def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
         super().put(transaction, key, record)
@@ -73,7 +73,7 @@ class Catalogue(Table[Record]):
         return f"changes/{self.name}"
 
     @property
-    def _names(self) -> str:
+    def names(self) -> str:
         return f"names/{self.name}"
 
 

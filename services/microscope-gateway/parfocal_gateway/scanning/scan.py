@@ -1,11 +1,14 @@
 """The scan itself."""
 
+import time
+from pathlib import Path
+
 import numpy as np
 
-from parfocal.contracts.microscope import Scanned, ScannedTile, ScanSlide
-from parfocal.errors import BadInput, NotFound
+from parfocal.contracts.microscope import OUTAGE_S, Scanned, ScannedTile, ScanSlide
+from parfocal.errors import BadInput, NotFound, Unavailable
 from parfocal.images.picture import read_picture
-from parfocal.images.volume import Volume
+from parfocal.images.volume import Files, Volume
 from parfocal.slides.sharpness import crispness, find_piece, has_detail, middle, octave_energies
 from parfocal_gateway.autofocus import try_autofocus
 from parfocal_gateway.description import Objective
@@ -21,7 +24,7 @@ BLURRED_BELOW = 0.5  # of the usual crispness
 UNMOVED_WITHIN = 0.03  # of a frame
 
 
-def scan(scope: Microscope, command: ScanSlide, spool: Spool, volume: Volume, run: Run) -> Scanned:
+def scan(scope: Microscope, command: ScanSlide, spool: Spool, volume: Files, run: Run) -> Scanned:
     lens = scope.description.lens(command.objective) if command.objective else scope.lens()
     optics, plan = scope.optics(lens), spool.plan()
     asked = (lens.name, command.region_um, optics)
@@ -38,14 +41,27 @@ def scan(scope: Microscope, command: ScanSlide, spool: Spool, volume: Volume, ru
     tiles = []
     for number, (x, y) in enumerate(corners.tolist()):
         run.progress("store the tiles", number, len(corners))
-        tiles.append(ScannedTile(file=volume.put_file(spool.tile(number)), x=x, y=y))
+        tiles.append(ScannedTile(file=_stored(spool.tile(number), volume, run), x=x, y=y))
     return Scanned(
         tiles=tiles,
         pixel_size_um=optics.pixel_size_um,
-        panorama=volume.put_file(spool.panorama),
+        panorama=_stored(spool.panorama, volume, run),
         retaken=retaken,
         resumed=len(numbers) - len(missing),
     )
+
+
+def _stored(path: Path, volume: Files, run: Run) -> str:
+    """Waits out an outage of the workstation. After a longer one, the spool still has the tiles."""
+    deadline = time.monotonic() + OUTAGE_S
+    while True:
+        try:
+            return volume.put_file(path)
+        except Unavailable:
+            if isinstance(volume, Volume) or time.monotonic() > deadline:
+                raise
+            run.halt.wait(1)
+            run.check()
 
 
 def _plan(scope: Microscope, lens: Objective, command: ScanSlide, spool: Spool, run: Run) -> Plan:

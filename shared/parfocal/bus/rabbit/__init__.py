@@ -1,17 +1,20 @@
 """The bus of a hospital: RabbitMQ. Only this package imports pika."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from parfocal.bus.port import Answer, Work
-from parfocal.bus.rabbit.broker import DEAD_LETTERS, Broker, declare_jobs, job_queue
+from parfocal.bus.port import Answer, Backlog, Letter, Work
+from parfocal.bus.rabbit.broker import Broker
 from parfocal.bus.rabbit.caller import Caller
 from parfocal.bus.rabbit.consumer import Consumer, answering, working
 
 
 class RabbitBus:
-    def __init__(self, url: str) -> None:
-        self._broker = Broker(url)
+    def __init__(
+        self, url: str, services_login: str | None = None, ca_file: Path | None = None
+    ) -> None:
+        self._broker = Broker(url, services_login, ca_file)
         self._lock = threading.Lock()
         self._caller = Caller(self._broker)
         self._consumers: list[Consumer] = []
@@ -22,23 +25,24 @@ class RabbitBus:
 
     def work(self, address: str, handle: Work, threads: int = 1) -> None:
         for _ in range(threads):
-            self._consumers.append(Consumer(self._broker, working(address, handle)))
+            self._consumers.append(Consumer(self._broker, working(self._broker, address, handle)))
 
-    def has_workers(self, address: str) -> bool:
+    def backlog(self, address: str) -> Backlog:
         with self._broker.errors():
-            return self._connected().has_consumers(job_queue(address))
+            return self._connected().backlog(address)
 
-    def dead_letter_count(self) -> int:
+    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
         with self._broker.errors():
-            channel = self._connected().jobs
-            return declare_jobs(channel, DEAD_LETTERS).method.message_count
+            self._connected().take_dead_letters(keep)
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         with self._broker.errors():
             return self._connected().ask(address, body, timeout_s)
 
     def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
-        self._consumers.append(Consumer(self._broker, answering(address, handle, alone)))
+        self._consumers.append(
+            Consumer(self._broker, answering(self._broker, address, handle, alone))
+        )
 
     def close(self) -> None:
         for consumer in self._consumers:

@@ -1,7 +1,9 @@
 """Reaching the broker, and every queue that Parfocal declares on it."""
 
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pika
@@ -9,8 +11,8 @@ from pika.adapters.thread_safe_connection import Channel, Connection
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError
 
-from parfocal.bus.port import MAX_DELIVERIES
-from parfocal.errors import BadInput, Unavailable
+from parfocal.bus.port import MAX_DELIVERIES, Letter
+from parfocal.errors import BadInput, Unavailable, file_errors
 
 DEAD_LETTERS = "parfocal.dead-letters"
 NOT_FOUND, LOCKED = 404, 405
@@ -18,13 +20,24 @@ CONNECT_TIMEOUT_S = 5
 
 
 class Broker:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, services_login: str | None, ca_file: Path | None) -> None:
         try:
             self._parameters = pika.URLParameters(url)
         except (ValueError, TypeError):
             raise BadInput("PARFOCAL_BROKER_URL is not like amqp://user:password@host") from None
         # A broker short of memory or disk would otherwise hold publishers for ever.
         self._parameters.blocked_connection_timeout = 10
+        self.login = getattr(self._parameters.credentials, "username", None)
+        self._services_login = services_login or self.login
+        if ca_file and self._parameters.ssl_options:
+            with file_errors(ca_file):
+                trust = ssl.create_default_context(cafile=ca_file)
+            self._parameters.ssl_options = pika.SSLOptions(trust, self._parameters.host)
+
+    def letter(self, properties: Any, body: bytes) -> Letter:
+        """RabbitMQ refuses a message whose user_id is not its sender's login."""
+        sender = properties.user_id or ""
+        return Letter(body, None if sender == self._services_login else sender)
 
     def connect(self) -> Connection:
         with self.errors():
@@ -47,6 +60,7 @@ def _cause(error: Exception) -> str:
         ("gaierror", "the host name is unknown"),
         ("ACCESS_REFUSED", "the login was refused (guest works only on the broker's own machine)"),
         ("NOT_ALLOWED", "the virtual host is missing, or closed to this user"),
+        ("CERTIFICATE_VERIFY", "its certificate is not trusted; see PARFOCAL_CA_FILE"),
         ("Blocked", "it is short of memory or disk"),
         ("Timeout", "it did not answer in time"),
     ):

@@ -1,7 +1,7 @@
 """The sending side: confirmed jobs, and queries that wait for their reply."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
@@ -10,8 +10,9 @@ from typing import Any
 import pika
 from pika.exceptions import AMQPConnectionError, ChannelClosedByBroker
 
-from parfocal.bus.port import not_running, service_at, timed_out
+from parfocal.bus.port import Backlog, Letter, not_running, service_at, timed_out
 from parfocal.bus.rabbit.broker import (
+    DEAD_LETTERS,
     LOCKED,
     NOT_FOUND,
     Broker,
@@ -25,7 +26,6 @@ from parfocal.errors import Unavailable
 REPLY_TO = "amq.rabbitmq.reply-to"
 CONFIRM_TIMEOUT_S = 30
 CHECK_EVERY_S = 0.5
-PERSISTENT = pika.BasicProperties(delivery_mode=2, content_type="application/json")
 
 
 class Caller:
@@ -34,6 +34,7 @@ class Caller:
     def __init__(self, broker: Broker) -> None:
         self._unconfirmed: dict[int, Future[bool]] = {}
         self._unanswered: dict[str, Future[bytes | None]] = {}
+        self._broker = broker
         self._connection = broker.connect()
         with broker.errors():
             self.jobs = self._connection.channel()
@@ -48,10 +49,13 @@ class Caller:
 
     def send(self, address: str, bodies: Sequence[bytes]) -> None:
         declare_jobs(self.jobs, queue := job_queue(address))
+        persistent = pika.BasicProperties(
+            delivery_mode=2, content_type="application/json", user_id=self._broker.login
+        )
         confirms: list[Future[bool]] = [Future() for _ in bodies]
         for body, confirm in zip(bodies, confirms, strict=True):
             expect = partial(self._expect, confirm)
-            self.jobs.basic_publish("", queue, body, PERSISTENT, on_publish=expect)
+            self.jobs.basic_publish("", queue, body, persistent, on_publish=expect)
         deadline = time.monotonic() + CONFIRM_TIMEOUT_S
         while wait(confirms, CHECK_EVERY_S).not_done:
             if not self.is_open or time.monotonic() > deadline:
@@ -62,7 +66,10 @@ class Caller:
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         queue, correlation = query_queue(address), new_id()
         properties = pika.BasicProperties(
-            reply_to=REPLY_TO, correlation_id=correlation, expiration=str(int(timeout_s * 1000))
+            reply_to=REPLY_TO,
+            correlation_id=correlation,
+            expiration=str(int(timeout_s * 1000)),
+            user_id=self._broker.login,
         )
         deadline = time.monotonic() + timeout_s
         reply = self._unanswered[correlation] = Future()
@@ -80,6 +87,21 @@ class Caller:
         if not answer:
             raise Unavailable(f"{service_at(address)} stopped while it was answering")
         return answer
+
+    def backlog(self, address: str) -> Backlog:
+        queue = declare_jobs(self.jobs, job_queue(address)).method
+        return Backlog(queue.message_count, queue.consumer_count)
+
+    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+        channel = self._connection.channel()  # of its own, so that a failure gives the letter back
+        try:
+            declare_jobs(channel, DEAD_LETTERS)
+            while (got := channel.basic_get(DEAD_LETTERS))[0]:
+                keep(self._broker.letter(*got[1:]))
+                channel.basic_ack(got[0].delivery_tag)
+            channel.close()
+        finally:
+            channel.abort()
 
     def has_consumers(self, queue: str) -> bool:
         channel = self._connection.channel()  # of its own, since a refusal closes it

@@ -71,14 +71,16 @@ class Consumer:
                     log.warning("%s; trying again", error)
 
 
-def working(address: str, handle: Work) -> Subscribe:
-    def on_message(channel: Channel, method: Any, _properties: Any, body: bytes) -> None:
+def working(broker: Broker, address: str, handle: Work) -> Subscribe:
+    def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
-            accepted = handle(body)
+            accepted, reply = handle(broker.letter(properties, body))
         except Exception:
             # Not a nack, which RabbitMQ 4.3 does not count towards the delivery limit.
             channel.basic_reject(method.delivery_tag, requeue=True)
             return
+        if reply:
+            _reply(channel, properties, reply)
         if accepted:
             channel.basic_ack(method.delivery_tag)
         else:
@@ -91,14 +93,12 @@ def working(address: str, handle: Work) -> Subscribe:
     return subscribe
 
 
-def answering(address: str, handle: Answer, alone: bool) -> Subscribe:
+def answering(broker: Broker, address: str, handle: Answer, alone: bool) -> Subscribe:
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
             # A second delivery may have moved a stage already, or have killed the last worker.
-            reply = b"" if method.redelivered else handle(body)
-            if properties.reply_to:
-                correlated = pika.BasicProperties(correlation_id=properties.correlation_id)
-                channel.basic_publish("", properties.reply_to, reply, correlated)
+            reply = b"" if method.redelivered else handle(broker.letter(properties, body))
+            _reply(channel, properties, reply)
         finally:
             channel.basic_ack(method.delivery_tag)
 
@@ -112,3 +112,10 @@ def answering(address: str, handle: Answer, alone: bool) -> Subscribe:
         channel.basic_consume(query_queue(address), on_message)
 
     return subscribe
+
+
+def _reply(channel: Channel, request: Any, body: bytes) -> None:
+    # With no user_id, so that a reply which its asker aims at one of our queues is refused there.
+    if request.reply_to:
+        correlated = pika.BasicProperties(correlation_id=request.correlation_id)
+        channel.basic_publish("", request.reply_to, body, correlated)

@@ -1,0 +1,36 @@
+"""What a process does now and then, each on a thread of its own, until it closes."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from parfocal.bus.answerer import public_error
+from parfocal.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+
+class Chores:
+    def __init__(self, closing: threading.Event) -> None:
+        self._closing = closing
+        self._threads: list[threading.Thread] = []
+
+    def every(self, seconds: float, chore: Callable[[], object]) -> None:
+        self._threads.append(threading.Thread(target=self._repeat, args=(seconds, chore)))
+        self._threads[-1].daemon = True
+        self._threads[-1].start()
+
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
+    def _repeat(self, seconds: float, chore: Callable[[], object]) -> None:
+        while not self._closing.wait(seconds):
+            try:
+                chore()
+            except Unavailable:
+                continue  # the consumers and the doctor tell of outages
+            except Exception as error:
+                log.warning(
+                    "housekeeping failed: %s", type(public_error(error, "a chore")).__name__
+                )

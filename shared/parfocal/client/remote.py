@@ -1,0 +1,155 @@
+"""A hospital's Parfocal, reached over HTTPS through its workstation, with a user's token."""
+
+import hashlib
+import ssl
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import Any, TypeVar
+
+import httpx2
+
+from parfocal.contracts import wire
+from parfocal.contracts.base import Command, Message, Query
+from parfocal.contracts.jobs import Job
+from parfocal.errors import BadInput, Forbidden, Unavailable, Unknown, file_errors
+from parfocal.images.volume import digest_of
+from parfocal.settings import Settings
+
+Reply = TypeVar("Reply")
+CONNECT_TIMEOUT_S = 10
+STORING_S = 600  # for the server to check and sync a large slide
+ASK_FIRST_BYTES = 1 << 20  # whether the server has the file already
+REFUSALS = {400: BadInput, 403: Forbidden, 404: Unknown, 413: BadInput}
+
+
+class Remote:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._server = Server(settings)
+        try:
+            greeting = self._server.request("GET", "").json()
+            self.user = greeting["user"]
+        except (ValueError, KeyError, TypeError):
+            raise Unavailable(f"{settings.url} is not a Parfocal workstation") from None
+        self.microscope = settings.microscope or greeting["microscope"]
+        self._clock_offset_s = greeting["time"] - time.time()  # never too large, so never late
+        self.volume = RemoteFiles(self._server)
+
+    def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
+        deadline = query.deadline and query.deadline + self._clock_offset_s
+        return self._send(query.model_copy(update={"deadline": deadline}), reply, actor)
+
+    def submit(self, command: Command, actor: str) -> Job:
+        return self._send(command, Job, actor)
+
+    def need(self, service: str) -> None:
+        pass
+
+    def close(self) -> None:
+        self.volume.close()
+        self._server.close()
+
+    def _send(self, message: Message, reply: type[Reply], actor: str) -> Reply:
+        body = wire.encode_message(message.model_copy(update={"actor": actor}))
+        return wire.decode_reply(
+            self._server.request("POST", "/messages", content=body).content, reply
+        )
+
+
+class Server:
+    def __init__(self, settings: Settings) -> None:
+        self._url = settings.url
+        with file_errors(settings.ca_file or Path()):
+            trust = ssl.create_default_context(cafile=settings.ca_file)
+        self._http = httpx2.Client(
+            base_url=f"{settings.url}/api/link",
+            headers={
+                "authorization": f"Bearer {settings.token}",
+                "content-type": "application/octet-stream",
+            },
+            verify=trust,
+            timeout=httpx2.Timeout(settings.query_timeout_s + 5, connect=CONNECT_TIMEOUT_S),
+        )
+
+    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        with self.stream(method, path, **options) as response:
+            response.read()
+            return response
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        if self._http.is_closed:
+            raise Unavailable("the connection is closed")
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                yield response
+        except httpx2.TransportError as error:
+            cause = str(error) or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                cause = "its certificate is not trusted; name its authority in PARFOCAL_CA_FILE"
+            raise Unavailable(f"cannot use {self._url}: {cause}") from error
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _refusal(self, response: httpx2.Response) -> Exception:
+        if (status := response.status_code) == 401:
+            return Forbidden(f"{self._url} refused the token; it is wrong, revoked or expired")
+        response.read()
+        try:
+            return REFUSALS.get(status, Unavailable)(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            return Unavailable(f"{self._url} answered {status} {response.reason_phrase}")
+
+
+class RemoteFiles:
+    """The server's volume. What is fetched from it stays here only until the connection closes."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._folder = TemporaryDirectory(prefix="parfocal-")
+        self._fetching = threading.Lock()
+        self.transit = Path(self._folder.name)
+
+    def path(self, file_id: str) -> Path:
+        path = self.transit / hashlib.sha256(file_id.encode()).hexdigest()
+        with self._fetching, file_errors(self.transit, Unavailable):
+            if not path.exists():
+                with (
+                    self._server.stream("GET", "/files", params={"file": file_id}) as response,
+                    NamedTemporaryFile(dir=self.transit, delete=False) as draft,
+                ):
+                    draft.writelines(response.iter_bytes())
+                Path(draft.name).rename(path)
+        return path
+
+    def put_bytes(self, content: bytes) -> str:
+        return self._server.request("POST", "/files", content=content).json()
+
+    def put_file(self, source: Path) -> str:
+        with file_errors(source), source.open("rb") as file:
+            if source.stat().st_size > ASK_FIRST_BYTES:
+                digest = digest_of(source)
+                if self._server.request("POST", f"/files/{digest}/keep").json():
+                    return digest
+            return self._server.request("POST", "/files", content=file, timeout=STORING_S).json()
+
+    def put_folder(self, members: Mapping[str, Path]) -> str:
+        files = {name: self.put_file(source) for name, source in members.items()}
+        options = {"headers": {"content-type": "application/json"}, "timeout": STORING_S}
+        return self._server.request("POST", "/folders", json=files, **options).json()
+
+    def put_parcel(self, body: bytes) -> str:
+        return self._server.request("POST", "/parcels", content=body).json()
+
+    def take_parcel(self, name: str) -> bytes:
+        raise BadInput("the message is too large for a gateway")
+
+    def close(self) -> None:
+        self._folder.cleanup()

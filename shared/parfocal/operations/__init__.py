@@ -1,0 +1,1 @@
+"""Looking after an installation: its state, its metrics and logs, and its backups."""

@@ -1,0 +1,128 @@
+"""What is wrong, and what to do about it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from parfocal.contracts.operations import RECENT_S, Finding, Overview
+from parfocal.errors import Unavailable
+from parfocal.images.volume import RESERVE_BYTES, Volume
+from parfocal.store import RESTORES, UNFINISHED
+from parfocal.store.cases import CASES
+from parfocal.store.libraries import LIBRARIES
+from parfocal.store.port import Store
+from parfocal.store.slides import SLIDES
+
+OLD_JOB_S = 3600
+OLD_BACKUP = timedelta(hours=48)
+CLOCKS_APART = timedelta(seconds=2)  # a microscope command lives for five
+FILLING = 0.7  # of Redis
+LOW_DISK_BYTES = 10 << 30
+
+
+def findings(state: Overview, store: Store, volume: Volume) -> list[Finding]:
+    found = [*_work(state), *_processes(state), *_room(state), *_safety(state, store, volume)]
+    return sorted(found, key=lambda finding: finding.severity)
+
+
+def fault(what: str, remedy: str) -> Finding:
+    return Finding(severity="fault", what=what, remedy=remedy)
+
+
+def _warning(what: str, remedy: str) -> Finding:
+    return Finding(severity="warning", what=what, remedy=remedy)
+
+
+def _work(state: Overview) -> Iterator[Finding]:
+    for queue in state.queues:
+        if not (queue.workers or state.embedded):
+            yield fault(
+                f"{queue.service} is not running.",
+                f"Read its log, and start it: `parfocal serve {queue.service}`.",
+            )
+        elif queue.age_s > OLD_JOB_S:
+            yield _warning(
+                f"A job for {queue.service} is {queue.age_s / 60:.0f} minutes old.",
+                "See `parfocal jobs list`. If it is advancing, add workers; if not, cancel it.",
+            )
+    if state.dead_letters:
+        yield _warning(
+            f"Dead letters are waiting ({state.dead_letters}).",
+            "Read why with `parfocal jobs dead-letters`, then retry or drop each.",
+        )
+
+
+def _processes(state: Overview) -> Iterator[Finding]:
+    failed: Counter[str] = Counter()
+    for pulse in state.processes:
+        for work in pulse.work:
+            failed[work.service] += work.failed
+        if (ahead := pulse.at - state.at) > CLOCKS_APART:
+            yield _warning(
+                f"The clock of {pulse.host} is {ahead.total_seconds():.0f} s ahead.",
+                "Synchronise the clocks, or requests will expire too early or too late.",
+            )
+    for service, count in (+failed).items():
+        yield _warning(
+            f"{service} has had failures in the last {RECENT_S // 60} minutes ({count}).",
+            "Read its log.",
+        )
+    if len(versions := sorted({pulse.version for pulse in state.processes})) > 1:
+        yield _warning(
+            f"Several versions are running: {', '.join(versions)}.",
+            "Finish the upgrade, on the microscopes' computers too.",
+        )
+    for microscope in state.microscopes:
+        if not (microscope.up or state.embedded):
+            yield _warning(
+                f"The microscope {microscope.name} has been silent since "
+                f"{microscope.last_heard:%Y-%m-%d %H:%M} UTC.",
+                "Switch on its computer, and start the gateway there.",
+            )
+
+
+def _room(state: Overview) -> Iterator[Finding]:
+    store, volume = state.storage
+    more = "Free some disk space." if state.embedded else "Raise Redis's maxmemory."
+    if state.paused_steps:
+        yield fault(
+            "Imports are paused, since the store is nearly full.", f"{more} They then go on."
+        )
+    elif not store.limit_bytes:
+        yield _warning(
+            "Redis has no maxmemory, so imports cannot pause before it runs out of memory.",
+            "Set it to about two thirds of the memory that Redis may use.",
+        )
+    elif not state.embedded and store.used_bytes > FILLING * store.limit_bytes:
+        yield _warning(f"Redis is {store.used_bytes / store.limit_bytes:.0%} full.", more)
+    if (free := (volume.limit_bytes or 0) - volume.used_bytes) < LOW_DISK_BYTES:
+        yield (fault if free < RESERVE_BYTES else _warning)(
+            f"The volume's disk has {free / 1e9:.1f} GB left.",
+            "Enlarge it, or remove slides and run `parfocal sweep`.",
+        )
+
+
+def _safety(state: Overview, store: Store, volume: Volume) -> Iterator[Finding]:
+    if not store.usage().durable:
+        yield fault(
+            "Redis can lose acknowledged writes in a power cut.",
+            "Give it `appendonly yes` and `appendfsync always`.",
+        )
+    if UNFINISHED in store.get(RESTORES, store.keys(RESTORES)):
+        yield fault("A restore has not finished.", "Wait for it, or run it again.")
+    if newest := _newest_file(store):
+        try:
+            volume.path(newest)
+        except Unavailable as error:
+            yield fault(f"A slide's {error}.", "Mount the services' volume, or restore a backup.")
+    if state.last_backup is None:
+        if newest or store.log_length(LIBRARIES.changes) or store.keys(CASES.name):
+            yield _warning("No backup has been made.", "Run `parfocal backup FOLDER`.")
+    elif (age := state.at - state.last_backup) > OLD_BACKUP:
+        yield _warning(f"The last backup is {age.days} days old.", "Run `parfocal backup FOLDER`.")
+
+
+def _newest_file(store: Store) -> str | None:
+    changed = store.log(SLIDES.changes, max(store.log_length(SLIDES.changes) - 10, 0))
+    slides = SLIDES.many(store, [key.decode() for key in reversed(changed)])
+    return next((slide.file for slide in slides.values()), None)

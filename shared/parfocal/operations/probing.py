@@ -1,0 +1,34 @@
+"""When no connection can be made: which server is at fault."""
+
+from collections.abc import Callable
+
+from parfocal.bus.node import open_bus
+from parfocal.contracts.operations import Finding
+from parfocal.errors import Unavailable
+from parfocal.operations.findings import fault
+from parfocal.settings import Settings, load_settings
+from parfocal.store import open_store
+
+
+def unreachable(error: Unavailable) -> list[Finding]:
+    settings = load_settings()
+    probes: dict[str, Callable[[Settings], None]] = {
+        "Start Redis, or correct PARFOCAL_STORE_URL.": lambda given: open_store(given).close(),
+        "Start RabbitMQ, or correct PARFOCAL_BROKER_URL.": lambda given: open_bus(given).close(),
+    }
+    found = []
+    for remedy, probe in probes.items() if settings.store_url else ():
+        try:
+            probe(settings)
+        except Unavailable as cause:
+            found.append(fault(_sentence(cause), remedy))
+    otherwise = (
+        "Check PARFOCAL_URL, and run `parfocal doctor` on the server."
+        if settings.url
+        else "Check that PARFOCAL_HOME can be written to, and that its disk has room."
+    )
+    return found or [fault(_sentence(error), otherwise)]
+
+
+def _sentence(error: Exception) -> str:
+    return f"{str(error)[0].upper()}{str(error)[1:].rstrip('.')}."
