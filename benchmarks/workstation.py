@@ -1,4 +1,4 @@
-"""The live view to many watchers, a click to its retrievals, and panning over many marks."""
+"""Long lists, the live view to many watchers, a click to its retrievals, and panning over marks."""
 
 import asyncio
 import json
@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from fastapi.testclient import TestClient
 from playwright.sync_api import sync_playwright
 from websockets.asyncio.client import connect
 
@@ -18,7 +19,11 @@ import parfocal
 from benchmarks.cell_queries import DATA, PBC
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.tabular import to_csv
+from parfocal_workstation.app import create_app
+from parfocal_workstation.guard import Origins
+from parfocal_workstation.sessions import Sessions
 from tests.commands import start
+from tests.workstation.archive import fill_archive
 from tests.workstation.browser import Person, launch
 
 SLIDE = DATA / "slides" / "celiac.tiff"
@@ -26,6 +31,7 @@ PASSWORD = "for the benchmark only"
 WATCHERS, WATCH_S = 30, 10
 MARKS = 5000
 CLICKS = 30
+ARCHIVE = 20_000
 
 # From the click until the frame after all the new retrievals' pictures are decoded.
 TIME_A_CLICK = """() => new Promise((resolve) => {
@@ -48,6 +54,7 @@ TIME_FRAMES = """(count) => new Promise((resolve) => {
 
 
 def main() -> None:
+    long_lists()
     with tempfile.TemporaryDirectory() as folder:
         settings = {"home": Path(folder, "home"), "simulated_slide": SLIDE}
         field, centres = stock(settings, Path(folder))
@@ -69,6 +76,33 @@ def main() -> None:
                     apart.submit(asyncio.run, watch(url, f"parfocal={cookie['value']}")).result()
             finally:
                 server.terminate()
+
+
+def long_lists() -> None:
+    """Processor time of all services together, which share this process."""
+    with tempfile.TemporaryDirectory() as home, parfocal.connect(home=home) as lab:
+        slides = fill_archive(lab, ARCHIVE)
+        lab.add_user("ann", PASSWORD, ["technologist"])
+        app = create_app(lab, Sessions(lab), Origins(None))
+        with TestClient(app, "http://127.0.0.1") as client:
+            client.post("/auth/sign-in", json={"name": "ann", "password": PASSWORD})
+            for path in (
+                "/api/cases",
+                "/api/cases?search=H-19999&recent=true",
+                "/api/cases/one?accession=H-19999",
+                "/api/slides",
+                f"/api/slides/{slides[-1].id}",
+                "/api/screens",
+                "/api/libraries/cells?library=blood",
+                f"/api/libraries/cells?library=blood&page={ARCHIVE // 96}",
+            ):
+                times = []
+                for _ in range(3):
+                    began = time.process_time()
+                    reply = client.get(path).raise_for_status()
+                    times.append(time.process_time() - began)
+                took_ms, size_kb = 1000 * statistics.median(times), len(reply.content) / 1000
+                print(f"{path}: {took_ms:,.0f} ms, {size_kb:,.1f} kB")
 
 
 def stock(settings: dict, folder: Path) -> tuple[Path, list[tuple[float, float]]]:

@@ -26,15 +26,17 @@ def launch(playwright, *arguments):
 
 
 class Person:
-    def __init__(self, browser, url, **options):
+    def __init__(self, browser, url, elsewhere=(), **options):
         options = {"viewport": {"width": 1366, "height": 768}} | options
         self.context = browser.new_context(**options)
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.faults = []
-        origin = re.match(r"http://[^/]+", url)[0]
+        origins = (re.match(r"http://[^/]+", url)[0], *elsewhere)
         self.page.on("pageerror", self.faults.append)
-        self.page.on("request", lambda r: origin in r.url or self.faults.append(r.url))
+        self.page.on(
+            "request", lambda r: any(one in r.url for one in origins) or self.faults.append(r.url)
+        )
         self.page.goto(url)
 
     def open(self, view):

@@ -1,20 +1,16 @@
 """Who gets in, and what they may see and do, over HTTP and the socket."""
 
-import re
-
 import pytest
-from fastapi.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 import parfocal
 from parfocal.images.picture import encode_png
 from parfocal.synthetic.smear import draw_cell
 from parfocal_workstation import guard, server, sessions
-from parfocal_workstation.app import create_app
 from parfocal_workstation.tracking import Whereabouts
 from tests.servers import until
+from tests.workstation.site import PASSWORD, Site, sign_in
 
-PASSWORD = "correct horse battery"
 ROLES = ("viewer", "technologist", "pathologist", "administrator")
 LINK = "/api/link/"  # which has tests of its own
 LIVE = "ws://127.0.0.1/api/microscope/live"
@@ -25,6 +21,7 @@ FOR_ANYONE = {
     "GET /api/cases",
     "GET /api/cases/one",
     "GET /api/slides",
+    "GET /api/slides/{slide_id}",
     "GET /api/slides/{slide_id}/tiles/{halvings}/{column}/{row}",
     "GET /api/slides/{slide_id}/coverage",
     "GET /api/slides/{slide_id}/marks",
@@ -39,39 +36,31 @@ FOR_ANYONE = {
     "POST /api/voice/parse",
 }
 FOR_PATHOLOGISTS = {"POST /api/screens/{screen_id}/sign", "POST /api/screens/{screen_id}/amend"}
-FOR_ADMINISTRATORS = {"POST /api/users", "PATCH /api/users", "GET /api/audit"}
-
-
-class Site:
-    def __init__(self, lab):
-        self.lab, self.now = lab, 0.0
-        self.sessions = sessions.Sessions(lab, clock=lambda: self.now)
-        self.app = create_app(lab, self.sessions, guard.Origins(None))
-
-    def stranger(self):
-        return TestClient(self.app, "http://127.0.0.1")
-
-    def user(self, role, name=None):
-        self.lab.add_user(name or role, PASSWORD, [role])
-        client = self.stranger()
-        assert sign_in(client, name or role).status_code == 200
-        return client
-
-    def routes(self):
-        for path, methods in self.app.openapi()["paths"].items():
-            for method in methods:
-                yield f"{method.upper()} {path}", method, re.sub(r"\{\w+\}", "0", path)
-
-
-def sign_in(client, name, password=PASSWORD):
-    return client.post("/auth/sign-in", json={"name": name, "password": password})
+FOR_ADMINISTRATORS = {
+    "POST /api/users",
+    "PATCH /api/users",
+    "POST /api/tokens",
+    "DELETE /api/tokens",
+    "GET /api/audit",
+    "GET /api/operations",
+    "POST /api/operations/erase",
+    "POST /api/operations/jobs/{job_id}/cancel",
+    "POST /api/operations/dead-letters/{letter_id}/retry",
+    "DELETE /api/operations/dead-letters/{letter_id}",
+}
+FOR_ALL_BUT_VIEWERS = {
+    "GET /api/users",
+    "GET /api/activities",
+    "GET /api/activities/{activity_id}",
+    "POST /api/activities/{activity_id}/cancel",
+}
 
 
 @pytest.fixture
 def site(embedded, smear_file):
     with parfocal.connect(**embedded, simulated_slide=smear_file) as lab:
         yield (site := Site(lab))
-        site.app.state.station.room.close()
+        site.close()
 
 
 def test_a_stranger_gets_401_from_every_route_but_the_open_ones(site):
@@ -87,8 +76,9 @@ def test_a_stranger_gets_401_from_every_route_but_the_open_ones(site):
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_every_route_checks_the_role(site, role):
-    client = site.user(role)
+@pytest.mark.parametrize("signed_in", [Site.user, Site.program])
+def test_every_route_checks_the_role(site, role, signed_in):
+    client = signed_in(site, role)
     for route, method, path in site.routes():
         if not path.startswith("/api/") or path.startswith(LINK) or route in FOR_ANYONE:
             continue
@@ -96,11 +86,55 @@ def test_every_route_checks_the_role(site, role):
             allowed = role == "administrator"
         elif route in FOR_PATHOLOGISTS:
             allowed = role == "pathologist"
-        elif route == "GET /api/users":
+        elif route in FOR_ALL_BUT_VIEWERS:
             allowed = role != "viewer"
         else:
             allowed = role in ("technologist", "pathologist")
-        assert (client.request(method, path).status_code != 403) == allowed, route
+        status = client.request(method, path).status_code
+        assert status not in (401, 500) and (status != 403) == allowed, route
+
+
+def test_a_microscopes_account_opens_nothing_but_the_link(site):
+    gateway = site.program("microscope")
+    for route, method, path in site.routes():
+        if path.startswith("/api/") and not path.startswith(LINK):
+            assert gateway.request(method, path).status_code == 403, route
+    with pytest.raises(WebSocketDisconnect), gateway.websocket_connect(LIVE):
+        pass
+
+
+@pytest.mark.parametrize("end", ["replace", "revoke", "disable"])
+def test_a_token_acts_as_its_account_until_it_is_ended(site, end):
+    admin = site.user("administrator")
+    admin.post("/api/users", json={"name": "lis", "roles": ["technologist"]})
+    token = admin.post("/api/tokens", json={"name": "lis", "days": 2}).json()
+    program = site.bearing(token)
+    opened = program.post("/api/cases", json={"accession": "X"})
+    assert opened.json()["opened_by"] == "lis" and "set-cookie" not in opened.headers
+    assert ("administrator", "changed", "made a token for lis, good for 2 days") in site.trail()
+    assert token not in admin.get("/api/users").text + admin.get("/api/audit").text
+    assert sign_in(site.stranger(), "lis", "").status_code == 401
+    with program.websocket_connect(LIVE) as socket:
+        socket.receive_text()
+        match end:
+            case "replace":
+                admin.post("/api/tokens", json={"name": "lis"})
+            case "revoke":
+                admin.delete("/api/tokens?name=lis")
+            case "disable":
+                admin.patch("/api/users", json={"name": "lis", "disabled": True})
+        site.now += 2 * sessions.RECHECK_S
+        with pytest.raises(WebSocketDisconnect):
+            while True:
+                socket.receive_text()
+    assert program.get("/api/cases").status_code == 401
+
+
+@pytest.mark.parametrize("token", ["", "wrong", "x" * 9999, "é"], ids=len)
+def test_a_bad_token_is_refused_whatever_cookie_comes_with_it(site, token):
+    headers = {"authorization": f"Bearer {token}".encode()}
+    refusal = site.user("viewer").get("/api/cases", headers=headers)
+    assert refusal.status_code == 401 and "token" in refusal.text
 
 
 def test_the_first_run_link_makes_one_account_once(site):
@@ -126,6 +160,7 @@ def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, c
     screen = lab.screen("smear", "blood", count=3)
     paths = [
         "/api/cases/one?accession=A/1",
+        f"/api/slides/{slide.id}",
         f"/api/slides/{slide.id}/tiles/0/1/1",
         f"/api/slides/{slide.id}/marks",
         f"/api/slides/{slide.id}/coverage",
@@ -138,7 +173,7 @@ def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, c
         staff.post("/api/shares", json={"user": "viewer", "case": "a/1", "shared": shared})
         site.now += 2 * sessions.RECHECK_S
         listed = [viewer.get("/api/cases").json()["rows"]]
-        listed += [viewer.get(f"/api/{what}").json() for what in ("slides", "screens")]
+        listed += [viewer.get(f"/api/{what}").json()[what] for what in ("slides", "screens")]
         return {viewer.get(path).status_code for path in paths}, set(map(len, listed))
 
     assert after_sharing(False) == ({403}, {0})

@@ -19,7 +19,9 @@ from tests.commands import start
 from tests.conftest import missing
 from tests.servers import until
 from tests.specimens import cut, write_slide
+from tests.workstation.archive import add_dead_letter, add_waiting_job
 from tests.workstation.browser import Person, find_chromium, launch
+from tests.workstation.issuer import CLIENT, serving_issuer
 
 PASSWORD = "correct horse battery"
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -40,8 +42,15 @@ def settings(folder):
 
 
 @pytest.fixture(scope="module")
-def link(settings):
-    with start(settings, "up", "--port", 0, stdout=subprocess.PIPE) as server:
+def issuer():
+    with serving_issuer() as issuer:
+        yield issuer
+
+
+@pytest.fixture(scope="module")
+def link(settings, issuer):
+    oidc = {f"oidc_{name}": value for name, value in (CLIENT | {"issuer": issuer.url}).items()}
+    with start(settings | oidc, "up", "--port", 0, stdout=subprocess.PIPE) as server:
         try:
             link = re.search(r"http://\S+", server.stdout.readline())[0]
             assert urllib.request.urlopen(link.split("#")[0] + "healthz").status == 200
@@ -312,7 +321,9 @@ def test_uploading_marking_finding_a_photo_and_sharing(
     ann.sees("teaching at 900, 700", "aside")
     ann.press("Share")
     ann.fill(users=["vic"])
-    until(lambda: vic.context.request.get(vic.page.url.split("#")[0] + "api/slides").json())
+    until(
+        lambda: vic.context.request.get(vic.page.url.split("#")[0] + "api/slides").json()["total"]
+    )
     vic.open("Slides")
     expect(vic.page.locator(".tile")).to_have_count(1)
     vic.page.locator(".tile").click()
@@ -373,3 +384,72 @@ def test_reviewing_signing_and_amending_a_smear(person, lab):
     ann.press("Drive to the cell")
     until(lambda: math.dist(lab.by_hand().centre, blast.centre) * 0.2 < 0.5)
     expect(ann.page.locator(".activity")).to_have_count(0)
+
+
+def test_signing_in_through_the_hospitals_provider(person, browser, link, issuer):
+    issuer.people["7"] = {"preferred_username": "dora"}
+    dora = Person(browser, link.split("#")[0], elsewhere=[issuer.url])
+
+    def go_by_the_provider():
+        dora.press("Sign in with your hospital account")
+        dora.page.locator("[name=sub]").fill("7")
+        dora.press("Continue")
+
+    go_by_the_provider()
+    dora.sees("The hospital knows you as dora, but no account")
+    ann = person("ann")
+    ann.open("Users")
+    ann.sees("through the provider as 'dora'")
+    ann.press("Add a user")
+    ann.fill(name="dora", roles=["pathologist"])
+    go_by_the_provider()
+    dora.press("dora")
+    dora.sees("Signed in as pathologist")
+    expect(dora.button("Change password")).to_be_hidden()
+    assert dora.page.url == link.split("#")[0] and dora.faults == []
+    dora.context.close()
+
+
+def test_a_token_is_shown_once_and_a_library_shared_with_it(person, lab):
+    lab.add_user("clinic", None, ["viewer"])
+    ann = person("ann")
+    ann.open("Libraries")
+    ann.press("Share")
+    ann.fill(users=["clinic"])
+    ann.open("Users")
+    button = ann.page.locator(".user", has_text="clinic").get_by_role("button", name="Token")
+    button.click()
+    ann.fill(days="30")
+    token = ann.page.locator(".secret").inner_text()
+    assert lab.account_of_token(token).shared_libraries == [lab.library("blood").id]
+    ann.press("Close")
+    ann.sees("token until", "aside")
+    button.click()
+    ann.press("Revoke")
+    ann.sees("is revoked")
+    assert lab.account_of_token(token) is None
+
+
+def test_an_administrator_clears_stuck_work_and_erases_a_case(person, lab):
+    lab.add_user("it", PASSWORD, ["administrator"])
+    lab.add_case("H27-900", patient="P-9")
+    letter, job = add_dead_letter(lab, HOSTILE), add_waiting_job(lab)
+    admin = person("it")
+    admin.page.clock.install()
+    admin.open("Operations")
+    admin.sees(HOSTILE, "[aria-label='Dead letters']")
+    admin.sees("Dead letters", ".findings")
+    with admin.page.expect_request("**/api/operations") as refresh:
+        admin.page.clock.fast_forward(6000)
+    assert "x-background" in refresh.value.headers
+    admin.page.get_by_role("row").filter(has_text="add a slide").get_by_role("button").click()
+    admin.fill()
+    admin.sees("The job is cancelled.")
+    assert job.id not in [one.id for one in lab.jobs(unfinished=True)]
+    admin.press("Retry")
+    admin.sees("queued again")
+    assert lab.wait(letter.job).state == "done"
+    admin.press("Erase a case")
+    admin.fill(accession="H27-900", again="H27-900")
+    admin.sees("The case is erased")
+    assert "H27-900" not in [case.accession for case in lab.cases()]

@@ -10,20 +10,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from parfocal.client import Lab
-from parfocal.contracts.access import Account, Action, Role
+from parfocal.contracts.access import STAFF, Account, Action, Role, is_staff
 from parfocal.contracts.slides import Slide
 from parfocal_workstation.activities import Activity
 
 if TYPE_CHECKING:
     from parfocal_workstation.app import Station
 
-STAFF: tuple[Role, ...] = ("technologist", "pathologist")
 LINK_PREFIX = "/api/link/"
 SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
-
-
-def is_staff(account: Account) -> bool:
-    return not set(STAFF).isdisjoint(account.roles)
 
 
 def may_see(account: Account, case: str | None, slide_id: str | None) -> bool:
@@ -99,5 +94,6 @@ def _visit(*roles: Role) -> Callable[[HTTPConnection], Any]:
 
 Anyone = Annotated[Visit, Depends(_visit())]
 Staff = Annotated[Visit, Depends(_visit(*STAFF))]
+StaffOrAdministrator = Annotated[Visit, Depends(_visit(*STAFF, "administrator"))]
 Pathologist = Annotated[Visit, Depends(_visit("pathologist"))]
 Administrator = Annotated[Visit, Depends(_visit("administrator"))]

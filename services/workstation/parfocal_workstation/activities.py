@@ -11,7 +11,7 @@ from fastapi import HTTPException
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from parfocal.bus.worker import public_error
+from parfocal.bus.answerer import public_error
 from parfocal.client import Lab
 from parfocal.contracts.base import Model, new_id
 from parfocal.contracts.jobs import Progress
@@ -21,6 +21,7 @@ ANSWER_WITHIN_S = 0.25  # a quick one is over by its first reply
 KEPT_S = 600
 MAX_AT_ONCE = 8  # for each user
 PERSON_WAIT_S = 600
+ERASED = "It has ended, but its outcome is no longer kept, since a case was erased."
 
 
 class Activity(Model):
@@ -99,6 +100,11 @@ class Activities:
             if running.activity.prompt:
                 running.cancelled = True
                 running.answered.set()
+
+    def forget_results(self) -> None:
+        for running in list(self._all.values()):
+            if running.activity.state != "running":
+                running.update(title="", progress=None, result=None, state="failed", error=ERASED)
 
     def _run(self, running: Running, work: Callable[[Lab], object]) -> None:
         def progress(progress: Progress) -> None:

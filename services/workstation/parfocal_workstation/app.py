@@ -16,10 +16,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from parfocal.client import Lab
-from parfocal.errors import BadInput, Conflict, NotFound, ParfocalError, Unknown
+from parfocal.errors import BadInput, Conflict, Forbidden, NotFound, ParfocalError, Unknown
 from parfocal_workstation.activities import Activities
-from parfocal_workstation.guard import Guard, Origins
+from parfocal_workstation.guard import CALLBACK_PATH, Guard, Origins
 from parfocal_workstation.images import Images
+from parfocal_workstation.lists import Lists
+from parfocal_workstation.metering import Metering
+from parfocal_workstation.provider import Provider
 from parfocal_workstation.room import Room
 from parfocal_workstation.routes import (
     accounts,
@@ -28,9 +31,11 @@ from parfocal_workstation.routes import (
     cases,
     cells,
     libraries,
+    link,
     live,
     marks,
     microscope,
+    operations,
     review,
     slides,
     voice,
@@ -38,7 +43,14 @@ from parfocal_workstation.routes import (
 from parfocal_workstation.sessions import Sessions
 
 STATIC = Path(__file__).with_name("static")
-STATUSES = ((Unknown, 404), (Conflict, 409), (BadInput, 400), (NotFound, 422), (ParfocalError, 503))
+STATUSES = (
+    (Unknown, 404),
+    (Conflict, 409),
+    (Forbidden, 403),
+    (BadInput, 400),
+    (NotFound, 422),
+    (ParfocalError, 503),
+)
 ROUTES = (
     auth,
     accounts,
@@ -52,6 +64,8 @@ ROUTES = (
     live,
     review,
     voice,
+    operations,
+    link,
 )
 
 
@@ -61,14 +75,28 @@ class Station:
     sessions: Sessions
     activities: Activities
     images: Images
+    lists: Lists
     room: Room
+    origins: Origins
+    provider: Provider | None
     recently_seen: dict[tuple[str, str], float] = field(default_factory=dict)
     recording_looks: threading.Lock = field(default_factory=threading.Lock)
 
+    def forget_clinical_data(self) -> None:
+        """After an erasure. None of these knows which case each of its copies is of."""
+        self.images.forget()
+        self.lists.forget()
+        self.activities.forget_results()
+        self.room.tracker.forget()
 
-def create_app(lab: Lab, sessions: Sessions, origins: Origins) -> FastAPI:
+
+def create_app(
+    lab: Lab, sessions: Sessions, origins: Origins, provider: Provider | None = None
+) -> FastAPI:
     app = describe_app()
-    app.state.station = Station(lab, sessions, Activities(lab), Images(lab), Room(lab))
+    app.state.station = Station(
+        lab, sessions, Activities(lab), Images(lab), Lists(lab), Room(lab), origins, provider
+    )
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(Guard, sessions=sessions, origins=origins)
     app.add_middleware(
@@ -79,6 +107,7 @@ def create_app(lab: Lab, sessions: Sessions, origins: Origins) -> FastAPI:
         same_site="strict",
         https_only=origins.public_url is not None,
     )
+    app.add_middleware(Metering, meter=lab.meter)
     return app
 
 
@@ -87,7 +116,7 @@ def describe_app() -> FastAPI:
     app = FastAPI(
         title="Parfocal",
         version=version("parfocal"),
-        description="Sign in at /auth/sign-in; its cookie opens the rest.",
+        description="Sign in at /auth/sign-in; its cookie opens the rest, as does a bearer token.",
         docs_url=None,  # these pages would load scripts from the internet
         redoc_url=None,
         lifespan=_lifespan,
@@ -100,6 +129,7 @@ def describe_app() -> FastAPI:
     def health() -> dict[str, str]:
         return {"status": "ready"}
 
+    @app.get(CALLBACK_PATH, include_in_schema=False)
     @app.get("/", include_in_schema=False)
     def page() -> FileResponse:
         return FileResponse(STATIC / "index.html")

@@ -3,6 +3,7 @@
 No stored file is sent as an image unchanged, so a slide's label or a photo's metadata never is.
 """
 
+from contextlib import suppress
 from typing import Annotated
 
 import cv2
@@ -27,10 +28,13 @@ class Images:
         self._decoded: ByteCache[np.ndarray] = ByteCache(CACHE_BYTES)
 
     def pixels(self, file: str) -> np.ndarray:
-        try:
-            return self._decoded.get(file, lambda: read_picture(self._lab.file(file)))
-        except ParfocalError:  # whose words name a path on the server
-            raise Unknown("there is no such image; open it again") from None
+        with suppress(ParfocalError):  # whose words name a path on the server
+            if (path := self._lab.file(file)).exists():  # another process may have erased it
+                return self._decoded.get(file, lambda: read_picture(path))
+        raise Unknown("there is no such image; open it again")
+
+    def forget(self) -> None:
+        self._decoded.clear()
 
 
 def around(image: np.ndarray, box: Box, side: int | None) -> np.ndarray:

@@ -13,6 +13,7 @@ from parfocal.errors import BadInput, Unavailable
 from parfocal.voice import hearing
 from parfocal_workstation.app import create_app
 from parfocal_workstation.guard import Origins
+from parfocal_workstation.provider import provider_from_environment
 from parfocal_workstation.sessions import Sessions
 
 PING_S = 5  # a vanished browser gives up the microscope within twice this
@@ -31,6 +32,7 @@ def run(
 ) -> None:
     """Serve until stopped. The printed link signs `guest` in, or makes the first account."""
     _refuse_open_http(host, public_url)
+    provider = provider_from_environment(lab.settings.ca_file)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
@@ -50,8 +52,9 @@ def run(
         else:
             say(f"The workstation is at {(link := url)}")
         config = uvicorn.Config(
-            create_app(lab, sessions, Origins(public_url)),
-            log_level="warning",
+            create_app(lab, sessions, Origins(public_url), provider),
+            log_config=None,  # the root logger's handlers serve it too
+            log_level="warning",  # below this it names each socket's address
             access_log=False,  # addresses hold accession numbers
             ws_ping_interval=PING_S,
             ws_ping_timeout=PING_S,

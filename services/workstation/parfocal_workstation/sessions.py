@@ -82,6 +82,10 @@ class Sessions:
             session.active = self._clock()
         return session.credentials.account
 
+    def has_password(self, key: str | None) -> bool:
+        session = self._open.get(key or "")
+        return bool(session and session.credentials.password_hash)
+
     def verify(self, name: str, password: str, address: str) -> Credentials | None:
         """Each wrong guess past the free ones doubles the wait, for the name and the address."""
         guessers = (("user", folded(name)), ("address", address))

@@ -1,25 +1,40 @@
 /** The worklist. A barcode scanner types an accession number and Enter, as a person would. */
 
-import { useEffect, useRef, useState } from "preact/hooks";
-import { type Api, api, imageUrl, isStaff, take } from "./api";
+import { useEffect, useRef } from "preact/hooks";
+import { type Api, api, imageUrl, isStaff, take, takeIfThere } from "./api";
 import { openSaved } from "./cells/state";
 import { counted, when } from "./format";
 import { StateTag } from "./review/Review";
+import { share } from "./sharing";
 import { ask } from "./shell/dialogs";
-import { attempt, tell } from "./shell/notices";
+import { attempt } from "./shell/notices";
 import { currentCase, link } from "./shell/route";
-import { Button, CaseTag, chooseFile, Empty, Pending, Section, useLoad } from "./shell/widgets";
+import {
+  Button,
+  CaseTag,
+  chooseFile,
+  Empty,
+  Pending,
+  Section,
+  useLoad,
+  useSearch,
+} from "./shell/widgets";
 import { addSlide, thumbnailUrl } from "./slides/adding";
 
-const worklist = (search: string) => take(api.GET("/api/cases", { params: { query: { search } } }));
-
 export function Cases() {
-  const [search, setSearch] = useState("");
-  const list = useLoad(() => worklist(search), search, true);
+  const list = useSearch((query) => take(api.GET("/api/cases", { params: { query } })));
+  const { text: search, setText: setSearch } = list;
   const input = useRef<HTMLInputElement>(null);
   const rows = list.data?.rows ?? [];
   const chosen = rows.find((row) => row.case.accession === currentCase.value);
   useEffect(() => input.current?.focus(), []);
+  // A case that was opened elsewhere a moment ago is not in the server's recent copy.
+  const sought = useRef<string | null>(null);
+  useEffect(() => {
+    if (list.stale || !sought.current) return;
+    sought.current = null;
+    if (!chosen) list.reload();
+  });
 
   const openNew = (accession: string) =>
     ask({
@@ -44,9 +59,12 @@ export function Cases() {
     event.preventDefault();
     const typed = input.current?.value.trim() ?? "";
     input.current?.select();
-    const first = typed && (await worklist(typed)).rows[0]?.case.accession;
-    currentCase.value = first && first.toLowerCase() === typed.toLowerCase() ? first : null;
-    if (typed && !currentCase.value && isStaff()) openNew(typed);
+    currentCase.value = null;
+    if (!typed) return;
+    const params = { query: { accession: typed } };
+    const found = await takeIfThere(api.GET("/api/cases/one", { params }));
+    currentCase.value = sought.current = found?.accession ?? null;
+    if (!found && isStaff()) openNew(typed);
   });
 
   return (
@@ -67,7 +85,7 @@ export function Cases() {
         {!list.data ? (
           <Pending of={list} />
         ) : rows.length ? (
-          <div class="scroll">
+          <div class={list.stale ? "scroll stale" : "scroll"}>
             <table class="list">
               <thead>
                 <tr>
@@ -104,6 +122,8 @@ export function Cases() {
               </p>
             )}
           </div>
+        ) : list.stale ? (
+          <Pending of={list} />
         ) : (
           <Empty title={search ? "No case matches" : "No cases yet"}>
             <p>
@@ -144,7 +164,7 @@ function Guide() {
   );
 }
 
-function Work({ work, reload }: { work: Api["Work"]; reload: () => void }) {
+function Work({ work, reload }: { work: Api["CaseWork"]; reload: () => void }) {
   const accession = work.case.accession;
   const saved = useLoad(
     async () =>
@@ -168,7 +188,15 @@ function Work({ work, reload }: { work: Api["Work"]; reload: () => void }) {
         <span class="grow" />
         {isStaff() && <Button onClick={correct}>Edit</Button>}
         {isStaff() && (
-          <Button onClick={() => share(`case ${accession}`, { case: accession })}>Share</Button>
+          <Button
+            onClick={() =>
+              share(`case ${accession}`, { case: accession }, (user) =>
+                user.shared_cases.includes(accession),
+              )
+            }
+          >
+            Share
+          </Button>
         )}
       </div>
       <Section title="Slides" extra={isStaff() && <Button onClick={upload}>Add a slide</Button>}>
@@ -214,46 +242,4 @@ function Work({ work, reload }: { work: Api["Work"]; reload: () => void }) {
       )}
     </>
   );
-}
-
-export async function share(
-  what: string,
-  target: { case: string } | { slide_id: string },
-): Promise<void> {
-  const clinical = ({ roles }: Api["Account"]) =>
-    roles.includes("technologist") || roles.includes("pathologist");
-  const viewers = (await take(api.GET("/api/users"))).filter(
-    (user) => !clinical(user) && !user.disabled,
-  );
-  if (!viewers.length)
-    return tell(
-      "There are no viewers to share with. Technologists and pathologists see everything.",
-    );
-  const sees = (user: Api["Account"]) =>
-    "case" in target
-      ? user.shared_cases.includes(target.case)
-      : user.shared_slides.includes(target.slide_id);
-  const names = viewers.map((user) => user.name);
-  ask({
-    title: `Share ${what}`,
-    action: "Save",
-    fields: {
-      users: {
-        label: "Viewers who may see it",
-        kind: "checks",
-        options: names,
-        value: viewers
-          .filter(sees)
-          .map((user) => user.name)
-          .join("\n"),
-      },
-    },
-    submit: async ({ users }) => {
-      for (const user of viewers) {
-        const shared = users.split("\n").includes(user.name);
-        if (shared !== sees(user))
-          await take(api.POST("/api/shares", { body: { user: user.name, shared, ...target } }));
-      }
-    },
-  });
 }

@@ -1,9 +1,10 @@
 /** Accounts and the audit trail, for administrators. */
 
 import { useState } from "preact/hooks";
-import { type Api, api, take } from "./api";
+import { type Api, api, me, take } from "./api";
 import { when } from "./format";
-import { ask, type Field } from "./shell/dialogs";
+import { ask, closeDialog, type Field, showDialog } from "./shell/dialogs";
+import { tell } from "./shell/notices";
 import { Button, Empty, Pending, Section, useLoad } from "./shell/widgets";
 
 type Roles = Api["Account"]["roles"];
@@ -11,7 +12,7 @@ type Roles = Api["Account"]["roles"];
 const rolesField = (roles: Roles): Field => ({
   label: "Roles",
   kind: "checks",
-  options: ["viewer", "technologist", "pathologist", "administrator"],
+  options: ["viewer", "technologist", "pathologist", "administrator", "microscope"],
   value: roles.join("\n"),
 });
 const rolesOf = (text: string) => text.split("\n").filter(Boolean) as Roles;
@@ -23,16 +24,21 @@ export function Users() {
   const add = () =>
     ask({
       title: "Add a user",
+      note: me.value?.provider
+        ? "Without a password, they sign in through the hospital, which must know them by this name. A program or a microscope needs only a token."
+        : "A program or a microscope needs no password: give it a token afterwards.",
       action: "Add",
       fields: {
         name: { label: "Name" },
-        password: { label: "Password, of 12 characters or more", kind: "password" },
+        password: { label: "Password, of 12 characters or more", kind: "password", optional: true },
         roles: rolesField(["viewer"]),
       },
-      submit: ({ roles, ...rest }) =>
-        take(api.POST("/api/users", { body: { ...rest, roles: rolesOf(roles) } })).then(
-          users.reload,
-        ),
+      submit: ({ name, password, roles }) =>
+        take(
+          api.POST("/api/users", {
+            body: { name, password: password || null, roles: rolesOf(roles) },
+          }),
+        ).then(users.reload),
     });
   const edit = ({ name, roles }: Api["Account"]) =>
     ask({
@@ -52,13 +58,17 @@ export function Users() {
         <Section title="Users" extra={<Button onClick={add}>Add a user</Button>}>
           {!users.data && <Pending of={users} />}
           {users.data?.map((user) => (
-            <div class="row" key={user.name}>
+            <div class="row user" key={user.name}>
               <span class="grow">
                 {user.name}
                 <small>{user.disabled ? "disabled" : user.roles.join(", ")}</small>
+                {user.token_expires && <TokenLife expires={user.token_expires} />}
               </span>
               <Button kind="quiet" onClick={() => edit(user)}>
                 Edit
+              </Button>
+              <Button kind="quiet" onClick={() => showToken(user, users.reload)}>
+                Token
               </Button>
               <Button
                 kind="quiet"
@@ -71,6 +81,66 @@ export function Users() {
         </Section>
       </aside>
     </div>
+  );
+}
+
+function TokenLife({ expires }: { expires: string }) {
+  const day = new Date(expires).toLocaleDateString([], { dateStyle: "medium" });
+  const over = Date.parse(expires) < Date.now();
+  return (
+    <small class={over ? "warn" : undefined}>
+      token {over ? "expired" : "until"} {day}
+    </small>
+  );
+}
+
+function showToken({ name, roles, token_expires }: Api["Account"], changed: () => void): void {
+  const make = () =>
+    ask({
+      title: `A token for ${name}`,
+      note: `A program that holds it acts as ${name}: ${roles.join(", ")}.${token_expires ? " The present token stops working." : ""}`,
+      action: "Make the token",
+      fields: { days: { label: "Days until it expires", kind: "number", value: "365" } },
+      submit: async ({ days }) => {
+        const token = await take(api.POST("/api/tokens", { body: { name, days: Number(days) } }));
+        changed();
+        showDialog(`The token of ${name}`, <NewToken token={token} />);
+      },
+    });
+  const revoke = async () => {
+    await take(api.DELETE("/api/tokens", { params: { query: { name } } }));
+    closeDialog();
+    tell(`The token of ${name} is revoked.`);
+    changed();
+  };
+  if (!token_expires) {
+    make();
+    return;
+  }
+  showDialog(
+    `The token of ${name}`,
+    <>
+      <p class="muted">Its expiry is {when(token_expires)}. It cannot be shown again.</p>
+      <footer>
+        <Button onClick={revoke}>Revoke</Button>
+        <Button onClick={make}>Replace</Button>
+      </footer>
+    </>,
+  );
+}
+
+function NewToken({ token }: { token: string }) {
+  const copy = () => navigator.clipboard.writeText(token).then(() => tell("The token is copied."));
+  return (
+    <>
+      <p class="muted">Copy it now, and keep it as you would a password. It is shown only once.</p>
+      <code class="secret">{token}</code>
+      <footer>
+        <Button kind="primary" onClick={copy}>
+          Copy
+        </Button>
+      </footer>
+    </>
   );
 }
 

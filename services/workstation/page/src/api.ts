@@ -1,6 +1,6 @@
 /** The HTTP API, typed from its own OpenAPI description. */
 
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import createClient from "openapi-fetch";
 import type { components, paths } from "./schema";
 
@@ -9,7 +9,8 @@ export type Point = [number, number];
 export type Box = [number, number, number, number];
 
 export const api = createClient<paths>();
-export const account = signal<Api["Account"] | null>(null);
+export const me = signal<Api["Me"] | null>(null);
+export const account = computed(() => me.value?.account ?? null);
 /** For what the page asks by itself, which must not keep an idle user signed in. */
 export const BACKGROUND = { "x-background": "1" };
 export const RAW = {
@@ -41,6 +42,12 @@ export async function take<Data>(
   });
   if (!response.ok) throw refusal(response.status, error);
   return data as Data;
+}
+
+/** As `take`, but null where there is no such thing. */
+export async function takeIfThere<Data>(request: Parameters<typeof take<Data>>[0]) {
+  const reply = await request.catch(() => undefined);
+  return reply?.response.status === 404 ? null : take(request);
 }
 
 export function imageUrl(file: string, box?: readonly number[] | null, side?: number): string {

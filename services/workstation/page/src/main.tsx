@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { account, api, BACKGROUND, leave, take } from "./api";
+import { account, api, BACKGROUND, leave, me, take } from "./api";
 import { Shell } from "./shell/Shell";
 import { SignIn } from "./shell/SignIn";
 import "./style.css";
@@ -17,21 +17,26 @@ function watchIdleness(idleMs: number): void {
     if (Date.now() - touched > idleMs + CHECK_EVERY_MS) leave();
     const headers = touched > reported ? {} : BACKGROUND;
     reported = Date.now();
-    const me = await take(api.GET("/auth/me", { headers })).catch(() => undefined);
-    if (me && !me.account) leave();
+    const now = await take(api.GET("/auth/me", { headers })).catch(() => undefined);
+    if (now && !now.account) leave();
   }, CHECK_EVERY_MS);
 }
 
 async function start(): Promise<void> {
   let token = location.hash.match(/^#token=(.+)/)?.[1];
   let trouble: string | undefined;
-  if (token) history.replaceState(null, "", "/");
+  const fromProvider =
+    location.pathname === "/auth/callback" && new URLSearchParams(location.search);
+  if (token || fromProvider) history.replaceState(null, "", "/");
   try {
-    const me = await take(api.GET("/auth/me"));
-    watchIdleness(1000 * me.idle_s);
-    const invited =
-      token && !me.account && (await take(api.POST("/auth/invitation", { body: { token } })));
-    account.value = (invited || me).account;
+    me.value = await take(api.GET("/auth/me"));
+    watchIdleness(1000 * me.value.idle_s);
+    if (fromProvider) {
+      const querySerializer = () => fromProvider.toString();
+      me.value = await take(api.GET("/auth/provider/finish", { querySerializer }));
+    } else if (token && !account.value) {
+      me.value = await take(api.POST("/auth/invitation", { body: { token } }));
+    }
   } catch (error) {
     [token, trouble] = [undefined, (error as Error).message];
   }

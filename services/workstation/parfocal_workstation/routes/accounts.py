@@ -5,7 +5,7 @@ from pydantic import Field
 
 from parfocal.contracts.access import Account, AuditPage, Roles
 from parfocal.contracts.base import Id, Name
-from parfocal_workstation.access import Administrator, Anyone, Staff, named
+from parfocal_workstation.access import Administrator, Anyone, Staff, StaffOrAdministrator, named
 from parfocal_workstation.forms import Form
 
 router = APIRouter(prefix="/api")
@@ -13,7 +13,7 @@ router = APIRouter(prefix="/api")
 
 class NewAccount(Form):
     name: Name
-    password: str = Field(repr=False)
+    password: str | None = Field(None, repr=False)  # None for the provider, or for a token alone
     roles: Roles
 
 
@@ -29,17 +29,23 @@ class NewPassword(Form):
     new: str = Field(repr=False)
 
 
+class NewToken(Form):
+    name: Name
+    days: int = Field(365, ge=1, le=3650)
+
+
 class Sharing(Form):
     user: Name
     case: Name | None = None
     slide_id: Id | None = None
+    library: Name | None = None
     shared: bool
 
 
 @router.get("/users")
-def list_users(visit: Anyone) -> list[Account]:
-    visit.require(visit.is_staff or visit.has("administrator"), "Viewers cannot list users.")
-    hidden: dict[str, list] = {} if visit.is_staff else {"shared_cases": [], "shared_slides": []}
+def list_users(visit: StaffOrAdministrator) -> list[Account]:
+    shares = ("shared_cases", "shared_slides", "shared_libraries")
+    hidden: dict[str, list] = {} if visit.is_staff else {name: [] for name in shares}
     return [account.model_copy(update=hidden) for account in visit.lab.users()]
 
 
@@ -58,6 +64,19 @@ def change_user(visit: Administrator, change: AccountChange) -> None:
     visit.lab.change_user(**change.model_dump())
 
 
+@router.post("/tokens")
+def new_token(visit: Administrator, new: NewToken) -> str:
+    """It replaces the account's last one, and cannot be shown again."""
+    visit.record("changed", f"made a token for {new.name}, good for {new.days} days")
+    return visit.lab.new_token(new.name, days=new.days)
+
+
+@router.delete("/tokens")
+def revoke_token(visit: Administrator, name: Name) -> None:
+    visit.record("changed", f"revoked the token of {name}")
+    visit.lab.revoke_token(name)
+
+
 @router.post("/password")
 def change_own_password(visit: Anyone, request: Request, change: NewPassword) -> None:
     """It signs you out everywhere else."""
@@ -72,9 +91,11 @@ def change_own_password(visit: Anyone, request: Request, change: NewPassword) ->
 
 @router.post("/shares")
 def share(visit: Staff, sharing: Sharing) -> None:
-    if bool(sharing.case) == bool(sharing.slide_id):
-        raise HTTPException(400, "Name either a case or a slide.")
-    what = named(visit.slide(sharing.slide_id)) if sharing.slide_id else f"case {sharing.case}"
+    if sum(map(bool, (sharing.case, sharing.slide_id, sharing.library))) != 1:
+        raise HTTPException(400, "Name one case, slide or library.")
+    what = f"case {sharing.case}" if sharing.case else f"the library {sharing.library}"
+    if sharing.slide_id:
+        what = named(visit.slide(sharing.slide_id))
     visit.record(
         "changed", f"{'shared' if sharing.shared else 'unshared'} {what} with {sharing.user}"
     )

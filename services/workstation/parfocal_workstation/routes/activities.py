@@ -2,19 +2,19 @@
 
 from fastapi import APIRouter
 
-from parfocal_workstation.access import Staff
+from parfocal_workstation.access import Staff, StaffOrAdministrator
 from parfocal_workstation.activities import Activity
 
 router = APIRouter(prefix="/api/activities")
 
 
 @router.get("")
-def list_activities(visit: Staff) -> list[Activity]:
+def list_activities(visit: StaffOrAdministrator) -> list[Activity]:
     return visit.station.activities.of(visit.account.name)
 
 
 @router.get("/{activity_id}")
-def get_activity(visit: Staff, activity_id: str) -> Activity:
+def get_activity(visit: StaffOrAdministrator, activity_id: str) -> Activity:
     """Waits a moment for it to end."""
     return visit.station.activities.find(visit.account.name, activity_id).report()
 
@@ -27,5 +27,5 @@ def confirm(visit: Staff, activity_id: str) -> None:
 
 
 @router.post("/{activity_id}/cancel")
-def cancel(visit: Staff, activity_id: str) -> None:
+def cancel(visit: StaffOrAdministrator, activity_id: str) -> None:
     visit.station.activities.cancel(visit.station.activities.find(visit.account.name, activity_id))

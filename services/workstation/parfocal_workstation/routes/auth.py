@@ -4,10 +4,14 @@ import threading
 
 from fastapi import APIRouter, HTTPException, Request
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from parfocal.contracts.access import Account, Credentials, Role
 from parfocal.contracts.base import Name
+from parfocal.errors import BadInput
 from parfocal_workstation.forms import Form
+from parfocal_workstation.guard import CALLBACK_PATH
+from parfocal_workstation.provider import Identity, Provider
 from parfocal_workstation.sessions import IDLE_S
 
 router = APIRouter(prefix="/auth")
@@ -29,12 +33,18 @@ class FirstAccount(Invitation, SignIn):
 
 class Me(Form):
     account: Account | None
+    has_password: bool
+    provider: bool  # whether the hospital's own sign-in is set up
     idle_s: int = IDLE_S
+
+
+class Redirect(Form):
+    url: str
 
 
 @router.get("/me")
 def me(request: Request) -> Me:
-    return Me(account=request.state.account)
+    return _me(request, request.state.account)
 
 
 @router.post("/sign-in")
@@ -59,13 +69,29 @@ def sign_in(request: Request, form: SignIn) -> Me:
     return _begin(request, credentials)
 
 
+@router.post("/provider/begin")
+async def begin_at_provider(request: Request) -> Redirect:
+    site = request.app.state.station.origins.public_url or str(request.base_url)
+    return Redirect(url=await _provider(request).begin(request, site.rstrip("/") + CALLBACK_PATH))
+
+
+@router.get("/provider/finish")
+async def finish_at_provider(request: Request) -> Me:
+    """The page passes on the query that the provider sent the browser back with.
+
+    That visit came from another site, so it had no cookie. This one is the page's own.
+    """
+    identity = await _provider(request).finish(request)
+    return await run_in_threadpool(_admit, request, identity)
+
+
 @router.post("/invitation")
 def open_invitation(request: Request, invitation: Invitation) -> Me:
     """Signs the demonstration's guest in. Otherwise it answers with no account: make the first."""
     station = request.app.state.station
     guest = station.sessions.guest
     station.sessions.check_token(invitation.token, spend=guest is not None)
-    return _begin(request, station.lab.credentials(guest)) if guest else Me(account=None)
+    return _begin(request, station.lab.credentials(guest)) if guest else _me(request, None)
 
 
 @router.post("/first-account")
@@ -87,7 +113,7 @@ def make_first_account(request: Request, form: FirstAccount) -> Me:
 @router.post("/sign-out")
 def sign_out(request: Request) -> Me:
     request.app.state.station.sessions.end(request.session.pop("key", None))
-    return Me(account=None)
+    return _me(request, None)
 
 
 def _begin(request: Request, credentials: Credentials) -> Me:
@@ -97,4 +123,35 @@ def _begin(request: Request, credentials: Credentials) -> Me:
     )
     station.sessions.end(request.session.get("key"))
     request.session["key"] = station.sessions.begin(credentials)
-    return Me(account=account)
+    return _me(request, account)
+
+
+def _me(request: Request, account: Account | None) -> Me:
+    station = request.app.state.station
+    has_password = station.sessions.has_password(request.session.get("key"))
+    return Me(account=account, has_password=has_password, provider=station.provider is not None)
+
+
+def _provider(request: Request) -> Provider:
+    if (provider := request.app.state.station.provider) is None:
+        raise HTTPException(404, "This workstation has no sign-in provider.")
+    return provider
+
+
+def _admit(request: Request, identity: Identity) -> Me:
+    lab = request.app.state.station.lab
+    try:
+        if "microscope" in lab.credentials(identity.name).account.roles:
+            raise BadInput("it is a microscope's account")
+        credentials = lab.sign_in_through_provider(identity.name, identity.subject)
+    except BadInput as error:
+        name = identity.name[:200]
+        lab.acting_as("a stranger").audit(
+            "was refused", f"signing in through the provider as {name!r}: {error}"
+        )
+        raise HTTPException(
+            403,
+            f"The hospital knows you as {name}, but no account here is open to you under that "
+            "name. Ask a Parfocal administrator; the audit trail has the reason.",
+        ) from None
+    return _begin(request, credentials)

@@ -16,14 +16,14 @@ router = APIRouter(prefix="/api/cases")
 SHOWN = 200
 
 
-class Work(Form):
+class CaseWork(Form):
     case: Case
     slides: list[Slide]
     screens: list[ScreenSummary]
 
 
 class Worklist(Form):
-    rows: list[Work]  # the newest first
+    rows: list[CaseWork]  # the newest first
     total: int
 
 
@@ -33,23 +33,25 @@ class NewCase(Form):
 
 
 @router.get("")
-def worklist(visit: Anyone, search: str = "") -> Worklist:
+def worklist(visit: Anyone, search: str = "", recent: bool = False) -> Worklist:
+    """With `recent`, it may lack the last 30 seconds' changes."""
+    visit.saw("the worklist")
+    lists, wanted, recent = visit.station.lists, folded(search), recent and visit.is_staff
     slides, screens = defaultdict(list), defaultdict(list)
-    for slide in visit.lab.slides():
+    for slide in lists.slides.get(recent=recent):
         slides[slide.case].append(slide)
-    for screen in visit.lab.screens():
+    for screen in lists.screens.get(recent=recent):
         screens[screen.case].append(screen)
 
     def fits(case: Case) -> bool:
         words = (case.accession, case.patient or "", *(one.name for one in slides[case.accession]))
-        return visit.may_see(case.accession) and any(folded(search) in folded(w) for w in words)
+        return wanted in "\n".join(words).casefold() and visit.may_see(case.accession)
 
     cases = sorted(
-        filter(fits, visit.lab.cases()), key=lambda c: folded(c.accession) != folded(search)
+        filter(fits, lists.cases.get(recent=recent)), key=lambda c: c.accession.casefold() != wanted
     )
-    visit.saw("the worklist")
     rows = [
-        Work(case=c, slides=slides[c.accession], screens=screens[c.accession])
+        CaseWork(case=c, slides=slides[c.accession], screens=screens[c.accession])
         for c in cases[:SHOWN]
     ]
     return Worklist(rows=rows, total=len(cases))
@@ -63,10 +65,8 @@ def add_case(visit: Staff, new: NewCase) -> Case:
 
 @router.patch("")
 def correct_patient(visit: Staff, new: NewCase) -> Case:
-    old = visit.lab.case(new.accession)
-    visit.record(
-        "changed", f"the patient of case {old.accession} from {old.patient} to {new.patient}"
-    )
+    # Without the identifiers, since the trail outlives the case's erasure.
+    visit.record("changed", f"the patient of case {visit.lab.case(new.accession).accession}")
     return visit.lab.add_case(new.accession, patient=new.patient, replace=True)
 
 

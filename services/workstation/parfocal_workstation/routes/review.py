@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from parfocal.client import Lab
-from parfocal.contracts.base import Id, Name, Point, Text
+from parfocal.contracts.base import Id, Name, Point, Text, folded
 from parfocal.contracts.screens import ReportFormat, Role, Screen, ScreenSummary
 from parfocal.errors import Unknown
 from parfocal_workstation.access import Anyone, Pathologist, Staff, Visit, named, of_case
@@ -14,11 +14,17 @@ from parfocal_workstation.images import FileId, JpegResponse
 from parfocal_workstation.routes.microscope import drive
 
 router = APIRouter(prefix="/api/screens")
+SHOWN = 200
 EXPORTS = {
     "html": ("text/html; charset=utf-8", "inline", "html"),
     "csv": ("text/csv; charset=utf-8", "attachment", "csv"),
     "fhir": ("application/fhir+json", "attachment", "json"),
 }
+
+
+class Screens(Form):
+    screens: list[ScreenSummary]  # the unsigned first, then the newest
+    total: int
 
 
 class Screening(Form):
@@ -50,9 +56,17 @@ class Signature(Form):
 
 
 @router.get("")
-def list_screens(visit: Anyone) -> list[ScreenSummary]:
+def list_screens(visit: Anyone, search: str = "", recent: bool = False) -> Screens:
+    """With `recent`, it may lack the last 30 seconds' changes."""
     visit.saw("the list of screened smears")
-    return [screen for screen in visit.lab.screens() if visit.may_see(screen.case)]
+    wanted = folded(search)
+    found = [
+        screen
+        for screen in visit.station.lists.screens.get(recent=recent and visit.is_staff)
+        if wanted in f"{screen.slide} {screen.case or ''}".casefold() and visit.may_see(screen.case)
+    ]
+    found.sort(key=lambda screen: screen.state == "signed")
+    return Screens(screens=found[:SHOWN], total=len(found))
 
 
 @router.post("")

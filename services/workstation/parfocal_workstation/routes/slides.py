@@ -10,7 +10,7 @@ from fastapi import Path as InPath
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.client import Lab
-from parfocal.contracts.base import Name, PixelSize
+from parfocal.contracts.base import Name, PixelSize, folded
 from parfocal.contracts.cells import Attachment
 from parfocal.contracts.slides import Slide, Survey
 from parfocal.errors import BadInput, Unavailable, Unknown, file_errors
@@ -22,7 +22,13 @@ from parfocal_workstation.images import JpegResponse
 
 router = APIRouter(prefix="/api/slides")
 TILE_SIDE = 512
+SHOWN = 120
 TileNumber = Annotated[int, InPath(ge=0)]
+
+
+class Shelf(Form):
+    slides: list[Slide]  # by name
+    total: int
 
 
 class SlideChange(Form):
@@ -36,9 +42,25 @@ class Photo(Form):
 
 
 @router.get("")
-def list_slides(visit: Anyone) -> list[Slide]:
+def list_slides(visit: Anyone, search: str = "", recent: bool = False) -> Shelf:
+    """With `recent`, it may lack the last 30 seconds' changes."""
     visit.saw("the list of slides")
-    return [slide for slide in visit.lab.slides() if visit.may_see(slide.case, slide.id)]
+    wanted = folded(search)
+    found = [
+        slide
+        for slide in visit.station.lists.slides.get(recent=recent and visit.is_staff)
+        if wanted in f"{slide.name} {slide.case or ''}".casefold()
+        and visit.may_see(slide.case, slide.id)
+    ]
+    found.sort(key=lambda slide: slide.name.casefold() != wanted)
+    return Shelf(slides=found[:SHOWN], total=len(found))
+
+
+@router.get("/{slide_id}")
+def get_slide(visit: Anyone, slide_id: str) -> Slide:
+    slide = visit.slide(slide_id)
+    visit.saw(named(slide))
+    return slide
 
 
 @router.post("")

@@ -3,6 +3,7 @@
 import { useState } from "preact/hooks";
 import { type Api, api, imageUrl, take } from "../api";
 import { counted, percent } from "../format";
+import { share } from "../sharing";
 import { ask, showDialog } from "../shell/dialogs";
 import { finish, tell } from "../shell/notices";
 import { link } from "../shell/route";
@@ -35,6 +36,13 @@ export function Libraries() {
       <Evaluation of={await finish(started)} changed={libraries.reload} />,
     );
   };
+  const shareIt = () =>
+    share(
+      `the library ${library.name}`,
+      { library: library.name },
+      (user) => user.shared_libraries.includes(library.id),
+      "They can then search it from afar, with a token, and see the cells that match.",
+    );
   return (
     <div class="split">
       <Gallery
@@ -45,7 +53,15 @@ export function Libraries() {
         changed={libraries.reload}
       />
       <aside>
-        <Section title="Library" extra={<Button onClick={evaluate}>Evaluate</Button>}>
+        <Section
+          title="Library"
+          extra={
+            <span class="line">
+              <Button onClick={shareIt}>Share</Button>
+              <Button onClick={evaluate}>Evaluate</Button>
+            </span>
+          }
+        >
           <select
             aria-label="Library"
             value={library.name}

@@ -4,7 +4,8 @@ import { useMemo } from "preact/hooks";
 import { type Api, api, take } from "../api";
 import { colourOf } from "../format";
 import { ask } from "../shell/dialogs";
-import { Empty, Pending, useLoad } from "../shell/widgets";
+import { Empty, Pending } from "../shell/widgets";
+import { useSlide } from "../slides/adding";
 import type { Shape } from "../slides/overlay";
 import { type Drawn, Viewer } from "../slides/Viewer";
 import type { Change } from "./Smear";
@@ -18,8 +19,7 @@ export function Missed({
   classes: string[];
   change: Change;
 }) {
-  const slides = useLoad(() => take(api.GET("/api/slides")), "");
-  const slide = slides.data?.find(({ id }) => id === screen.slide_id);
+  const slide = useSlide(screen.slide_id);
   const shapes = useMemo(
     () =>
       screen.cells.map(
@@ -42,9 +42,9 @@ export function Missed({
           take(api.POST("/api/screens/{screen_id}/cells", { params, body: { point, label } })),
         ),
     });
-  if (!slides.data) return <Pending of={slides} />;
-  return slide ? (
-    <Viewer slide={slide} shapes={shapes} tool="point" onDraw={add} />
+  if (slide.data === undefined) return <Pending of={slide} />;
+  return slide.data ? (
+    <Viewer slide={slide.data} shapes={shapes} tool="point" onDraw={add} />
   ) : (
     <Empty title="The slide has been removed" />
   );

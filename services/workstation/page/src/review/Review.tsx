@@ -6,7 +6,7 @@ import { mayDrive } from "../microscope/actions";
 import { ask } from "../shell/dialogs";
 import { complain, finish, tell } from "../shell/notices";
 import { go, link, route } from "../shell/route";
-import { Button, Empty, Pending, useLoad } from "../shell/widgets";
+import { Button, Empty, Pending, SearchBox, useSearch } from "../shell/widgets";
 import { Smear } from "./Smear";
 
 export function Review() {
@@ -19,8 +19,9 @@ export function StateTag({ screen }: { screen: Api["ScreenSummary"] }) {
 }
 
 export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
-  const [slides, libraries] = await Promise.all([
-    chosen ? [chosen] : take(api.GET("/api/slides")),
+  const shelf = (search = "") => take(api.GET("/api/slides", { params: { query: { search } } }));
+  const [{ slides, total }, libraries] = await Promise.all([
+    chosen ? { slides: [chosen], total: 1 } : shelf(),
     take(api.GET("/api/libraries")),
   ]);
   if (!slides.length || !libraries.length)
@@ -30,13 +31,19 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
     title: "Screen a smear",
     action: "Screen",
     fields: {
-      slide: { label: "Slide", kind: "choice", options: slides.map(({ name }) => name) },
+      slide: {
+        label: "Slide",
+        kind: total > slides.length ? "text" : "choice",
+        options: slides.map(({ name }) => name),
+      },
       library: { label: "Library", kind: "choice", options: libraries.map(({ name }) => name) },
       count: { label: "White cells to count", kind: "number", value: "100" },
       source: { label: "Look through", kind: "choice", options: sources },
     },
     submit: async ({ slide, library, count, source }) => {
-      const slide_id = slides.find(({ name }) => name === slide)?.id ?? "";
+      const named = ({ name }: Api["Slide"]) => name.toLowerCase() === slide.trim().toLowerCase();
+      const slide_id = (slides.find(named) ?? (await shelf(slide)).slides.find(named))?.id;
+      if (!slide_id) throw new Error(`There is no slide named ${slide}.`);
       const body = { slide_id, library, count: Number(count), live: source !== sources[0] };
       const started = await take(api.POST("/api/screens", { body }));
       const from = route.value;
@@ -49,14 +56,15 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
 }
 
 function Screens() {
-  const screens = useLoad(() => take(api.GET("/api/screens")), "");
+  const list = useSearch((query) => take(api.GET("/api/screens", { params: { query } })));
   const start = isStaff() && (
     <Button kind="primary" onClick={startScreen}>
       Screen a smear
     </Button>
   );
-  if (!screens.data) return <Pending of={screens} />;
-  if (!screens.data.length) {
+  if (!list.data) return <Pending of={list} />;
+  const { screens, total } = list.data;
+  if (!total && !list.text && !list.stale) {
     return (
       <Empty title="Nothing to review">
         <p>
@@ -71,10 +79,11 @@ function Screens() {
   return (
     <div class="stage">
       <div class="toolbar">
-        <h2 class="grow">Screened smears</h2>
+        <h2>Screened smears</h2>
+        <SearchBox of={list} label="Search smears" />
         {start}
       </div>
-      <div class="scroll">
+      <div class={list.stale ? "scroll stale" : "scroll"}>
         <table class="list">
           <thead>
             <tr>
@@ -86,7 +95,7 @@ function Screens() {
             </tr>
           </thead>
           <tbody>
-            {screens.data.map((screen) => (
+            {screens.map((screen) => (
               <tr key={screen.id} onClick={() => go("review", screen.id)}>
                 <td>
                   <a href={link("review", screen.id)}>{screen.slide}</a>
@@ -105,6 +114,12 @@ function Screens() {
             ))}
           </tbody>
         </table>
+        {!total && <p class="muted pad">No smear matches.</p>}
+        {total > screens.length && (
+          <p class="muted pad">
+            {counted(total - screens.length, "older smear")}; search to find them.
+          </p>
+        )}
       </div>
     </div>
   );

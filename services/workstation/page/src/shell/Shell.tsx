@@ -2,12 +2,13 @@
 
 import type { ComponentType } from "preact";
 import { useEffect } from "preact/hooks";
-import { account, api, has, isStaff, leave, take } from "../api";
+import { account, api, has, isStaff, leave, me, take } from "../api";
 import { Cases } from "../Cases";
 import { Cells } from "../cells/Cells";
 import { Libraries } from "../cells/Libraries";
 import { connect, scene } from "../microscope/live";
 import { Microscope } from "../microscope/Microscope";
+import { Operations } from "../Operations";
 import { Review } from "../review/Review";
 import { Slides } from "../slides/Slides";
 import { Users } from "../Users";
@@ -26,6 +27,7 @@ const VIEWS: [View, string, ComponentType, () => boolean][] = [
   ["review", "Review", Review, () => true],
   ["libraries", "Libraries", Libraries, isStaff],
   ["users", "Users", Users, () => has("administrator")],
+  ["operations", "Operations", Operations, () => has("administrator")],
 ];
 
 export function Shell() {
@@ -37,7 +39,7 @@ export function Shell() {
   useEffect(() => {
     connect();
     listenForKeys().catch(complain);
-    if (isStaff()) resumeActivities().catch(complain);
+    if (isStaff() || has("administrator")) resumeActivities().catch(complain);
     addEventListener("keydown", (event) => {
       const view = event.altKey && views[Number(event.code.replace("Digit", "")) - 1];
       if (view) go(view[0]);
@@ -217,7 +219,7 @@ function showAccount() {
     <>
       <p class="muted">Signed in as {account.value?.roles.join(" and ")}.</p>
       <footer>
-        <Button onClick={changePassword}>Change password</Button>
+        {me.value?.has_password && <Button onClick={changePassword}>Change password</Button>}
         <Button kind="primary" onClick={() => take(api.POST("/auth/sign-out")).then(leave)}>
           Sign out
         </Button>

@@ -1,4 +1,6 @@
-import { account, api, take } from "../api";
+import { useState } from "preact/hooks";
+import { api, me, take } from "../api";
+import { sentence } from "../format";
 import { Form } from "./dialogs";
 
 export function SignIn({ token, trouble }: { token?: string; trouble?: string }) {
@@ -13,15 +15,39 @@ export function SignIn({ token, trouble }: { token?: string; trouble?: string })
 }
 
 function Credentials({ note }: { note?: string }) {
+  const [state, setState] = useState<{ busy?: boolean; error?: string }>({ error: note });
+  const toProvider = async () => {
+    setState({ busy: true });
+    try {
+      location.assign((await take(api.POST("/auth/provider/begin"))).url);
+      setState({});
+    } catch (error) {
+      setState({ error: (error as Error).message });
+    }
+  };
+  const { provider } = me.value ?? {};
   return (
-    <Form
-      note={note}
-      action="Sign in"
-      fields={{ name: { label: "Name" }, password: { label: "Password", kind: "password" } }}
-      submit={async (body) => {
-        account.value = (await take(api.POST("/auth/sign-in", { body }))).account;
-      }}
-    />
+    <>
+      {state.error && (
+        <p class="error" role="alert">
+          {sentence(state.error)}
+        </p>
+      )}
+      {provider && (
+        <button type="button" class="primary" disabled={state.busy} onClick={toProvider}>
+          Sign in with your hospital account
+        </button>
+      )}
+      <Form
+        note={provider ? "Or with an account that has a password here:" : undefined}
+        action="Sign in"
+        plain={provider}
+        fields={{ name: { label: "Name" }, password: { label: "Password", kind: "password" } }}
+        submit={async (body) => {
+          me.value = await take(api.POST("/auth/sign-in", { body }));
+        }}
+      />
+    </>
   );
 }
 
@@ -42,7 +68,7 @@ function FirstAccount({ token }: { token: string }) {
       }}
       submit={async ({ roles, ...rest }) => {
         const body = { ...rest, token, roles: roles.split("\n").filter(Boolean) as "viewer"[] };
-        account.value = (await take(api.POST("/auth/first-account", { body }))).account;
+        me.value = await take(api.POST("/auth/first-account", { body }));
       }}
     />
   );

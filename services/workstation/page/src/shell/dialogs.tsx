@@ -17,6 +17,8 @@ interface Question<Name extends string> {
   title: string;
   note?: string;
   action: string;
+  /** It cannot be undone. */
+  grave?: boolean;
   fields: Record<Name, Field>;
   /** The form stays open, with what was typed, until this succeeds. */
   submit: (values: Record<Name, string>) => unknown;
@@ -44,7 +46,11 @@ export function ask<Name extends string>(question: Question<Name>): void {
 }
 
 export function Form<Name extends string>(
-  props: Omit<Question<Name>, "title"> & { cancel?: () => void; done?: () => void },
+  props: Omit<Question<Name>, "title"> & {
+    plain?: boolean;
+    cancel?: () => void;
+    done?: () => void;
+  },
 ) {
   const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
 
@@ -79,7 +85,11 @@ export function Form<Name extends string>(
             Cancel
           </button>
         )}
-        <button type="submit" class="primary" disabled={state.busy}>
+        <button
+          type="submit"
+          class={props.grave ? "danger" : props.plain ? undefined : "primary"}
+          disabled={state.busy}
+        >
           {props.action}
         </button>
       </footer>

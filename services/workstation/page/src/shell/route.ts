@@ -2,7 +2,8 @@
 
 import { signal } from "@preact/signals";
 
-export type View = "cases" | "microscope" | "cells" | "slides" | "review" | "libraries" | "users";
+export type View =
+  "cases" | "microscope" | "cells" | "slides" | "review" | "libraries" | "users" | "operations";
 
 function read(): { view: string; id: string } {
   const [, view = "", id = ""] = location.hash.split("/");

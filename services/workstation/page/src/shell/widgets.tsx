@@ -9,6 +9,7 @@ import { attempt } from "./notices";
 export interface Loaded<Data> {
   data?: Data;
   error?: string;
+  busy: boolean;
   reload: () => void;
   set: (data: Data) => void;
 }
@@ -17,21 +18,75 @@ export interface Loaded<Data> {
 export function useLoad<Data>(load: () => Promise<Data>, key: string, keep = false): Loaded<Data> {
   const [state, setState] = useState<{ key: string; data?: Data; error?: string }>({ key });
   const [round, setRound] = useState(0);
+  const [answered, setAnswered] = useState<string>();
+  const asked = `${round} ${key}`;
   useEffect(() => {
     let wanted = true;
-    load().then(
-      (data) => wanted && setState({ key, data }),
-      (error: Error) => wanted && setState({ key, error: error.message }),
-    );
+    load()
+      .then(
+        (data) => wanted && setState({ key, data }),
+        (error: Error) => wanted && setState({ key, error: error.message }),
+      )
+      .then(() => wanted && setAnswered(asked));
     return () => {
       wanted = false;
     };
   }, [key, round]);
   return {
     ...(state.key === key || keep ? state : {}),
+    busy: answered !== asked,
     reload: () => setRound((last) => last + 1),
     set: (data) => setState({ key, data }),
   };
+}
+
+const TYPING_MS = 150; // a barcode's letters come faster, and make one request
+
+/** A list that the server searches. Only a change of words may be answered from its recent copy. */
+export function useSearch<Data>(
+  load: (query: { search: string; recent: boolean }) => Promise<Data>,
+) {
+  const [text, setText] = useState("");
+  const [search, setSearch] = useState("");
+  const last = useRef("");
+  useEffect(() => {
+    const timer = setTimeout(() => setSearch(text), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+  const loaded = useLoad(
+    async () => {
+      const recent = search !== last.current;
+      last.current = search;
+      return { found: await load({ search, recent }), search };
+    },
+    search,
+    true,
+  );
+  const { found: data, search: answered } = loaded.data ?? {};
+  return {
+    data,
+    error: loaded.error,
+    reload: loaded.reload,
+    text,
+    setText,
+    stale: loaded.busy || answered !== text,
+  };
+}
+
+export function SearchBox(props: {
+  of: { text: string; setText: (text: string) => void };
+  label: string;
+}) {
+  return (
+    <input
+      class="grow"
+      type="search"
+      aria-label={props.label}
+      placeholder="A slide or a case"
+      value={props.of.text}
+      onInput={(event) => props.of.setText(event.currentTarget.value)}
+    />
+  );
 }
 
 export function useKeys(onKey: (event: KeyboardEvent) => void): void {

@@ -1,8 +1,8 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { type Api, api, type Box, isStaff, take } from "../api";
-import { share } from "../Cases";
-import { colourOf, when } from "../format";
+import { colourOf, counted, when } from "../format";
 import { startScreen } from "../review/Review";
+import { share } from "../sharing";
 import { ask } from "../shell/dialogs";
 import { go, link, route } from "../shell/route";
 import {
@@ -11,12 +11,14 @@ import {
   chooseFile,
   Empty,
   Pending,
+  SearchBox,
   Section,
   takesFile,
   useKeys,
   useLoad,
+  useSearch,
 } from "../shell/widgets";
-import { addSlide, cornersOf, thumbnailUrl } from "./adding";
+import { addSlide, cornersOf, thumbnailUrl, useSlide } from "./adding";
 import { describeNew, MarkList } from "./Marks";
 import { placed, type Shape } from "./overlay";
 import { locatePhoto, PhotoPanel, photo } from "./photo";
@@ -30,56 +32,51 @@ const TOOLS: [Tool, string, string][] = [
 ];
 const SLIDE_FILE = /\.(svs|ndpi|scn|bif|czi|svslide)$/i;
 const LARGEST_PHOTO_BYTES = 40e6;
-const LISTED = 120;
 
 const findPhoto = async () => locatePhoto(await chooseFile("image/*"));
 
 export function Slides() {
-  const slides = useLoad(() => take(api.GET("/api/slides")), route.value.id, true);
-  const slide = slides.data?.find(({ id }) => id === route.value.id);
-  const upload = (file?: File) => addSlide(file, slides.reload);
+  const { id } = route.value;
+  return id ? <Opened key={id} id={id} /> : <Shelf />;
+}
+
+function takesSlideOrPhoto(added: () => void) {
   const dropped = (file: File) =>
     SLIDE_FILE.test(file.name) || file.size > LARGEST_PHOTO_BYTES
-      ? upload(file)
+      ? addSlide(file, added)
       : locatePhoto(file);
-  if (!slides.data) return <Pending of={slides} />;
+  return isStaff() ? takesFile(dropped) : {};
+}
+
+function Opened({ id }: { id: string }) {
+  const slide = useSlide(id);
+  if (slide.data === undefined) return <Pending of={slide} />;
+  if (!slide.data) return <Empty title="The slide has been removed" />;
   return (
-    <div class="split" {...(isStaff() ? takesFile(dropped) : {})}>
-      {slide ? (
-        <OneSlide key={slide.id} slide={slide} changed={slides.reload} />
-      ) : (
-        <Shelf slides={slides.data} upload={upload} />
-      )}
+    <div class="split" {...takesSlideOrPhoto(slide.reload)}>
+      <OneSlide slide={slide.data} changed={slide.reload} />
     </div>
   );
 }
 
-function Shelf({ slides, upload }: { slides: Api["Slide"][]; upload: (file?: File) => void }) {
-  const [search, setSearch] = useState("");
-  const found = slides.filter((slide) =>
-    `${slide.name} ${slide.case}`.toLowerCase().includes(search.toLowerCase()),
-  );
+function Shelf() {
+  const list = useSearch((query) => take(api.GET("/api/slides", { params: { query } })));
+  const { slides = [], total = 0 } = list.data ?? {};
   return (
-    <>
+    <div class="split" {...takesSlideOrPhoto(list.reload)}>
       <div class="stage">
         <div class="toolbar">
-          <input
-            class="grow"
-            type="search"
-            aria-label="Search slides"
-            placeholder="A slide or a case"
-            onInput={(event) => setSearch(event.currentTarget.value)}
-          />
+          <SearchBox of={list} label="Search slides" />
           {isStaff() && <Button onClick={findPhoto}>Find a photo</Button>}
           {isStaff() && (
-            <Button kind="primary" onClick={async () => upload(await chooseFile())}>
+            <Button kind="primary" onClick={async () => addSlide(await chooseFile(), list.reload)}>
               Add a slide
             </Button>
           )}
         </div>
-        {found.length ? (
-          <div class="scroll gallery large">
-            {found.slice(0, LISTED).map((slide) => (
+        {slides.length ? (
+          <div class={`scroll gallery large${list.stale ? " stale" : ""}`}>
+            {slides.map((slide) => (
               <a key={slide.id} class="tile" href={link("slides", slide.id)}>
                 <img src={thumbnailUrl(slide)} alt="" loading="lazy" />
                 <b>{slide.name}</b>
@@ -88,10 +85,16 @@ function Shelf({ slides, upload }: { slides: Api["Slide"][]; upload: (file?: Fil
                 </small>
               </a>
             ))}
-            {found.length > LISTED && <p class="muted">Search to find the others.</p>}
+            {total > slides.length && (
+              <p class="muted">
+                {counted(total - slides.length, "more slide")}; search to find them.
+              </p>
+            )}
           </div>
+        ) : list.stale ? (
+          <Pending of={list} />
         ) : (
-          <Empty title={slides.length ? "No slide matches" : "No slides yet"}>
+          <Empty title={list.text ? "No slide matches" : "No slides yet"}>
             <p>
               {isStaff()
                 ? "Add a scanner's file, or scan a slide on the microscope."
@@ -105,7 +108,7 @@ function Shelf({ slides, upload }: { slides: Api["Slide"][]; upload: (file?: Fil
           <PhotoPanel />
         </aside>
       )}
-    </>
+    </div>
   );
 }
 
@@ -215,7 +218,15 @@ function OneSlide({ slide, changed }: { slide: Api["Slide"]; changed: () => void
           >
             <div class="choices">
               <Button onClick={() => startScreen(slide)}>Screen</Button>
-              <Button onClick={() => share(slide.name, { slide_id: slide.id })}>Share</Button>
+              <Button
+                onClick={() =>
+                  share(slide.name, { slide_id: slide.id }, (user) =>
+                    user.shared_slides.includes(slide.id),
+                  )
+                }
+              >
+                Share
+              </Button>
               <Button onClick={edit}>Edit</Button>
               <Button onClick={remove}>Remove</Button>
             </div>

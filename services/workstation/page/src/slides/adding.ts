@@ -1,11 +1,19 @@
-/** Uploading slides, and the addresses of their pictures. */
+/** Loading and uploading slides, and the addresses of their pictures. */
 
-import { type Api, type Point, refusal } from "../api";
+import { type Api, api, type Point, refusal, takeIfThere } from "../api";
 import { ask } from "../shell/dialogs";
 import { complain, finish, show, tell } from "../shell/notices";
 import { currentCase } from "../shell/route";
+import { useLoad } from "../shell/widgets";
 
 export const TILE_SIDE = 512;
+
+/** Null once it has been removed. */
+export const useSlide = (slide_id: string) =>
+  useLoad(
+    () => takeIfThere(api.GET("/api/slides/{slide_id}", { params: { path: { slide_id } } })),
+    slide_id,
+  );
 
 export const halvingsToFit = ({ width, height }: Api["Slide"], side: number) =>
   Math.max(Math.ceil(Math.log2(Math.max(width, height) / side)), 0);
