@@ -10,8 +10,10 @@ from benchmarks.specimens import empty_fields, look_alike, tissue
 from parfocal.images.slide import Slide, open_slide
 from parfocal.slides import indexing
 from parfocal.slides.archive import Archive
+from parfocal.slides.field import Field
 from parfocal.slides.indexing import build_map, index_block, plan_blocks
 from parfocal.slides.pose import similarity
+from parfocal.slides.verification import verify
 from parfocal.synthetic.smear import draw_smear
 
 
@@ -76,6 +78,19 @@ def test_a_look_alike_section_is_not_the_same_glass(specimen, zoom):
         assert archive.locate(field.image, ["next"]) is None
         located = archive.locate(field.image, ["next", "this"])
         assert (located.slide_id, located.same_glass) == ("this", ())
+
+
+def test_a_few_cells_of_a_look_alike_section_do_not_confirm_a_place(specimen):
+    """Offered the very place, so that only the pixels can refuse it."""
+    original = specimen("celiac").cut(similarity(1, 3000 + 2000j), (1900, 1900))
+    slide, small = Slide.of_picture(original), Condition((205, 154))
+
+    def confirmed(picture, count):
+        fields = Specimen(picture).fields(small, count)
+        return sum(verify(Field(field.image), slide, field.matrix).confirmed for field in fields)
+
+    assert confirmed(look_alike(original, np.random.default_rng(0)), 240) == 0
+    assert confirmed(original, 40) == 40
 
 
 def test_a_smear_of_near_identical_cells_is_told_from_another():

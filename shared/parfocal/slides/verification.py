@@ -24,7 +24,7 @@ MIN_CELLS = 6
 # Of a few cells, two thirds may happen to show only what two sections share. Nuclei are what
 # differs and what shows most, so there the boldest cells must agree too.
 FEW_CELLS = 64
-MIN_WEIGHTED_FLOOR = 0.9
+MIN_WEIGHTED_FLOOR = 0.93
 # Between these correlations, the camera's blur and tone curve may be what is in the way.
 PROMISING, EXCELLENT = 0.45, 0.93
 BLURS = (1.3, 2.2, 3.5)  # working pixels
