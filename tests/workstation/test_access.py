@@ -12,7 +12,7 @@ from tests.servers import until
 from tests.workstation.site import PASSWORD, Site, sign_in
 
 ROLES = ("viewer", "technologist", "pathologist", "administrator")
-LINK = "/api/link/"  # which has tests of its own
+LINK = "/api/link"  # which has tests of its own
 LIVE = "ws://127.0.0.1/api/microscope/live"
 
 # Everything else needs a technologist or a pathologist.
@@ -96,6 +96,7 @@ def test_every_route_checks_the_role(site, role, signed_in):
 
 def test_a_microscopes_account_opens_nothing_but_the_link(site):
     gateway = site.program("microscope")
+    assert gateway.get(LINK).json()["user"] == "microscope"
     for route, method, path in site.routes():
         if path.startswith("/api/") and not path.startswith(LINK):
             assert gateway.request(method, path).status_code == 403, route

@@ -17,7 +17,7 @@ from parfocal_workstation.activities import Activity
 if TYPE_CHECKING:
     from parfocal_workstation.app import Station
 
-LINK_PREFIX = "/api/link/"
+LINK_PREFIX = "/api/link"
 SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
 
 

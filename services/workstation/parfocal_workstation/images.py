@@ -29,8 +29,8 @@ class Images:
 
     def pixels(self, file: str) -> np.ndarray:
         with suppress(ParfocalError):  # whose words name a path on the server
-            if (path := self._lab.file(file)).exists():  # another process may have erased it
-                return self._decoded.get(file, lambda: read_picture(path))
+            path = self._lab.file(file)  # each time, since another process may have erased it
+            return self._decoded.get(file, lambda: read_picture(path))
         raise Unknown("there is no such image; open it again")
 
     def forget(self) -> None:

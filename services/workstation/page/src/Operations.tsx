@@ -143,7 +143,7 @@ function DeadLetters({ of, changed }: Remedies) {
         rows={of.dead_letters.map((letter) => [
           letter.id,
           <>
-            {letter.what}
+            <span class="nowrap">{letter.what}</span>
             <small>{letter.service}</small>
           </>,
           sentence(letter.reason),
@@ -164,9 +164,9 @@ function DeadLetters({ of, changed }: Remedies) {
 function Jobs({ of, changed }: Remedies) {
   const cancel = (job: Api["UnfinishedJob"]) =>
     ask({
-      title: `Cancel “${job.title}” for ${job.actor}?`,
+      title: `End “${job.title}” for ${job.actor}?`,
       note: "Nothing of a cancelled job is kept.",
-      action: "Cancel the job",
+      action: "End the job",
       fields: {},
       submit: async () => {
         const params = { path: { job_id: job.id } };
@@ -278,7 +278,7 @@ function Traffic({ of, recentS }: { of: Api["Overview"]; recentS: number }) {
 }
 
 function Storage({ of }: { of: Api["Overview"] }) {
-  const names = { store: "Records and vectors", volume: "Pixels" };
+  const names = { store: "Records and vectors", volume: "The pixels' disk" };
   return (
     <Section title="Storage">
       {of.storage.map(({ place, used_bytes, limit_bytes }) => (

@@ -39,7 +39,7 @@ function Credentials({ note }: { note?: string }) {
         </button>
       )}
       <Form
-        note={provider ? "Or with an account that has a password here:" : undefined}
+        note={provider ? "Or with a Parfocal password:" : undefined}
         action="Sign in"
         plain={provider}
         fields={{ name: { label: "Name" }, password: { label: "Password", kind: "password" } }}
