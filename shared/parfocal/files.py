@@ -49,6 +49,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: it is nested too deeply") from None
 
 
+def printable(name: object) -> str:
+    """A name from an old disk or archive may not be UTF-8, and no message could carry it."""
+    return str(name).encode(errors="replace").decode()
+
+
 class Folder:
     """Finds the files that a list names, though the list was made on Windows or a Mac."""
 

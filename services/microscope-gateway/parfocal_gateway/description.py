@@ -44,10 +44,14 @@ class Table(Model):
     @classmethod
     def _has_only_known_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
+            if isinstance(driver := given.get("driver"), str):
+                given = given | {"driver": folded(driver)}
             known = cls._keys(given)
             for key in given:
                 if key not in known:
                     raise BadInput(f"{cls.title} has no key {key!r}; choose {', '.join(known)}")
+                if isinstance(given[key], bool) and cls.model_fields[key].annotation is not bool:
+                    raise BadInput(f"in {cls.title}, {key} cannot be true or false")
         return given
 
 
@@ -83,7 +87,7 @@ class Part(Table):
 
     def relative_to(self, folder: Path) -> Self:
         given = PATH_KEYS & self.model_fields_set
-        paths = {key: folder / getattr(self, key).expanduser() for key in given}
+        paths = {key: _beside(folder, getattr(self, key)) for key in given}
         return self.model_copy(update=paths)
 
 
@@ -222,12 +226,21 @@ class Description(Table):
 
 def read_description(path: Path) -> Description:
     tables = read_toml(path)
+    folder = path.absolute().parent
     try:
         description = Description(**tables)
+        parts = {name: part.relative_to(folder) for name, part in description.parts().items()}
+        if simulator := description.simulator:
+            simulator = simulator.model_copy(update={"slide": _beside(folder, simulator.slide)})
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
-    folder = path.absolute().parent
-    parts = {name: part.relative_to(folder) for name, part in description.parts().items()}
-    if simulator := description.simulator:
-        simulator = simulator.model_copy(update={"slide": folder / simulator.slide.expanduser()})
     return description.model_copy(update={**parts, "simulator": simulator})
+
+
+def _beside(folder: Path, path: Path) -> Path:
+    if any(letter < " " for letter in str(path)):  # "C:\temp" holds a tab
+        raise BadInput(f"{str(path)!r} is not a path; put one with backslashes in 'single quotes'")
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise BadInput(f"{path} names the home of an unknown user") from None

@@ -1,6 +1,7 @@
 """Labelled cells on disk: a folder for each label, or a CSV file that lists them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +12,18 @@ from parfocal.contracts.base import explain
 from parfocal.contracts.cells import Pick
 from parfocal.contracts.libraries import LibraryCell, Problem
 from parfocal.errors import BadInput, file_errors
+from parfocal.files import Folder, printable
 from parfocal.images.picture import is_named_as_picture
 from parfocal.tabular import Row, column_key, read_rows, to_csv
 
 LISTING = "cells.csv"
 COLUMNS = ("file", "label", "case", "truth", "pixel_size_um", "videos", "pick")
 CLINICAL = "clinical: "  # sets apart a clinical heading that is also one of ours
-LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+LIKE_PIXEL_SIZE = re.compile(r"pixel_?size|mpp$")  # would pass as a clinical fact, and be lost
+LITTER = {
+    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
+    *("__macosx", "icon\r", "@eadir", "lost+found"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,14 +35,18 @@ class Source:
 
 
 def list_cells(path: Path) -> list[Source | Problem]:
+    listing = path
     with file_errors(path):
-        if path.is_dir() and not (path / LISTING).is_file():
+        if path.is_dir() and not (listing := Folder(path).find(LISTING)).is_file():
             return list(_in_folder(path))
-    if is_named_as_picture(path):
+    if is_named_as_picture(listing):
         raise BadInput(f"{path} is one image, which needs its label; or name a folder of them")
-    listing = path / LISTING if path.is_dir() else path
     rows = read_rows(listing, needs_one_of=[{"file", "label"}])
-    return [_in_row(row, listing.parent) for row in rows]
+    for key, heading in rows[0].headings.items() if rows else ():
+        if key not in COLUMNS and LIKE_PIXEL_SIZE.match(key):
+            raise BadInput(f"{listing}: name the column {heading!r} pixel_size_um, and give µm")
+    folder = Folder(listing.parent)
+    return [_in_row(row, folder) for row in rows]
 
 
 def _in_folder(folder: Path) -> Iterator[Source | Problem]:
@@ -45,16 +55,23 @@ def _in_folder(folder: Path) -> Iterator[Source | Problem]:
         folders[:] = sorted(name for name in folders if _leads_on(Path(parent, name)))
         for name in sorted(name for name in files if not _is_litter(name)):
             relative = Path(parent, name).relative_to(folder)
-            if len(relative.parts) > 1:
-                yield Source(str(relative), folder / relative, {"label": relative.parts[0]})
-            elif is_named_as_picture(relative):
-                yield Problem(source=name, reason="not in a folder that is named for its label")
+            shown = printable(relative)
+            if len(relative.parts) == 1:
+                if is_named_as_picture(relative):
+                    reason = "not in a folder that is named for its label"
+                    yield Problem(source=shown, reason=reason)
+            elif not (folder / relative).is_file():  # reading a pipe would never end
+                yield Problem(source=shown, reason="not a file, or a broken link")
+            elif printable(label := relative.parts[0]) != label:
+                yield Problem(source=shown, reason="its folder's name is not UTF-8; rename it")
+            else:
+                yield Source(shown, folder / relative, {"label": label})
     for error in unreadable:
-        yield Problem(source=error.filename, reason=str(error.strerror))
+        yield Problem(source=printable(error.filename), reason=str(error.strerror))
 
 
 def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in LITTER
+    return name.startswith((".", "~$")) or name.lower() in LITTER
 
 
 def _leads_on(folder: Path) -> bool:
@@ -62,12 +79,8 @@ def _leads_on(folder: Path) -> bool:
     return not (loops or _is_litter(folder.name))
 
 
-def _in_row(row: Row, folder: Path) -> Source | Problem:
+def _in_row(row: Row, folder: Folder) -> Source | Problem:
     values = row.values
-
-    def beside(name: str) -> Path:
-        return folder / name.strip().replace("\\", "/")
-
     try:
         for needed in ("file", "label"):
             if needed not in values:
@@ -83,12 +96,13 @@ def _in_row(row: Row, folder: Path) -> Source | Problem:
         }
         if (pixel_size_um := row.number("pixel_size_um")) is not None:
             facts["pixel_size_um"] = pixel_size_um
+        image = folder.find(values["file"])
+        videos = [folder.find(name) for name in values.get("videos", "").split("|") if name.strip()]
     except ValidationError as error:
         return Problem(source=row.source, reason=f"pick: {explain(error)}")
     except BadInput as error:
         return Problem(source=row.source, reason=str(error))
-    videos = [beside(name) for name in values.get("videos", "").split("|") if name.strip()]
-    return Source(f"{row.source} ({values['file']})", beside(values["file"]), facts, videos)
+    return Source(f"{row.source} ({values['file']})", image, facts, videos)
 
 
 def exported_names(cell: LibraryCell) -> list[str]:
@@ -108,7 +122,8 @@ def listing(cells: Sequence[LibraryCell]) -> bytes:
 
     def heading(name: str) -> str:
         key = column_key(name)
-        return headings.setdefault(key, CLINICAL + name if key in ("", *COLUMNS) else name)
+        ours = key in ("", *COLUMNS) or LIKE_PIXEL_SIZE.match(key)
+        return headings.setdefault(key, CLINICAL + name if ours else name)
 
     rows = []
     for cell in cells:

@@ -25,7 +25,7 @@ from parfocal.contracts.stitching import (
     check_size,
 )
 from parfocal.errors import BadInput, Conflict, Unavailable, Unknown, file_errors
-from parfocal.files import refuse_to_overwrite
+from parfocal.files import Folder, refuse_to_overwrite
 from parfocal.images.picture import read_picture
 from parfocal.tabular import Row, read_rows
 
@@ -125,13 +125,14 @@ class StitchCalls(SlideCalls):
 def _list_tiles(folder: Path, positions: Path) -> list[_Listed]:
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
-    rows = read_rows(positions, needs_one_of=[set(COLUMNS)])
-    if not 0 < len(rows) <= MAX_TILES:
-        raise BadInput(f"{positions} lists {len(rows)} tiles; it takes from 1 to {MAX_TILES}")
+    rows = read_rows(positions, needs_one_of=[set(COLUMNS)], limit=MAX_TILES)
+    if not rows:
+        raise BadInput(f"{positions} lists 0 tiles")
+    tiles = Folder(folder)
     listed: dict[Path, _Listed] = {}
     for row in rows:
         try:
-            tile = _tile_of(row, folder)
+            tile = _tile_of(row, tiles)
             if listed.setdefault(tile.path, tile) is not tile:
                 raise BadInput(f"{tile.name} is listed twice")
         except BadInput as error:
@@ -139,11 +140,11 @@ def _list_tiles(folder: Path, positions: Path) -> list[_Listed]:
     return list(listed.values())
 
 
-def _tile_of(row: Row, folder: Path) -> _Listed:
+def _tile_of(row: Row, folder: Folder) -> _Listed:
     name, x, y = row.values.get("file"), row.number("x"), row.number("y")
     if name is None or x is None or y is None:
         raise BadInput(f"{next(key for key in COLUMNS if key not in row.values)} is empty")
-    with file_errors(path := folder / name):
+    with file_errors(path := folder.find(name)):
         if not path.is_file():
             raise BadInput(f"there is no file {path}")
     return _Listed(name, path, x, y)

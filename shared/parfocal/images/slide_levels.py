@@ -13,7 +13,6 @@ from parfocal.errors import BadInput
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 TILE_SIDE = 512
-MAX_TILE_PIXELS = 4096**2
 # From oil immersion to a hand lens. TIFF's customary 72 or 300 dpi lie outside.
 PLAUSIBLE_PIXEL_UM = (0.02, 25.0)
 

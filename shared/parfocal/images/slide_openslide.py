@@ -11,7 +11,6 @@ from PIL import ImageColor
 from parfocal.errors import BadInput
 from parfocal.images.picture import decoding
 from parfocal.images.slide_levels import (
-    MAX_TILE_PIXELS,
     TILE_SIDE,
     Level,
     Scan,
@@ -20,6 +19,7 @@ from parfocal.images.slide_levels import (
     plausible_pixel_size,
     shrink_of,
 )
+from parfocal.images.tiff import MAX_TILE_PIXELS
 
 
 def vendor_of(path: Path) -> str | None:

@@ -11,7 +11,6 @@ from tifffile import RESUNIT, TiffFile, TiffPage
 from parfocal.images.companions import check_ome_names
 from parfocal.images.picture import decoding, upright
 from parfocal.images.slide_levels import (
-    MAX_TILE_PIXELS,
     Level,
     Scan,
     check_size,
@@ -20,7 +19,7 @@ from parfocal.images.slide_levels import (
     plausible_pixel_size,
     shrink_of,
 )
-from parfocal.images.tiff import TiffImage, images_of
+from parfocal.images.tiff import MAX_TILE_PIXELS, TiffImage, images_of
 
 UNIT_UM: dict[int, int] = {
     RESUNIT.INCH: 25_400,

@@ -22,6 +22,7 @@ from parfocal.images.jpeg_frame import jpeg_frame
 from parfocal.images.samples import peak_of, to_8_bits, white_for
 
 MAX_PAGES = 1000  # that are looked at
+MAX_TILE_PIXELS = 4096**2
 MAX_SAMPLES = 5  # of a pixel: CMYK and alpha
 PIXELS_FOR_DEPTH = 8_000_000
 # These decode to the size that the page states.
@@ -35,7 +36,7 @@ PICTURE_CODECS = {
     *(COMPRESSION.PNG, COMPRESSION.WEBP),
 }
 COLOURS_ON_PAGES = re.compile(r'channels=3\n|SizeC="3"')  # in ImageJ's words, or OME's
-COLOUR_SAMPLES = {
+COLOUR_SAMPLES: dict[int, int] = {
     PHOTOMETRIC.MINISBLACK: 1,
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.PALETTE: 1,
@@ -119,8 +120,8 @@ class TiffImage:
 
     def check(self) -> None:
         """Before any memory is taken on the word of the file's directory."""
-        if math.prod(self.tile_size) > MAX_PIXELS:
-            raise Image.DecompressionBombError
+        if math.prod(self.tile_size) > max(MAX_TILE_PIXELS, 2 * math.prod(self.size)):
+            raise ValueError("its tiles are far larger than the image")
         for page in self.pages:
             if page.samplesperpixel > MAX_SAMPLES:
                 raise ValueError(f"a pixel has more than {MAX_SAMPLES} samples")
@@ -137,6 +138,8 @@ class TiffImage:
         from_light = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK)
         if dtype.kind == "u" and (dtype.itemsize == 1 or not from_light):
             return 2**page.bitspersample - 1
+        if math.prod(self.tile_size) > MAX_PIXELS:
+            raise Image.DecompressionBombError
         taken = min(count, -(-PIXELS_FOR_DEPTH // math.prod(self.tile_size)))
         tiles = map(self._samples, np.linspace(0, count - 1, taken).round().astype(int).tolist())
         peaks = (peak_of(tile[..., : self._colours]) for tile in tiles if tile is not None)

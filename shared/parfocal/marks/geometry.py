@@ -1,15 +1,21 @@
 """Moving figures between a camera field and a slide, and to and from shapely."""
 
-import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate
 
 import numpy as np
 import shapely
+from shapely.errors import GEOSException
 
 from parfocal.contracts.base import Point
-from parfocal.contracts.marks import Figure, Mark, MarkElsewhere, MarkInField
+from parfocal.contracts.marks import MAX_MARKS_AT_ONCE, Figure, Mark, MarkElsewhere, MarkInField
 from parfocal.errors import BadInput
+
+MAX_CROSSINGS = 1000
+MAX_CORNERS_IN_ALL = 1_000_000
+ROUNDING_PX = 0.02  # QuPath keeps two decimals
 
 
 def apply(matrix: np.ndarray, points: Iterable[Point]) -> list[Point]:
@@ -31,19 +37,40 @@ def transformed(figure: Figure, matrix: np.ndarray) -> Figure:
 
 
 def to_shapely(figure: Figure) -> shapely.Geometry:
-    """Always valid: a figure of eight becomes its two loops."""
+    """Always valid: a figure of eight becomes its two loops, and a scribble a line."""
     if figure.kind == "point":
         return shapely.Point(figure.points[0])
     if figure.kind == "line":
-        return shapely.LineString(figure.points)
-    polygon = shapely.Polygon(figure.points, figure.holes)
-    return polygon if polygon.is_valid else shapely.make_valid(polygon, method="structure")
+        return shapely.linestrings(figure.points)
+    polygon = shapely.Polygon(np.array(figure.points), figure.holes)
+    if polygon.is_valid:
+        return polygon
+    if not _is_scribble(polygon):
+        with suppress(GEOSException):
+            loops = shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+            if loops.geom_type.endswith("Polygon") and loops.is_valid and not loops.is_empty:
+                return loops
+    return shapely.linestrings([*figure.points, figure.points[0]])
+
+
+def _is_scribble(polygon: shapely.Polygon) -> bool:
+    """Its loops could number the square of its corners, and exhaust the memory."""
+    rings = map(shapely.get_coordinates, shapely.get_rings(polygon))
+    edges = shapely.linestrings(np.vstack([np.stack([xy[:-1], xy[1:]], 1) for xy in rings]))
+    tree = shapely.STRtree(edges)
+    crossings = accumulate(
+        tree.query(edges[start : start + 16], "crosses").shape[1] / 2
+        for start in range(0, len(edges), 16)
+    )
+    return any(count > MAX_CROSSINGS for count in crossings)
 
 
 def from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
     """One figure for each part."""
     if geometry.is_empty:
         raise BadInput("its geometry is empty")
+    if shapely.get_num_coordinates(geometry) > MAX_CORNERS_IN_ALL:
+        raise BadInput(f"past the limit of {MAX_CORNERS_IN_ALL:,} corners in all its parts")
     if isinstance(geometry, shapely.Point):
         yield Figure(kind="point", points=_vertices(geometry))
     elif isinstance(geometry, shapely.LineString):
@@ -61,16 +88,33 @@ def from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
 
 def as_drawn(figure: Figure) -> str | None:
     """What to export beside a figure whose valid geometry is not the figure itself."""
-    return None if list(from_shapely(to_shapely(figure))) == [figure] else figure.model_dump_json()
+    geometry = to_shapely(figure)
+    with suppress(BadInput):  # its loops may have more corners than a figure can
+        if shapely.get_num_geometries(geometry) == 1 and list(from_shapely(geometry)) == [figure]:
+            return None
+    return figure.model_dump_json()
 
 
-def imported(geometry: shapely.Geometry, drawn: str | None) -> list[Figure]:
+def imported(geometry: shapely.Geometry, drawn: object) -> list[Figure]:
     """The figure as it was drawn, unless another program has edited its geometry."""
-    if drawn:
-        figure = Figure(**json.loads(drawn))
-        if shapely.hausdorff_distance(to_shapely(figure), geometry) < 0.02:
-            return [figure]
+    if shapely.get_num_geometries(geometry) > MAX_MARKS_AT_ONCE:
+        raise BadInput(f"past the limit of {MAX_MARKS_AT_ONCE:,} parts")
+    if isinstance(drawn, str):
+        with suppress(BadInput, ValueError):  # a spreadsheet cuts a long text short
+            figure = Figure.model_validate_json(drawn)
+            if _has_same_corners(to_shapely(figure), geometry):
+                return [figure]
     return list(from_shapely(geometry))
+
+
+def _has_same_corners(one: shapely.Geometry, other: shapely.Geometry) -> bool:
+    """In any order, and though rounded."""
+    corners = [shapely.get_parts(shapely.extract_unique_points(each)) for each in (one, other)]
+    return all(
+        shapely.STRtree(these).query_nearest(those, ROUNDING_PX, all_matches=False).shape[1]
+        == len(those)
+        for these, those in (corners, corners[::-1])
+    )
 
 
 def _vertices(geometry: shapely.Geometry) -> list[Point]:
