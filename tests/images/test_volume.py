@@ -2,7 +2,6 @@ import pytest
 
 from parfocal import BadInput, Unavailable
 from parfocal.contracts.slides import AddSlide
-from parfocal.images.companions import companions
 from parfocal.images.volume import Volume
 
 
@@ -19,10 +18,9 @@ def test_the_same_content_is_kept_once(tmp_path):
 
 def test_a_slide_of_several_files_stays_together(tmp_path):
     (tmp_path / "scan").mkdir()
-    for name in ("scan.mrxs", "scan/Index.dat", "unrelated.mrxs"):
+    for name in ("scan.mrxs", "scan/Index.dat"):
         (tmp_path / name).write_text(name)
-    members = companions(tmp_path / "scan.mrxs")
-    assert list(members) == ["scan/Index.dat"]
+    members = {"scan/Index.dat": tmp_path / "scan/Index.dat"}
     volume = Volume(tmp_path / "home")
     folder = volume.put_folder(members | {"scan.mrxs": tmp_path / "scan.mrxs"})
     assert (

@@ -4,21 +4,31 @@ from functools import partial
 
 from parfocal.bus.service import Context, Service
 from parfocal.contracts.marks import CarryMarks, CarrySome
-from parfocal.contracts.slides import ConfirmPlace, Locate, View, ViewSlide
+from parfocal.contracts.slides import (
+    LOCALIZER,
+    ConfirmPlace,
+    Locate,
+    LocateInShare,
+    View,
+    ViewSlide,
+)
 from parfocal.images.slide import Slide
 from parfocal.slides.archive import Archive
 from parfocal.slides.indexing import build_map, index_block, plan_blocks
 from parfocal.synthetic.smear import draw_smear
 from parfocal_localizer import carrying
-from parfocal_localizer.locating import confirm, survey
+from parfocal_localizer.locating import confirm
+from parfocal_localizer.sharing import Sharing
 from parfocal_localizer.shelf import Shelf
 
 
 def start(context: Context) -> Service:
     shelf = Shelf(context)
+    sharing = Sharing(context, shelf)
     return Service(
         queries={
-            Locate: partial(survey, shelf),
+            Locate: sharing.survey,
+            LocateInShare: sharing.search_share,
             ConfirmPlace: partial(confirm, shelf),
             ViewSlide: partial(view, shelf),
         },
@@ -26,6 +36,7 @@ def start(context: Context) -> Service:
             CarryMarks: partial(carrying.plan, context.store),
             CarrySome: partial(carrying.carry, context.store, shelf),
         },
+        own_addresses=() if context.settings.embedded else (f"{LOCALIZER}.{context.process}",),
         warm_up=warm_up,
     )
 

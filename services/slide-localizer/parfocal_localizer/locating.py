@@ -31,7 +31,11 @@ def survey(shelf: Shelf, query: Locate) -> Survey:
     located, by_map = shelf.locate(
         query.image, slides, query.detector, query.pixel_size_um, query.near
     )
-    return _described(located, by_map, query, query.detector) if located else Survey()
+    return (
+        described(located, by_map, query.image, query.slide, query.detector)
+        if located
+        else Survey()
+    )
 
 
 def confirm(shelf: Shelf, query: ConfirmPlace) -> Survey:
@@ -49,17 +53,21 @@ def confirm(shelf: Shelf, query: ConfirmPlace) -> Survey:
         ambiguous=False,
         same_glass=(),
     )
-    return _described(located, {slide.id: slide}, query, "blobs")
+    return described(located, {slide.id: slide}, query.image, query.slide, "blobs")
 
 
-def _described(
-    located: Located, by_map: Mapping[str, Slide], query: Locate | ConfirmPlace, detector: Detector
+def described(
+    located: Located,
+    by_map: Mapping[str, Slide],
+    field: np.ndarray,
+    asked: str | None,
+    detector: Detector,
 ) -> Survey:
-    size = (query.image.shape[1], query.image.shape[0])
+    size = (field.shape[1], field.shape[0])
 
     def place(map_id: str, matrix: np.ndarray) -> dict[str, Any]:
         slide = by_map[map_id]
-        name, centre = _as_asked(slide, query.slide), pose_of(matrix, size).centre
+        name, centre = _as_asked(slide, asked), pose_of(matrix, size).centre
         return {"slide": name, "slide_id": slide.id, "matrix": matrix, "centre": centre}
 
     best = place(located.slide_id, located.matrix)

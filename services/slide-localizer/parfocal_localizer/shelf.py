@@ -13,7 +13,7 @@ from parfocal.errors import Unavailable
 from parfocal.images import slide as reader
 from parfocal.slides.archive import Archive, Located
 from parfocal.slides.detectors import indexer_for
-from parfocal.store.maps import open_map
+from parfocal.store.maps import note_use, open_map
 from parfocal.store.slides import SLIDES
 from parfocal.store.tables import Replica
 
@@ -50,6 +50,7 @@ class Shelf:
         detector: Detector = "blobs",
         pixel_size_um: float | None = None,
         near: tuple[float, float] | None = None,
+        stage: int | None = None,
     ) -> tuple[Located | None, Mapping[str, Slide]]:
         """The answer, and the slides that its ids stand for."""
         by_map = {_map_id(slide, detector): slide for slide in slides}
@@ -62,8 +63,14 @@ class Shelf:
         with self._lock:
             self._by_map = by_map
             if detector == "glands":
-                return self._sections.locate(image, list(by_map)), by_map
-            return self._archive.locate(image, list(by_map), zoom_hint=zooms, near=last), by_map
+                located = self._sections.locate(image, list(by_map))
+            else:
+                located = self._archive.locate(
+                    image, list(by_map), zoom_hint=zooms, near=last, only_stage=stage
+                )
+        if located:
+            note_use(self._store, by_map[located.slide_id].maps[detector])
+        return located, by_map
 
     @cached_property
     def _sections(self) -> "Sections":

@@ -52,6 +52,14 @@ class Bus(Protocol):
         """Lets the messages in hand finish."""
 
 
+def job_queue(address: str) -> str:
+    return f"parfocal.jobs.{address}"
+
+
+def query_queue(address: str) -> str:
+    return f"parfocal.queries.{address}"
+
+
 def service_at(address: str) -> str:
     return address.partition(".")[0]
 

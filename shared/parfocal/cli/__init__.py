@@ -32,7 +32,13 @@ app = group("Know where the microscope is on a slide, and what it is looking at.
 app.command()(demo.demo)
 app.command()(serve.up)
 app.command()(serve.serve)
-for command in (operations.doctor, operations.backup, operations.restore, operations.sweep):
+for command in (
+    operations.doctor,
+    operations.backup,
+    operations.restore,
+    operations.sweep,
+    operations.asyncapi,
+):
     app.command()(command)
 app.command("compile")(compile_kernels)
 slides.app.command()(stitching.stitch)

@@ -1,5 +1,6 @@
-"""`parfocal doctor`, `backup`, `restore` and `sweep`."""
+"""`parfocal doctor`, `backup`, `restore`, `sweep` and `asyncapi`."""
 
+import json
 import logging
 import time
 from pathlib import Path
@@ -124,3 +125,10 @@ def sweep(as_json: Json = False) -> None:
     with connected() as lab:
         swept = lab.sweep()
     report(swept, as_json, f"Deleted {counted(swept.files, 'file')}, {swept.bytes / 1e6:.1f} MB.")
+
+
+def asyncapi() -> None:
+    """Print the AsyncAPI description of the queues."""
+    from parfocal.operations.asyncapi import asyncapi as describe
+
+    print(json.dumps(describe(), indent=1))

@@ -15,6 +15,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     ValidationError,
+    WithJsonSchema,
 )
 
 from parfocal.errors import BadInput
@@ -115,11 +116,23 @@ Point = tuple[float, float]
 Box = tuple[int, int, int, int]
 # Pixels travel beside a message's JSON, and never in it.
 _NOT_IN_JSON = PlainSerializer(lambda _: None, when_used="json", return_type=None)
-Mask = Annotated[np.ndarray, PlainValidator(_uint8), _NOT_IN_JSON]
-Rgb = Annotated[np.ndarray, PlainValidator(_rgb), _NOT_IN_JSON]
+_ATTACHED = WithJsonSchema(
+    {
+        "type": "object",
+        "description": "Stands for bytes that follow the JSON and a zero byte, row by row.",
+        "required": ["$pixels"],
+        "properties": {
+            "$pixels": {"type": "array", "items": {"type": "integer"}, "description": "The shape."},
+            "offset": {"type": "integer", "default": 0},
+        },
+    },
+    mode="validation",
+)
+Mask = Annotated[np.ndarray, PlainValidator(_uint8), _NOT_IN_JSON, _ATTACHED]
+Rgb = Annotated[np.ndarray, PlainValidator(_rgb), _NOT_IN_JSON, _ATTACHED]
 Matrix = Annotated[
     np.ndarray,
-    PlainValidator(_matrix),
+    PlainValidator(_matrix, json_schema_input_type=list[list[float]]),
     PlainSerializer(np.ndarray.tolist, return_type=list[list[float]]),
 ]
 

@@ -1,5 +1,6 @@
 """Slides, their maps, and where a camera field lies on them."""
 
+import time
 from datetime import datetime
 from typing import ClassVar, Literal
 
@@ -73,6 +74,7 @@ class Fix(Place):
     correlation: float
     runners_up: list[Candidate]
     other_scans: list[Place]  # of the same glass, that show this field too
+    unsearched_slides: int = 0  # whose localizer was silent; other scans may be among them
 
     @property
     def summary(self) -> str:
@@ -82,7 +84,8 @@ class Fix(Place):
         place = "on" if self.relation == "same glass" else "corresponds, on the section"
         mirrored = ", mirrored" if self.mirrored else ""
         pose = f"turned {self.angle_deg:.1f}°, zoom {self.zoom:.3f}{mirrored}"
-        return f"{place} {self.slide} at {where}, {pose}"
+        gap = f"; {self.unsearched_slides:,} slides went unsearched" * bool(self.unsearched_slides)
+        return f"{place} {self.slide} at {where}, {pose}{gap}"
 
 
 class Survey(Model):
@@ -173,6 +176,24 @@ class Locate(Query):
     detector: Detector = "blobs"
     pixel_size_um: PixelSize | None = None  # hints, which change only the speed
     near: Point | None = None
+
+
+class LocateInShare(Query):
+    """One stage of a search of all slides, in the share that falls to one of the localizers."""
+
+    service: ClassVar = LOCALIZER
+
+    image: Rgb
+    members: list[Id]
+    member: Id
+    stage: int
+
+    @property
+    def address(self) -> str:
+        return f"{LOCALIZER}.{self.member}"
+
+    def patience_s(self, timeout_s: float) -> float:
+        return max(round(self.deadline - time.time(), 1), 0.1) if self.deadline else timeout_s
 
 
 class ConfirmPlace(Query):

@@ -77,6 +77,7 @@ class Archive:
         *,
         zoom_hint: Mapping[str, float] | None = None,
         near: tuple[str, float, float] | None = None,
+        only_stage: int | None = None,
     ) -> Located | None:
         """Find a field on any of these slides, or nowhere.
 
@@ -87,7 +88,8 @@ class Archive:
         # Among several slides a zoom could only favour some, and hide other scans of the glass.
         zoom = (zoom_hint or {}).get(ids[0], 0) if len(ids) == 1 else 0
         trials: list[_Trial] = []
-        for stage in stages(field, [zoom] if 0 < zoom < math.inf else []) if ids else ():
+        planned = list(stages(field, [zoom] if 0 < zoom < math.inf else [])) if ids else []
+        for stage in planned if only_stage is None else planned[only_stage : only_stage + 1]:
             for candidates in self._elections(field, ids, stage, near):
                 self._try(field, ids, candidates, trials)
                 if any(trial.match.confirmed for trial in trials):

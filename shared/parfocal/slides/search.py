@@ -15,6 +15,7 @@ RUNGS_AN_OCTAVE = 4
 RUNG_0_SIDE = 80
 SMALL_RUNGS = (0, 2, 1, 3, -1, -2, -3)  # halving the gaps, since a near rung often does
 LARGE_RUNGS = (4, 6, 5, 7)
+STAGES = 4  # at most, without a likely zoom
 MAX_ENLARGEMENT = 2.5
 MIN_SIDE = 12
 

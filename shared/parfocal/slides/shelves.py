@@ -1,4 +1,7 @@
-"""The tables of many slides, merged so that one look-up serves them all, within a memory cap."""
+"""The tables of many slides, merged so that one look-up serves them all, within a memory cap.
+
+A tier that outgrows the cap is looked up slide by slide, where its maps lie.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -6,13 +9,14 @@ import numpy as np
 
 from parfocal.images.slide_cache import ByteCache
 from parfocal.slides.hashing import Probes
-from parfocal.slides.indexing import entries_of
+from parfocal.slides.indexing import COARSE, entries_of
 from parfocal.slides.table import Hits, Table, joined, sure_bits_for
 
 SHELVES_IN_CAP = 8
 MERGING_ROOM = 2  # in shelves
 BYTES_AN_ENTRY = 26
 MAX_SLIDES_A_SHELF = 1 << 16
+MAX_MAPPED = 512  # tables, since each holds a file open
 
 
 class Shelves:
@@ -27,22 +31,26 @@ class Shelves:
         """The hits in one tier of these slides, which they number by their place in the list."""
         sizes = [self._size(tier, slide_id) for slide_id in slide_ids]
         sure_bits = sure_bits_for(sum(sizes))
+        beside = 0 if tier == COARSE else sum(self._size(COARSE, one) for one in slide_ids)
+        fits = (sum(sizes) + beside) * BYTES_AN_ENTRY <= self._tables.cap_bytes
         found = []
-        for first, end in _runs(sizes, self._shelf_entries):
+        for first, end in _runs(sizes, self._shelf_entries if fits else 0):
             hits = self._table(tier, tuple(slide_ids[first:end])).look_up(probes, sure_bits)
             found.append(hits._replace(slides=hits.slides + first))
         return joined(found)
 
     def _size(self, tier: str, slide_id: str) -> int:
         if (tier, slide_id) not in self._sizes:
-            self._sizes[tier, slide_id] = len(self._table(tier, (slide_id,)).entries.codes)
+            self._sizes[tier, slide_id] = len(self._load_map(slide_id)[f"{tier}_codes"])
         return self._sizes[tier, slide_id]
 
     def _table(self, tier: str, shelf: tuple[str, ...]) -> Table:
         def make() -> Table:
-            if len(shelf) == 1:
-                return Table([entries_of(self._load_map(shelf[0]), tier)])
-            return Table([self._table(tier, (slide_id,)).entries for slide_id in shelf])
+            table = Table([entries_of(self._load_map(slide_id), tier) for slide_id in shelf])
+            if not table.entries.origins.flags.writeable:  # mapped from a file, and so not held
+                held = table.nbytes - sum(column.nbytes for column in table.entries)
+                table.nbytes = max(held, self._tables.cap_bytes // MAX_MAPPED)
+            return table
 
         return self._tables.get((tier, shelf), make)
 

@@ -69,14 +69,6 @@ def _cause(error: Exception) -> str:
     return " ".join(text.split())
 
 
-def job_queue(address: str) -> str:
-    return f"parfocal.jobs.{address}"
-
-
-def query_queue(address: str) -> str:
-    return f"parfocal.queries.{address}"
-
-
 def declare_jobs(channel: Channel, queue: str) -> Any:
     arguments: dict[str, object] = {"x-queue-type": "quorum"}
     if queue != DEAD_LETTERS:

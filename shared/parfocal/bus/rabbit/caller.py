@@ -10,15 +10,21 @@ from typing import Any
 import pika
 from pika.exceptions import AMQPConnectionError, ChannelClosedByBroker
 
-from parfocal.bus.port import Backlog, Letter, not_running, service_at, timed_out
+from parfocal.bus.port import (
+    Backlog,
+    Letter,
+    job_queue,
+    not_running,
+    query_queue,
+    service_at,
+    timed_out,
+)
 from parfocal.bus.rabbit.broker import (
     DEAD_LETTERS,
     LOCKED,
     NOT_FOUND,
     Broker,
     declare_jobs,
-    job_queue,
-    query_queue,
 )
 from parfocal.contracts.base import new_id
 from parfocal.errors import Unavailable

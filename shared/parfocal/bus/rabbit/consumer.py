@@ -9,14 +9,12 @@ import pika
 from pika.adapters.thread_safe_connection import Channel
 from pika.exceptions import ChannelClosedByBroker
 
-from parfocal.bus.port import AlreadyRunning, Answer, Work
+from parfocal.bus.port import AlreadyRunning, Answer, Work, job_queue, query_queue
 from parfocal.bus.rabbit.broker import (
     LOCKED,
     Broker,
     declare_jobs,
     declare_queries,
-    job_queue,
-    query_queue,
 )
 from parfocal.errors import Unavailable
 
