@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import socket
 import subprocess
 import urllib.request
 from contextlib import ExitStack
@@ -48,9 +49,12 @@ def issuer():
 
 
 @pytest.fixture(scope="module")
-def link(settings, issuer):
+def link(settings, issuer, folder):
     oidc = {f"oidc_{name}": value for name, value in (CLIENT | {"issuer": issuer.url}).items()}
-    with start(settings | oidc, "up", "--port", 0, stdout=subprocess.PIPE) as server:
+    with (
+        (folder / "log").open("w") as log,
+        start(settings | oidc, "up", "--port", 0, stdout=subprocess.PIPE, stderr=log) as server,
+    ):
         try:
             link = re.search(r"http://\S+", server.stdout.readline())[0]
             assert urllib.request.urlopen(link.split("#")[0] + "healthz").status == 200
@@ -453,3 +457,14 @@ def test_an_administrator_clears_stuck_work_and_erases_a_case(person, lab):
     admin.fill(accession="H27-900", again="H27-900")
     admin.sees("The case is erased")
     assert "H27-900" not in [case.accession for case in lab.cases()]
+
+
+def test_the_servers_own_log_is_json_and_names_no_case(link, folder):
+    port = int(re.search(r":(\d+)", link)[1])
+    for request in (b"GET /api/cases?search=H27-100 HTTP/1.0", b"H27-100 is no request"):
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(request + b"\r\n\r\n")
+            connection.recv(99)
+    log = (folder / "log").read_text()
+    assert "uvicorn.error" in {json.loads(line)["logger"] for line in log.splitlines()}
+    assert "H27-" not in log

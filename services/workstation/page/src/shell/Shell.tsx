@@ -74,7 +74,7 @@ export function Shell() {
         {isStaff() && <CommandBox />}
         {(isStaff() || scene.value?.may_watch) && <CommandButton id="stop" kind="danger" />}
         <Button kind="quiet" onClick={showAccount}>
-          {account.value?.name}
+          <span class="name">{account.value?.name}</span>
         </Button>
       </header>
       <div class="page">
