@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from parfocal.cells.description import describe
-from parfocal.cells.outline import Outline, Segmentation
+from parfocal.cells.outline import NUCLEUS, Outline, Segmentation
 from parfocal.cells.segmentation import segment
+from parfocal.cells.segmentation.masks import outer_contours
 from parfocal.contracts.base import Box, Point
 from parfocal.contracts.screening import Findings, Sighting
 from parfocal.contracts.screens import Suggestion
@@ -19,6 +20,7 @@ from parfocal.smears.route import middle_of
 from parfocal.smears.tally import are_one
 
 LARGE_PLATELET, GIANT_PLATELET = 0.6, 1.0  # in red cells' diameters
+NUCLEI_APART = 0.06  # the least gap between those of two cells, in the sum of the cells' radii
 PICTURE_CELLS = 1.2  # a picture's least side, so that even the largest cell shows whole
 CUT_OFF = Suggestion(
     label=None, reason="cut_off", explanation="The edge of the picture cuts the cell off."
@@ -44,6 +46,15 @@ class _Object:
         area = sum(np.count_nonzero(outline.mask) for outline in outlines)
         extent_px = max(x1 - x0, y1 - y0)
         return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
+
+    def nuclear_rim(self) -> np.ndarray:
+        """Its pixels in the image, as complex numbers."""
+        rims = [
+            rim.reshape(-1, 2) + outline.box[:2]
+            for outline in self.outlines
+            for rim in outer_contours(outline.mask == NUCLEUS)
+        ]
+        return np.concatenate([np.empty((0, 2)), *rims]) @ (1, 1j)
 
 
 def find_cells(
@@ -90,11 +101,19 @@ def _objects(segmentation: Segmentation) -> Iterator[_Object]:
         new = _Object.of(outline)
         if not outline.nucleated:
             yield new
-        elif (twin := next((n for n, old in enumerate(cells) if are_one(old, new)), None)) is None:
-            cells.append(new)
         else:
-            cells[twin] = _Object.of(*cells[twin].outlines, outline)
+            pieces = [old for old in cells if are_one(old, new) or _share_a_nucleus(old, new)]
+            cells = [old for old in cells if not any(old is piece for piece in pieces)]
+            cells.append(_Object.of(*(each for old in pieces for each in old.outlines), outline))
     yield from cells
+
+
+def _share_a_nucleus(first: _Object, second: _Object) -> bool:
+    """Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none."""
+    reach = max(NUCLEI_APART * (first.radius_px + second.radius_px), math.sqrt(2))
+    if math.dist(first.centre, second.centre) > first.extent_px + second.extent_px:
+        return False
+    return bool((abs(first.nuclear_rim()[:, None] - second.nuclear_rim()) <= reach).any())
 
 
 def _suggestion(

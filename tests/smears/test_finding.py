@@ -1,0 +1,38 @@
+import cv2
+import numpy as np
+import pytest
+
+from parfocal.cells.outline import CYTOPLASM, NUCLEUS, Outline, Segmentation
+from parfocal.contracts.screens import Suggestion
+from parfocal.smears import finding
+
+
+def round_cell(x, nucleus_px):
+    """Of radius 40, with a nucleus that reaches `nucleus_px` to either side of `x`."""
+    mask = cv2.circle(np.zeros((81, 81), np.uint8), (40, 40), 40, CYTOPLASM, cv2.FILLED)
+    cv2.ellipse(mask, (40, 40), (nucleus_px, 20), 0, 0, 360, NUCLEUS, cv2.FILLED)
+    return Outline((x - 40, 60, x + 41, 141), mask, nucleated=True, cut_off=False)
+
+
+@pytest.mark.parametrize(
+    ("outlines", "expected"),
+    [
+        ([(100, 34), (181, 34)], [(100.5, None), (181.5, None)]),
+        ([(100, 40), (181, 40)], [(141, "one_or_two")]),
+        ([(100, 40), (262, 40), (181, 40)], [(181.5, "one_or_two")]),
+        ([(100, 40), (181, 40), (262, 20)], [(141, "one_or_two"), (262.5, None)]),
+    ],
+)
+def test_outlines_whose_nuclei_touch_are_one_undecided_cell(film, monkeypatch, outlines, expected):
+    segmentation = Segmentation([round_cell(*each) for each in outlines], (240, 240, 240))
+    monkeypatch.setattr(finding, "segment", lambda _: segmentation)
+    found = finding.find_cells(
+        film.image[:1024, :1024],
+        (0, 0, 1024, 1024),
+        np.eye(2, 3),
+        scale=1,
+        picture_side_px=100,
+        suggest=lambda _: Suggestion(label="lymphocyte"),
+        keep=lambda _: "0" * 64,
+    )
+    assert [(cell.centre[0], cell.suggestion.reason) for cell in found.cells] == expected
