@@ -59,7 +59,7 @@ def test_cells_on_the_edges_and_corners_of_fields_count_once(ann, tmp_path):
 @pytest.fixture
 def alone(home, monkeypatch):
     """A laboratory with one worker. `each_field` is called before every field that it screens."""
-    monkeypatch.setattr("parfocal.bus.node.EMBEDDED_THREADS", 1)
+    monkeypatch.setattr("parfocal.bus.node.CORES", 1)
 
     def connect(each_field):
         def find(*given, **options):
@@ -78,8 +78,7 @@ def test_a_count_ends_with_the_field_that_fills_it_and_spares_the_rest(ann, alon
         short = lab.screen("film", "blood", count=3)
     assert short.differential.white_cells >= 3 and short.fields.counted == 1
     assert seen(short) == seen(whole)[: len(short.cells)]
-    # Later steps may run before the first is stored; only the first is sure to end early.
-    assert len(looks) < whole.fields.counted
+    assert len(looks) <= whole.fields.counted / 2
 
 
 def test_a_cancelled_job_stops_and_leaves_no_screen_and_no_mark(ann, alone):
