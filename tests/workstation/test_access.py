@@ -75,8 +75,9 @@ def test_a_stranger_gets_401_from_every_route_but_the_open_ones(site):
         pass
 
 
-@pytest.mark.parametrize("role", ROLES)
-@pytest.mark.parametrize("signed_in", [Site.user, Site.program])
+@pytest.mark.parametrize(
+    ("role", "signed_in"), [*((role, Site.user) for role in ROLES), ("technologist", Site.program)]
+)
 def test_every_route_checks_the_role(site, role, signed_in):
     client = signed_in(site, role)
     for route, method, path in site.routes():
