@@ -31,7 +31,7 @@ class Remote:
         self.settings = settings
         self._server = Server(settings)
         try:
-            greeting = self._server.request("GET", "").json()
+            greeting = self._server.request("GET", "/greeting").json()
             self.user = greeting["user"]
         except (ValueError, KeyError, TypeError):
             raise Unavailable(f"{settings.url} is not a Parfocal workstation") from None

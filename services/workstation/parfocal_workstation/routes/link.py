@@ -26,7 +26,7 @@ class Greeting(Form):
     time: float  # seconds since 1970, by which deadlines are judged
 
 
-@router.get("")
+@router.get("/greeting")
 def greet(visit: Anyone) -> Greeting:
     microscope = visit.lab.node.microscope
     return Greeting(user=visit.account.name, microscope=microscope, time=time.time())
