@@ -54,7 +54,8 @@ def inside(service: str, *command: str, secret: str = "") -> str:
 
 
 def broker(*arguments: str, secret: str = "") -> str:
-    return inside("rabbitmq", "rabbitmqctl", "--quiet", *arguments, secret=secret)
+    # With any option, even --quiet, `add_user` would wait for ever for its input.
+    return inside("rabbitmq", "rabbitmqctl", *arguments, secret=secret)
 
 
 def users(*arguments: str) -> str:

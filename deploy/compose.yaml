@@ -16,6 +16,12 @@ x-health: &health
   start_period: 5m
   start_interval: 2s
 
+x-healthz: &healthz |
+  import http.client, sys
+  service = http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))
+  service.request("GET", "/healthz")
+  sys.exit(service.getresponse().status != 200)
+
 x-environment: &environment
   PARFOCAL_BROKER_URL: amqp://parfocal:${BROKER_PASSWORD:?run make deploy}@rabbitmq:5672/%2F
   PARFOCAL_STORE_URL: redis://:${STORE_PASSWORD:?run make deploy}@redis:6379/0
@@ -45,15 +51,7 @@ x-service: &service
   stop_grace_period: 90s # to finish the step in hand
   healthcheck:
     <<: *health
-    test:
-      - CMD
-      - python
-      - -Sc
-      - |
-        import http.client, sys
-        service = http.client.HTTPConnection("127.0.0.1:9100")
-        service.request("GET", "/healthz")
-        sys.exit(service.getresponse().status != 200)
+    test: [CMD, python, -Sc, *healthz, "9100"]
 
 services:
   segmentation-worker:
@@ -102,6 +100,9 @@ services:
     depends_on:
       <<: *servers
       case-records: {condition: service_healthy}
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -Sc, *healthz, "8000"]
 
   # It has no health check: the alert BackupIsOld watches what it achieves.
   backup:
