@@ -41,6 +41,7 @@ WRITERS = {
     "subifds.tiff": lambda path: write_pyramid(path, subifds=1),
     "tiled.tiff": lambda path: tifffile.imwrite(path, PICTURE, compression="zlib", **TILED),
     "strips.tiff": lambda path: tifffile.imwrite(path, PICTURE, rowsperstrip=7),
+    "lzw.tiff": lambda path: tifffile.imwrite(path, PICTURE, rowsperstrip=7, compression="lzw"),
     "planar.tiff": lambda path: tifffile.imwrite(
         path, PICTURE.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
     ),
@@ -152,6 +153,14 @@ def test_threads_see_the_same_pixels(tmp_path):
         views = pool.map(lambda corner: slide.view(similarity(1, corner), (200, 200)), corners)
         for corner, view in zip(corners, views, strict=True):
             assert np.array_equal(view, PICTURE[int(corner.imag) :, int(corner.real) :][:200, :200])
+
+
+def test_an_uncompressed_tiff_may_be_larger_than_any_picture(tmp_path):
+    pixels = tifffile.memmap(tmp_path / "a.tiff", shape=(20_000, 20_000, 3), dtype=np.uint8)
+    pixels[-50:, -50:] = PICTURE[:50, :50]
+    with open_slide(tmp_path / "a.tiff") as slide:
+        corner = slide.view(similarity(1, 19_950 + 19_950j), (50, 50))
+    assert np.array_equal(corner, PICTURE[:50, :50])
 
 
 def test_the_cache_forgets_what_was_used_longest_ago():

@@ -44,6 +44,8 @@ def open_tiff(path: Path) -> Scan | None:
         if not all(image.is_readable for image in images):
             return None
         white, pixel_size_um = full.white(), _pixel_size_um(full.page)
+        if len(images) == 1 and full.orientation == 1 and (mapped := full.mapped()) is not None:
+            return Scan([picture_level(mapped)], pixel_size_um)
         largest = MAX_TILE_PIXELS if full.page.is_tiled else MAX_STRIP_PIXELS
         if full.orientation != 1 or any(math.prod(each.tile_size) > largest for each in images):
             pixels = upright(full.whole(white), full.orientation)

@@ -160,6 +160,17 @@ class TiffImage:
             raise ValueError("it holds no pixels")
         return pixels
 
+    def mapped(self) -> np.ndarray | None:
+        """Plain uncompressed rows, as an array that is read only where it is looked at."""
+        page = self.page
+        kind = (page.photometric, page.shaped[0], page.shaped[-1], page.dtype)
+        plain = ((PHOTOMETRIC.RGB, 1, 3, np.uint8), (PHOTOMETRIC.MINISBLACK, 1, 1, np.uint8))
+        if len(self.pages) > 1 or kind not in plain or not page.is_memmappable:
+            return None
+        with self.lock:
+            file = page.parent.filehandle
+            return np.asarray(file.memmap_array(np.uint8, page.shaped[2:], page.dataoffsets[0]))
+
     def tile(self, column: int, row: int, white: float) -> np.ndarray | None:
         """uint8 grey, RGB or RGBA, of three dimensions. None where nothing was scanned."""
         samples = self._samples(row * self.grid[0] + column)
