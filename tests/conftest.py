@@ -12,7 +12,7 @@ from parfocal.bus.service import service_names
 from parfocal.settings import load_settings
 from tests import servers
 
-pytest_plugins = ["tests.specimens"]
+pytest_plugins = ["tests.specimens", "tests.bench"]
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 

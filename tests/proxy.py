@@ -35,7 +35,11 @@ class Proxy:
                 if self.down:
                     near.close()
                     continue
-                far = socket.create_connection(self._server)
+                try:
+                    far = socket.create_connection(self._server)
+                except OSError:
+                    near.close()
+                    continue
                 self._sockets += [near, far]
                 for ends in ((near, far), (far, near)):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -46,4 +50,5 @@ class Proxy:
         with suppress(OSError):
             while data := source.recv(1 << 16):
                 sink.sendall(data)
+        with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

@@ -1,5 +1,6 @@
 """A private RabbitMQ and Redis: in containers where Docker answers, else as plain processes."""
 
+import json
 import os
 import shutil
 import signal
@@ -14,7 +15,11 @@ import redis
 from pika.adapters.thread_safe_connection import Connection
 
 # Debian's wrapper on the PATH changes user and folders; the script behind it does as it is told.
-RABBITMQ_SEARCH_PATH = os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ["PATH"]])
+RABBITMQ_SEARCH_PATHS = {
+    "system": os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ["PATH"]]),
+    "4.x": os.pathsep.join([str(Path(__file__).parents[1] / ".tools/bin"), "/usr/bin", "/bin"]),
+}
+LOGINS = ("guest", "lis", "bench")  # the services', a submitter's and a gateway's
 
 
 class Missing(Exception):
@@ -73,13 +78,18 @@ def start_redis(folder, stack, containers):
 
         container = stack.enter_context(RedisContainer("redis:7"))
         return f"redis://{container.get_container_host_ip()}:{container.get_exposed_port(6379)}"
+    return run_redis(folder, stack)[1]
+
+
+def run_redis(folder, stack, *options):
+    """The process and its URL."""
     if not (program := shutil.which("redis-server")):
         raise Missing("neither Docker nor redis-server is available")
     port = free_port()
-    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
-    stack.callback(Process([program, *options], folder).stop)
+    usual = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
+    stack.callback((process := Process([program, *usual, *options], folder)).stop)
     until(lambda: _answers(lambda: redis.Redis.from_url(f"redis://127.0.0.1:{port}").ping()))
-    return f"redis://127.0.0.1:{port}"
+    return process, f"redis://127.0.0.1:{port}"
 
 
 def start_rabbitmq(folder: Path, stack, containers):
@@ -88,15 +98,34 @@ def start_rabbitmq(folder: Path, stack, containers):
 
         container = stack.enter_context(RabbitMqContainer("rabbitmq:4"))
         host, port = container.get_container_host_ip(), container.get_exposed_port(5672)
+        for login in LOGINS[1:]:
+            container.exec(["rabbitmqctl", "add_user", login, login])
+            container.exec(["rabbitmqctl", "set_permissions", login, ".*", ".*", ".*"])
         return f"amqp://guest:guest@{host}:{port}/%2F"
-    program = shutil.which("rabbitmq-server", path=RABBITMQ_SEARCH_PATH)
-    if not program or not (epmd := shutil.which("epmd")):
-        raise Missing("neither Docker nor rabbitmq-server is available")
+    return run_rabbitmq(folder, stack)[1]
+
+
+def run_rabbitmq(folder, stack, version="system"):
+    """The process and its URL."""
+    path = RABBITMQ_SEARCH_PATHS[version]
+    program, epmd = (shutil.which(name, path=path) for name in ("rabbitmq-server", "epmd"))
+    if not (program and epmd):
+        raise Missing(f"rabbitmq-server ({version}) is not installed; see `make tools`")
     port, epmd_port = free_port(), str(free_port())
-    (folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{port}\n")
+    (folder / "rabbitmq.conf").write_text(
+        f"listeners.tcp.1 = 127.0.0.1:{port}\nload_definitions = {folder / 'logins.json'}\n"
+    )
+    rights = {"vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}
+    logins = {
+        "vhosts": [{"name": "/"}],
+        "users": [{"name": login, "password": login, "tags": []} for login in LOGINS],
+        "permissions": [{"user": login, **rights} for login in LOGINS],
+    }
+    (folder / "logins.json").write_text(json.dumps(logins))
     (folder / "plugins").write_text("[].\n")
     environment = {
         "HOME": str(folder),
+        "PATH": path,
         "ERL_EPMD_PORT": epmd_port,
         "RABBITMQ_CONF_ENV_FILE": os.devnull,
         "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
@@ -108,10 +137,14 @@ def start_rabbitmq(folder: Path, stack, containers):
         "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-kernel inet_dist_use_interface {127,0,0,1}",
     }
     stack.callback(Process([epmd, "-address", "127.0.0.1", "-port", epmd_port], folder).stop)
-    stack.callback(Process([program], folder, environment).stop)
+    stack.callback((process := Process([program], folder, environment)).stop)
     url = f"amqp://guest:guest@127.0.0.1:{port}/%2F"
     until(lambda: _answers(lambda: Connection(pika.URLParameters(url)).close()), 120)
-    return url
+    return process, url
+
+
+def as_login(url, login):
+    return url.replace("guest:guest", f"{login}:{login}")
 
 
 def delete_job_queues(url, addresses):

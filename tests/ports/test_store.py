@@ -1,5 +1,6 @@
 """One contract for both stores."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,6 +13,7 @@ from parfocal.contracts.cases import Case
 from parfocal.settings import load_settings
 from parfocal.store import arrays, open_store
 from parfocal.store.port import Batch
+from parfocal.store.sqlite import SqliteStore
 from parfocal.store.tables import Catalogue, Replica
 from parfocal.store.transaction import transact
 from tests.servers import free_port
@@ -164,3 +166,32 @@ def test_a_damaged_sqlite_file_is_named(tmp_path):
     (tmp_path / "store.sqlite").write_bytes(b"something else" * 100)
     with pytest.raises(Unavailable, match="not a database"):
         open_store(load_settings(home=tmp_path))
+
+
+def test_a_snapshot_is_of_one_moment_while_writers_go_on(store, tmp_path, monkeypatch):
+    def write(turn):
+        writes = {(f"table {n % 5}", f"{turn} {n}"): b"%d" % turn for n in range(400)}
+        writes |= {
+            ("table 0", f"{turn - 1} 0"): None,
+            ("scratch", str(turn)): b"",
+            ("at", ""): b"%d" % turn,
+        }
+        store.commit(
+            Batch(drops=["scratch"], writes=writes, appends=[(f"log {turn % 3}", b"%d" % turn)])
+        )
+        states.append(dump(store))
+
+    def dump(one):
+        tables = [*(f"table {n}" for n in range(5)), "scratch", "at"]
+        rows = [(one.keys(table), one.get(table, one.keys(table))) for table in tables]
+        return rows, [one.log(f"log {n}") for n in range(3)]
+
+    states = []
+    monkeypatch.setattr(sys.modules[type(store).__module__], "BATCH_BYTES", 10_000)
+    write(0)
+    with closing(SqliteStore(tmp_path / "copy")) as copy:
+        for turn, batch in enumerate(store.snapshot(), 1):
+            copy.commit(batch)
+            if turn < 8:
+                write(turn)
+        assert len(states) > 3 and dump(copy) in states

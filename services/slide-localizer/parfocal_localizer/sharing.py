@@ -19,6 +19,7 @@ from parfocal_localizer.locating import described, survey
 from parfocal_localizer.shelf import Shelf
 
 OF_THE_TIME_LEFT = 0.8  # that a share may take, so that there is time to say that it was silent
+OWN_SHARE_OF_CAP = 0.5  # up to which each holds all the maps, with room to merge them
 NAMED_SLIDES = 5
 
 
@@ -69,7 +70,9 @@ class Sharing:
         if query.slide or query.detector != "blobs" or settings.embedded:
             return {}
         slides = self._shelf.slides.current().values()
-        if sum(one.maps["blobs"].nbytes for one in slides) < (settings.memory_cap_mb << 20) / 2:
+        if sum(one.maps["blobs"].nbytes for one in slides) < OWN_SHARE_OF_CAP * (
+            settings.memory_cap_mb << 20
+        ):
             return {}
         alive = pulses.alive(self._context.store)
         return {pulse.id: pulse.host for pulse in alive if LOCALIZER in pulse.services}

@@ -45,7 +45,8 @@ class Admission:
         try:
             account = self._account(sender, message.actor)
             if set(roles).isdisjoint(account.roles):
-                raise Forbidden(f"{type(message).__name__} needs a {' or '.join(roles)}")
+                article = "an" if roles[0] == "administrator" else "a"
+                raise Forbidden(f"{type(message).__name__} needs {article} {' or '.join(roles)}")
             if not is_staff(account):
                 self._check_reach(account, message, shared="viewer" in roles)
         except Forbidden:

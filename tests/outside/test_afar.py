@@ -1,0 +1,182 @@
+"""The client and the command line through a workstation, and a gateway that only dials out."""
+
+import subprocess
+import time
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pytest
+
+import parfocal
+from parfocal.bus import parcels
+from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_cell
+from tests.commands import run, start
+from tests.proxy import Proxy
+from tests.servers import as_login, free_port, until
+from tests.specimens import cut
+
+
+@pytest.fixture
+def server(embedded, smear_file):
+    with parfocal.connect(**embedded, simulated_slide=smear_file) as lab:
+        yield lab
+
+
+@pytest.fixture
+def afar(server, workstation):
+    url = workstation(server)
+    with ExitStack() as stack:
+
+        def connect(name, *roles):
+            server.add_user(name, None, roles)
+            return stack.enter_context(parfocal.connect(url, token=server.new_token(name)))
+
+        yield connect
+
+
+def test_a_technologist_works_from_afar(
+    server, afar, cell_folder, smear_file, smear_image, tmp_path
+):
+    ann = afar("Ann", "technologist")
+    assert ann.add_cells(cell_folder, "blood", pixel_size_um=PIXEL_SIZE_UM).added == 40
+    image = draw_cell("eosinophil", 99).image
+    assert ann.search(image, "blood") == server.search(image, "blood")
+    assert ann.export_cells("blood", tmp_path / "out") == 40
+    ann.add_case("A-1", patient="P-77")
+    assert ann.add_slide(smear_file, "smear", case="A-1").added_by == "Ann"
+    field, truth = cut(smear_image, (900, 700), 30)
+    np.testing.assert_allclose(ann.locate(field).matrix, truth, atol=0.3)
+    assert ann.add_mark("smear", point=(5, 6)).author == "Ann"
+    assert ann.screen("smear", "blood").cells
+    assert ann.move(10, 20).x_um == pytest.approx(10, abs=1) and ann.capture().image.ndim == 3
+    trail = [f"{entry.user} {entry.action} {entry.what}" for entry in server.audit_trail().entries]
+    for entry in ("saw Search, library blood", "changed AddMarks, slide smear", "moved MoveStage"):
+        assert any(f"Ann {entry}" in line for line in trail)
+    assert "P-77" not in str(trail)
+
+
+def test_a_small_hospital_searches_only_the_library_shared_with_it(
+    server, afar, cell_folder, smear_file
+):
+    server.add_cells(cell_folder, "blood")
+    slide, guest = server.add_slide(smear_file, "smear"), afar("district", "viewer")
+    image = draw_cell("monocyte", 99).image
+    with pytest.raises(parfocal.Forbidden, match="shared with you"):
+        guest.search(image, "blood")
+    server.share("district", library="blood")
+    result = guest.search(image, "blood")
+    assert result.suggestion == "monocyte"
+    np.testing.assert_array_equal(
+        guest.picture_of_search(image, result), server.picture_of_search(image, result)
+    )
+    unmatched = next(iter(server.cells("blood", label="eosinophil"))).image.file
+    for forbidden in (
+        guest.cases,
+        guest.slides,
+        guest.stop,
+        guest.users,
+        lambda: list(guest.cells("blood")),
+        lambda: guest.remove_library("blood"),
+        lambda: guest.locate(image),
+        lambda: guest.marks("smear"),
+        lambda: guest.file(slide.file),
+        lambda: guest.file(unmatched),
+        lambda: guest.keep(b"anything"),
+        lambda: guest.acting_as("tester").search(image, "blood"),
+    ):
+        with pytest.raises(parfocal.Forbidden):
+            forbidden()
+    server.share("district", slide_id=slide.id)
+    assert guest.marks("smear") == []
+    assert "was refused" in {entry.action for entry in server.audit_trail().entries}
+
+
+def test_an_administrator_manages_but_sees_no_patients(server, afar, smear_file):
+    server.add_slide(smear_file, "smear")
+    admin = afar("root", "administrator")
+    assert admin.add_user("ben", None, ["viewer"]).name == "ben" and admin.overview().embedded
+    (job,) = admin.jobs()
+    assert job.result is None
+    for forbidden in (admin.slides, lambda: admin.wait(job.id), lambda: admin.credentials("ben")):
+        with pytest.raises(parfocal.BadInput):
+            forbidden()
+    with pytest.raises(parfocal.BadInput, match="only on the server itself"):
+        admin.back_up("anywhere")
+
+
+def test_a_token_ends_when_replaced_revoked_expired_or_disabled(server):
+    server.add_user("ann", None, ["viewer"])
+    first, second = server.new_token("ann"), server.new_token("ann")
+    assert server.account_of_token(first) is None and server.account_of_token(second).name == "ann"
+    server.revoke_token("ann")
+    assert server.account_of_token(second) is None
+    assert server.account_of_token(server.new_token("ann", days=1e-9)) is None
+    server.change_user("ann", disabled=True)
+    assert server.account_of_token(server.new_token("ann")) is None
+    assert server.verify_password("ann", "") is None
+
+
+def test_the_command_line_works_from_afar_and_names_what_is_wrong(server, workstation, tmp_path):
+    server.add_user("ann", None, ["technologist"])
+    settings = {
+        "home": tmp_path / "unused",
+        "url": workstation(server),
+        "token": server.new_token("ann"),
+    }
+    run(settings, "cases", "add", "A-1")
+    assert server.case("A-1").opened_by == "ann" and not settings["home"].exists()
+    assert "refused the token" in run(settings | {"token": "wrong"}, "cases", "list", status=2)
+    for url, kind, cause in [
+        ("http://parfocal.example", parfocal.BadInput, "https://"),
+        (f"http://127.0.0.1:{free_port()}", parfocal.Unavailable, "cannot use"),
+    ]:
+        with pytest.raises(kind, match=cause):
+            parfocal.connect(url, token="any")
+
+
+def test_a_large_reply_travels_as_a_parcel_through_the_workstation(server, afar):
+    gateway, body = afar("bench", "microscope"), bytes(16 << 20)
+    assert parcels.unwrap(server.node.volume, parcels.wrap(gateway._node.volume, body)) == body
+    with pytest.raises(parfocal.Forbidden):
+        gateway.slides()
+
+
+def test_a_gateway_that_only_dials_out_holds_a_scan_through_an_outage(
+    hospital,
+    serve,
+    workstation,
+    microscope_file,
+    tmp_path,
+):
+    def cut_everything(progress):
+        if progress.title == "scan" and not outages:
+            for proxy in proxies:
+                proxy.down = True
+                proxy.cut()
+            outages.append(time.monotonic())
+        if progress.waiting_for and time.monotonic() - outages[0] > 3:
+            outages.append("broker back")
+            proxies[0].down = False
+        if progress.title == "store the tiles" and "broker back" in outages:
+            proxies[1].down = False
+
+    outages = []
+    serve(hospital, "case-records", "feature-indexer")
+    with ExitStack() as stack:
+        lab = parfocal.connect(**hospital, microscope="bench", progress=cut_everything, prompt=bool)
+        stack.enter_context(lab).add_user("bench", None, ["microscope"])
+        urls = (as_login(hospital["broker_url"], "bench"), workstation(lab))
+        proxies = [stack.enter_context(closing(Proxy(url))) for url in urls]
+        settings = {"home": tmp_path / "beside", "microscope_file": microscope_file()}
+        settings |= {"broker_url": proxies[0].url, "services_login": "guest"}
+        settings |= {"url": proxies[1].url, "token": lab.new_token("bench")}
+        gateway = start(settings, "serve", "microscope-gateway", stderr=subprocess.DEVNULL)
+        stack.enter_context(gateway)
+        stack.callback(gateway.terminate)
+        assert until(lambda: lab.overview().microscopes, 120)[0].up
+        lab.calibrate(["10x", "20x"])
+        scan = lab.scan("smear", objective="20x", region_um=(0, 0, 1100, 800))
+        assert "broker back" in outages and scan.resumed == 0 and not scan.unmatched
+        assert not (settings["home"] / "files").exists()
+        gateway.terminate()
+        until(lambda: not lab.overview().microscopes[0].up)
