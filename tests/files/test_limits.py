@@ -91,6 +91,7 @@ CASES = {
     "picture bmp": (lambda _: bmp(), "250 megapixels"),
     "picture tiff": (lambda _: tiff(60_000, 60_000), "250 megapixels"),
     "picture tile": (lambda _: tiff(16, 15_008), "tiles are far larger"),
+    "picture of no size": (lambda _: tiff(0), "no width"),
     "picture of nothing": (sparse(8 << 30), "not an image"),
     "slide wide": (lambda _: tiff(2**31), "1,000,000 pixels a side"),
     "slide hollow": (lambda _: tiff(900_000), "too few tiles"),

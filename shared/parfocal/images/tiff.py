@@ -120,6 +120,8 @@ class TiffImage:
 
     def check(self) -> None:
         """Before any memory is taken on the word of the file's directory."""
+        if min(*self.size, *self.tile_size) < 1:
+            raise ValueError("it has no width or no height")
         if math.prod(self.tile_size) > max(MAX_TILE_PIXELS, 2 * math.prod(self.size)):
             raise ValueError("its tiles are far larger than the image")
         for page in self.pages:
