@@ -88,7 +88,7 @@ def long_lists() -> None:
             client.post("/auth/sign-in", json={"name": "ann", "password": PASSWORD})
             for path in (
                 "/api/cases",
-                "/api/cases?search=H-19999&recent=true",
+                "/api/cases?search=H-19999",
                 "/api/cases/one?accession=H-19999",
                 "/api/slides",
                 f"/api/slides/{slides[-1].id}",

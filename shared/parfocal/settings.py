@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -12,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from parfocal.contracts.base import Name, explain, folded
 from parfocal.errors import BadInput
-from parfocal.files import read_text
+from parfocal.files import read_toml
 
 CORES = min(os.cpu_count() or 1, 8)  # that one process uses for jobs
 
@@ -45,9 +44,7 @@ class Settings(BaseSettings):
         if self.microscope_file is None:
             return self.microscope or "simulator"
         try:
-            name = str(tomllib.loads(read_text(self.microscope_file))["name"])
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise BadInput(f"{self.microscope_file}: {error}") from None
+            name = str(read_toml(self.microscope_file)["name"])
         except KeyError:
             raise BadInput(f"{self.microscope_file}: the microscope needs a name") from None
         if self.microscope and folded(self.microscope) != folded(name):

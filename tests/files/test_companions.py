@@ -97,14 +97,16 @@ def test_a_mirax_slide_keeps_to_its_folder(folder, key):
             open_slide(slide)
 
 
-def test_a_dicom_slide_is_kept_with_the_other_dicom_files_and_no_link_out(folder):
+def test_a_dicom_slide_is_kept_with_its_own_series_and_no_link_out(folder):
     def element(number, kind, value):
         return struct.pack("<HH2sH", 2, number, kind, len(value)) + value
 
     facts = element(2, b"UI", WHOLE_SLIDE) + element(0x10, b"UI", b"1.2.840.10008.1.2.1\0")
     length = element(0, b"UL", struct.pack("<I", len(facts)))
-    for path in (folder / "1.2.3", folder / "1.2.4", folder.parent / "private.dcm"):
-        path.write_bytes(bytes(128) + b"DICM" + length + facts + element(0x13, b"SH", b"ab"))
+    series = {folder / "1.2.3": b"1.77", folder / "1.2.4": b"1.77", folder / "1.2.5": b"1.88"}
+    for path, uid in (series | {folder.parent / "private.dcm": b"1.77"}).items():
+        body = element(0x13, b"SH", b"ab") + struct.pack("<HH2sH", 0x20, 0xE, b"UI", 4) + uid
+        path.write_bytes(bytes(128) + b"DICM" + length + facts + body)
     assert set(companions(folder / "1.2.3")) == {"1.2.4"}
     (folder / "link.dcm").symlink_to(folder.parent / "private.dcm")
     with pytest.raises(BadInput, match=OUTSIDE):

@@ -180,3 +180,12 @@ def test_a_gateway_that_only_dials_out_holds_a_scan_through_an_outage(
         assert not (settings["home"] / "files").exists()
         gateway.terminate()
         until(lambda: not lab.overview().microscopes[0].up)
+
+
+def test_an_account_stays_one_persons_until_it_is_unbound(server):
+    server.add_user("ann", None, ["viewer"])
+    server.sign_in_through_provider("ann", "old issuer 1")
+    with pytest.raises(parfocal.Conflict, match="another person"):
+        server.sign_in_through_provider("ann", "new issuer 7")
+    server.change_user("ann", unbind=True)
+    assert server.sign_in_through_provider("ann", "new issuer 7").subject == "new issuer 7"

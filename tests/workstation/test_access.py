@@ -97,7 +97,7 @@ def test_every_route_checks_the_role(site, role, signed_in):
 
 def test_a_microscopes_account_opens_nothing_but_the_link(site):
     gateway = site.program("microscope")
-    assert gateway.get(LINK).json()["user"] == "microscope"
+    assert gateway.get(f"{LINK}/greeting").json()["user"] == "microscope"
     for route, method, path in site.routes():
         if path.startswith("/api/") and not path.startswith(LINK):
             assert gateway.request(method, path).status_code == 403, route

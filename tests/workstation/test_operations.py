@@ -7,7 +7,6 @@ import pytest
 import parfocal
 from parfocal.images.picture import encode_png
 from parfocal.synthetic.smear import draw_cell
-from parfocal_workstation import lists
 from parfocal_workstation.routes import cases, review, slides
 from tests.servers import until
 from tests.workstation.archive import add_dead_letter, add_waiting_job, fill_archive
@@ -63,7 +62,7 @@ def test_an_erased_case_is_no_longer_served(site, here):
     added = staff.post("/api/libraries/cells", json=cell)
     assert ended(staff, added)["result"]["added"] == 1
     assert staff.get(f"/api/images/{image['file']}").status_code == 200
-    assert staff.get("/api/cases?recent=true").json()["total"] == 1
+    assert staff.get("/api/cases").json()["total"] == 1
     if here:
         for one, again, status in (("H-1", "H-2", 400), ("H-2", "H-2", 404)):
             refusal = admin.post("/api/operations/erase", json={"accession": one, "again": again})
@@ -71,7 +70,7 @@ def test_an_erased_case_is_no_longer_served(site, here):
         erasing = admin.post("/api/operations/erase", json={"accession": "h-1", "again": "H-1"})
         assert ended(admin, erasing)["result"]["cells"] == 1
         assert ended(staff, added)["result"] is None
-        assert staff.get("/api/cases?recent=true").json()["total"] == 0
+        assert staff.get("/api/cases").json()["total"] == 0
     else:
         site.lab.erase_case("H-1")
     assert staff.get(f"/api/images/{image['file']}").status_code == 404
@@ -116,11 +115,7 @@ def test_long_lists_are_cut_short_and_searched_whole(site, monkeypatch):
     assert listed("slides", "Smear 1") == (["H-1", "H-10"], 3)
     assert listed("screens", "") == (["H-0", "H-11"], 12)  # the old unsigned one is not buried
     assert listed("screens", "h-5") == (["H-5"], 1)
-
-
-def test_a_list_is_reused_only_when_asked_and_while_it_is_recent(monkeypatch):
-    loads = iter(range(9))
-    listing = lists.Listing(lambda: [next(loads)])
-    assert [listing.get(recent=recent) for recent in (True, True, False)] == [[0], [0], [1]]
-    monkeypatch.setattr(lists, "RECENT_S", 0)
-    assert listing.get(recent=True) == [2]
+    site.lab.rename_slide("smear 5", "marrow")
+    site.lab.add_case("H-12")
+    assert listed("screens", "marrow") == listed("cases", "marrow") == (["H-5"], 1)
+    assert site.lab.find_cases().rows[0].case.accession == "H-12"

@@ -18,20 +18,26 @@ from parfocal.contracts.marks import (
 )
 from parfocal.contracts.results import ListResults, RemoveResult, SaveResult
 from parfocal.contracts.screening import StoreLiveScreen, StoreScreen
+from parfocal.contracts.worklist import FindCases, FindScreens, FindSlides
 from parfocal.store.accounts import audit, credentials
 from parfocal.store.cases import get_case
 from parfocal.store.marks import history, marks_stamp
 from parfocal.store.slides import SLIDES
 from parfocal_records import accounts, cases, coverage, marks, results, screening, screens
+from parfocal_records.worklist import Worklist
 
 
 def start(context: Context) -> Service:
     store = context.store
+    worklist = Worklist(store)
     return Service(
         queries={
             AddCase: partial(cases.add, store),
             GetCase: lambda query: get_case(store, query.accession),
             ListCases: lambda _: cases.newest_first(store),
+            FindCases: worklist.cases,
+            FindSlides: worklist.slides,
+            FindScreens: worklist.screens,
             AddMarks: partial(marks.add, store),
             EditMark: partial(marks.edit, store),
             ListMarks: partial(marks.oldest_first, store),
@@ -60,5 +66,6 @@ def start(context: Context) -> Service:
             StoreCarried: partial(marks.store_carried, store),
             StoreScreen: partial(screening.store_from_map, store),
         },
+        warm_up=worklist.load,
         keeps_desk=True,
     )

@@ -56,6 +56,7 @@ def change(store: Store, query: ChangeAccount) -> Account:
         if _administers(old.account) and not any(map(_administers, [new, *others])):
             raise Conflict(f"{new.name} is the last administrator; make another first")
         password_hash = query.password_hash or old.password_hash
+        old = old.model_copy(update={"subject": None}) if query.unbind else old
         return _put(
             transaction, old.model_copy(update={"account": new, "password_hash": password_hash})
         )

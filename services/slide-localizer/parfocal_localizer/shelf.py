@@ -28,7 +28,7 @@ class Shelf:
     """To the archive a slide goes by its map's id, since a map never changes."""
 
     def __init__(self, context: Context) -> None:
-        self.slides = Replica(context.store, SLIDES)
+        self.slides = Replica[Slide](context.store, SLIDES)
         self._store = context.store
         self._volume = context.volume
         self._by_map: dict[str, Slide] = {}

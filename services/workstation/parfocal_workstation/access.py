@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from parfocal.client import Lab
 from parfocal.contracts.access import STAFF, Account, Action, Role, is_staff
 from parfocal.contracts.slides import Slide
+from parfocal.contracts.worklist import Within
 from parfocal_workstation.activities import Activity
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Visit:
     @property
     def is_staff(self) -> bool:
         return is_staff(self.account)
+
+    @property
+    def within(self) -> Within | None:
+        """What a search may cover; None for everything."""
+        shared = {"cases": self.account.shared_cases, "slides": self.account.shared_slides}
+        return None if self.is_staff else Within(**shared)
 
     def has(self, *roles: Role) -> bool:
         return not set(roles).isdisjoint(self.account.roles)

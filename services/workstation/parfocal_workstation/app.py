@@ -20,7 +20,6 @@ from parfocal.errors import BadInput, Conflict, Forbidden, NotFound, ParfocalErr
 from parfocal_workstation.activities import Activities
 from parfocal_workstation.guard import CALLBACK_PATH, Guard, Origins
 from parfocal_workstation.images import Images
-from parfocal_workstation.lists import Lists
 from parfocal_workstation.metering import Metering
 from parfocal_workstation.provider import Provider
 from parfocal_workstation.room import Room
@@ -75,7 +74,6 @@ class Station:
     sessions: Sessions
     activities: Activities
     images: Images
-    lists: Lists
     room: Room
     origins: Origins
     provider: Provider | None
@@ -85,7 +83,6 @@ class Station:
     def forget_clinical_data(self) -> None:
         """After an erasure. None of these knows which case each of its copies is of."""
         self.images.forget()
-        self.lists.forget()
         self.activities.forget_results()
         self.room.tracker.forget()
 
@@ -95,7 +92,7 @@ def create_app(
 ) -> FastAPI:
     app = describe_app()
     app.state.station = Station(
-        lab, sessions, Activities(lab), Images(lab), Lists(lab), Room(lab), origins, provider
+        lab, sessions, Activities(lab), Images(lab), Room(lab), origins, provider
     )
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(Guard, sessions=sessions, origins=origins)

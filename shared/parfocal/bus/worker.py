@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 
@@ -26,6 +27,10 @@ log = logging.getLogger(__name__)
 current_job: ContextVar[str | None] = ContextVar("job", default=None)  # for the logs
 MAX_ATTEMPTS = 5
 RETRY_PAUSE_S = 0.2
+# Steps that were in hand when a process died take turns, so that a deadly one takes no other's
+# last attempts with it.
+SUSPECT_AFTER = 2
+_suspects = threading.Lock()
 
 
 class Worker:
@@ -92,9 +97,15 @@ class Worker:
 
     def _attempt(self, step: Step, letter: Letter) -> bool:
         """False if the step has used up its attempts."""
+        if (stored := jobs.steps_of(step.job_id).get(self._store, step.id)) is None:
+            return True
         if step.bulky and not self._store.usage().has_room:
             transact(self._store, partial(jobs.pause, step=step))
             return True
+        with _suspects if stored.attempts >= SUSPECT_AFTER else nullcontext():
+            return self._run(step, letter)
+
+    def _run(self, step: Step, letter: Letter) -> bool:
         failure: ParfocalError = Unavailable(f"{self._name} died each time it took up the job")
         while attempt := transact(self._store, partial(_begin, step)):
             if attempt > MAX_ATTEMPTS:

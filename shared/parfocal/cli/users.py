@@ -52,14 +52,20 @@ def change(
     roles: Roles = None,
     password: Annotated[bool, typer.Option("--password", help="Ask for a new one.")] = False,
     disabled: Annotated[bool | None, typer.Option("--disable/--enable")] = None,
+    unbind: Annotated[
+        bool, typer.Option("--unbind", help="After a change of sign-in provider.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Change an account's roles or password, or disable it."""
     with connected() as lab:
         new = _password() if password else None
-        account = lab.change_user(name, roles=_lower(roles), password=new, disabled=disabled)
+        account = lab.change_user(
+            name, roles=_lower(roles), password=new, disabled=disabled, unbind=unbind
+        )
         state = "disabled" if account.disabled else " and ".join(account.roles)
-        lab.audit("changed", f"the user {account.name}: {state}{', new password' * password}")
+        more = ", new password" * password + ", unbound" * unbind
+        lab.audit("changed", f"the user {account.name}: {state}{more}")
     report(account, as_json, f"{account.name} is {state}.")
 
 

@@ -46,10 +46,16 @@ class AccountCalls(Link):
         password: str | None = None,
         roles: Sequence[Role] | None = None,
         disabled: bool | None = None,
+        unbind: bool = False,
     ) -> Account:
-        """A new password signs the user out everywhere."""
+        """A new password signs the user out everywhere.
+
+        After `unbind`, the account is bound afresh at its next sign-in through the provider.
+        """
         hashed = None if password is None else _hashed(password, name)
-        query = ChangeAccount(name=name, roles=roles, disabled=disabled, password_hash=hashed)
+        query = ChangeAccount(
+            name=name, roles=roles, disabled=disabled, unbind=unbind, password_hash=hashed
+        )
         return self._ask(query, Account)
 
     def users(self) -> list[Account]:

@@ -1,7 +1,16 @@
-"""Cases."""
+"""Cases, and finding work among very many."""
 
 from parfocal.client.link import Link
 from parfocal.contracts.cases import AddCase, Case, GetCase, ListCases
+from parfocal.contracts.worklist import (
+    FindCases,
+    FindScreens,
+    FindSlides,
+    FoundCases,
+    FoundScreens,
+    FoundSlides,
+    Within,
+)
 
 
 class CaseCalls(Link):
@@ -17,3 +26,19 @@ class CaseCalls(Link):
     def cases(self) -> list[Case]:
         """The newest first."""
         return self._ask(ListCases(), list[Case])
+
+    def find_cases(
+        self, search: str = "", *, limit: int = 200, within: Within | None = None
+    ) -> FoundCases:
+        """With their slides and screens, by part of an accession number, patient or slide name."""
+        return self._ask(FindCases(search=search, limit=limit, within=within), FoundCases)
+
+    def find_slides(
+        self, search: str = "", *, limit: int = 200, within: Within | None = None
+    ) -> FoundSlides:
+        return self._ask(FindSlides(search=search, limit=limit, within=within), FoundSlides)
+
+    def find_screens(
+        self, search: str = "", *, limit: int = 200, within: Within | None = None
+    ) -> FoundScreens:
+        return self._ask(FindScreens(search=search, limit=limit, within=within), FoundScreens)

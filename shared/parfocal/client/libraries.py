@@ -34,6 +34,7 @@ from parfocal.contracts.libraries import (
     RemoveLibrary,
 )
 from parfocal.errors import BadInput, Conflict, Unknown, file_errors
+from parfocal.files import printable
 from parfocal.images.picture import encode_png, read_picture
 
 COPYING_THREADS = 4  # mostly waiting for the disk to sync
@@ -190,7 +191,7 @@ class LibraryCalls(Link):
         return self._attach(Path(image))
 
     def _attach(self, path: Path) -> Attachment:
-        name = path.name.encode(errors="replace").decode()[-200:]
+        name = printable(path.name)[-200:]
         return Attachment(name=name, file=self._node.volume.put_file(path))
 
 

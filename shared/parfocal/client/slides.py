@@ -27,6 +27,7 @@ from parfocal.contracts.slides import (
     ViewSlide,
 )
 from parfocal.errors import BadInput, Unavailable
+from parfocal.files import printable
 
 
 class SlideCalls(Link):
@@ -45,7 +46,7 @@ class SlideCalls(Link):
         """
         path = as_path(file)
         command = AddSlide(
-            slide=path.stem if name is None else name,
+            slide=printable(path.stem) if name is None else name,
             file="0" * 64,  # until it is copied, which a bad argument should not wait for
             pixel_size_um=pixel_size_um,
             case=case,

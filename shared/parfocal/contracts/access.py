@@ -60,6 +60,7 @@ class ChangeAccount(RecordsQuery):
     name: Name
     roles: Roles | None = None
     disabled: bool | None = None
+    unbind: bool = False  # from the person whom the provider first vouched for
     password_hash: str | None = Field(None, max_length=500, repr=False)
 
 

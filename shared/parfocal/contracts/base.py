@@ -26,7 +26,7 @@ MAX_PIXELS = 250_000_000
 def explain(error: ValidationError) -> str:
     """The first fault, without the value: it may be a patient's."""
     fault = error.errors(include_input=False)[0]
-    where = ".".join(str(part) for part in fault["loc"])
+    where = tidy(".".join(str(part) for part in fault["loc"]))
     what = fault["msg"].removeprefix("Value error, ")
     return f"{where}: {what}" if where else what
 

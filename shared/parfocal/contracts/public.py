@@ -19,6 +19,7 @@ from parfocal.contracts import (
     screens,
     slides,
     stitching,
+    worklist,
 )
 from parfocal.contracts.access import STAFF, Role
 from parfocal.contracts.base import Message
@@ -44,6 +45,9 @@ def _offers(
 _SEEING: Results = {
     cases.GetCase: cases.Case,
     cases.ListCases: list[cases.Case],
+    worklist.FindCases: worklist.FoundCases,
+    worklist.FindSlides: worklist.FoundSlides,
+    worklist.FindScreens: worklist.FoundScreens,
     libraries.ListLibraries: list[libraries.Library],
     libraries.ListCellIds: list[str],
     libraries.GetCells: list[libraries.LibraryCell],

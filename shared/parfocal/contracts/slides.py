@@ -83,7 +83,7 @@ class Fix(Place):
             where += " px = ({:.1f}, {:.1f}) µm".format(*self.centre_um)
         place = "on" if self.relation == "same glass" else "corresponds, on the section"
         mirrored = ", mirrored" if self.mirrored else ""
-        pose = f"turned {self.angle_deg:.1f}°, zoom {self.zoom:.3f}{mirrored}"
+        pose = f"turned {round(self.angle_deg, 1) % 360:.1f}°, zoom {self.zoom:.3f}{mirrored}"
         gap = f"; {self.unsearched_slides:,} slides went unsearched" * bool(self.unsearched_slides)
         return f"{place} {self.slide} at {where}, {pose}{gap}"
 

@@ -31,7 +31,12 @@ def companions(slide: Path) -> dict[str, Path]:
         elif vendor == "hamamatsu" and not is_tiff(slide):
             names = _named_in(slide, HAMAMATSU_KEYS)
         elif vendor == "dicom":
-            names = [path.name for path in folder.iterdir() if _is_dicom(path)]
+            series = _series_of(slide)  # the folder may hold other patients' too
+            names = [
+                path.name
+                for path in folder.iterdir()
+                if path.is_file() and series and _series_of(path) == series
+            ]
         else:
             names = []
         files = [_inside(slide, name) for name in names if name != slide.name]
@@ -59,8 +64,11 @@ def _inside(slide: Path, name: str) -> Path:
     return path
 
 
-def _is_dicom(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(132).endswith(b"DICM")
+def _series_of(path: Path) -> str | None:
+    import pydicom
+
+    try:
+        facts = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"])
+        return facts.SeriesInstanceUID
+    except Exception:  # whatever else lies in the folder
+        return None

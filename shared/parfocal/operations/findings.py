@@ -116,7 +116,7 @@ def _safety(state: Overview, store: Store, volume: Volume) -> Iterator[Finding]:
         except Unavailable as error:
             yield fault(f"A slide's {error}.", "Mount the services' volume, or restore a backup.")
     if state.last_backup is None:
-        if newest or store.log_length(LIBRARIES.changes) or store.keys(CASES.name):
+        if newest or store.log_length(LIBRARIES.changes) or store.log_length(CASES.changes):
             yield _warning("No backup has been made.", "Run `parfocal backup FOLDER`.")
     elif (age := state.at - state.last_backup) > OLD_BACKUP:
         yield _warning(f"The last backup is {age.days} days old.", "Run `parfocal backup FOLDER`.")

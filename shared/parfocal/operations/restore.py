@@ -44,7 +44,7 @@ SHOWING = (
     SUMMARIES.name,
     jobs.UNDER_WAY,
 )
-CHANGE_LOGS = {SLIDES.name: SLIDES.changes, LIBRARIES.name: LIBRARIES.changes}
+CHANGE_LOGS = {table.name: table.changes for table in (CASES, SLIDES, LIBRARIES, SUMMARIES)}
 
 
 def restore(

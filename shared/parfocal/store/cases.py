@@ -3,9 +3,9 @@
 from parfocal.contracts.cases import Case, case_id
 from parfocal.errors import Unknown
 from parfocal.store.port import Reader
-from parfocal.store.tables import Table
+from parfocal.store.tables import Followed
 
-CASES = Table("case", Case)
+CASES = Followed("case", Case)
 
 
 def get_case(reader: Reader, accession: str) -> Case:

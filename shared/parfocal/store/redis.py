@@ -39,6 +39,7 @@ return 1
 _JOURNAL = "parfocal:journal"
 _JOURNAL_LIFE_S = 300  # without a sign of life from its reader
 _PAGE = 200
+_KEYS_AT_ONCE = 200_000  # more would hold every other caller up
 
 
 def _table(name: str) -> str:
@@ -73,7 +74,9 @@ class RedisStore:
 
     def keys(self, table: str) -> list[str]:
         with self._guarded():
-            return sorted(key.decode() for key in self._redis.hkeys(_table(table)))
+            if self._redis.hlen(name := _table(table)) < _KEYS_AT_ONCE:
+                return sorted(key.decode() for key in self._redis.hkeys(name))
+            return sorted({key.decode() for key, _ in self._redis.hscan_iter(name, count=2000)})
 
     def commit(self, batch: Batch) -> bool:
         operations = [

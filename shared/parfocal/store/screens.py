@@ -15,11 +15,11 @@ from parfocal.store import jobs
 from parfocal.store.arrays import Arrays
 from parfocal.store.cases import get_case
 from parfocal.store.port import Reader, Store
-from parfocal.store.tables import Table
+from parfocal.store.tables import Followed, Table
 from parfocal.store.transaction import Transaction
 
 SCREENS = Table("screen", Screen)
-SUMMARIES = Table("screen summary", ScreenSummary)  # so that a list reads no cells
+SUMMARIES = Followed("screen summary", ScreenSummary)  # so that a list reads no cells
 _REPORTS = Table("report", Report)
 _FINDINGS = TypeAdapter(list[Findings])
 
@@ -33,7 +33,12 @@ def get_screen(reader: Reader, screen_id: str) -> Screen:
 def put_screen(transaction: Transaction, screen: Screen) -> ScreenSummary:
     summary = ScreenSummary(**{name: getattr(screen, name) for name in ScreenSummary.model_fields})
     SCREENS.put(transaction, screen.id, screen)
-    SUMMARIES.put(transaction, screen.id, summary)
+    old = SUMMARIES.get(transaction, screen.id)
+    # Each decision on a cell comes through here, and changes nothing that is searched by.
+    followed = old is None or (old.case, old.state) != (screen.case, screen.state)
+    (SUMMARIES if followed else Table(SUMMARIES.name, ScreenSummary)).put(
+        transaction, screen.id, summary
+    )
     return summary
 
 

@@ -1,9 +1,9 @@
 """Typed records on top of the port, unique names for them, and replicas that follow them."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from parfocal.contracts.base import Model, folded
 from parfocal.errors import Conflict, Unknown
@@ -11,6 +11,7 @@ from parfocal.store.port import Reader, Store
 from parfocal.store.transaction import Transaction
 
 Record = TypeVar("Record", bound=Model)
+Kept = TypeVar("Kept")
 PAGE = 1000
 
 
@@ -38,8 +39,21 @@ class Table(Generic[Record]):
 
 
 @dataclass(frozen=True)
-class Catalogue(Table[Record]):
-    """A table whose records users call by name, and whose changes query services follow."""
+class Followed(Table[Record]):
+    """A table whose changes query services follow."""
+
+    def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
+        super().put(transaction, key, record)
+        transaction.append(self.changes, key.encode())
+
+    @property
+    def changes(self) -> str:
+        return f"changes/{self.name}"
+
+
+@dataclass(frozen=True)
+class Catalogue(Followed[Record]):
+    """Its records are called by name."""
 
     def find(self, reader: Reader, name: str) -> Record | None:
         return self.get(reader, self.key_of(reader, name))
@@ -64,41 +78,46 @@ class Catalogue(Table[Record]):
     def release(self, transaction: Transaction, name: str) -> None:
         transaction.put(self.names, folded(name), None)
 
-    def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
-        super().put(transaction, key, record)
-        transaction.append(self.changes, key.encode())
-
-    @property
-    def changes(self) -> str:
-        return f"changes/{self.name}"
-
     @property
     def names(self) -> str:
         return f"names/{self.name}"
 
 
-class Replica(Generic[Record]):
-    """A whole catalogue in memory. Bringing it up to date costs one round trip."""
+class Replica(Generic[Kept]):
+    """A whole table in memory, or what `keep` takes of it. Catching up costs one round trip."""
 
-    def __init__(self, store: Store, catalogue: Catalogue[Record]) -> None:
-        self._store = store
-        self._catalogue = catalogue
+    def __init__(
+        self, store: Store, table: Followed[Any], keep: Callable[[Any], Kept] = lambda one: one
+    ) -> None:
+        self._store, self._table, self._keep = store, table, keep
         self._lock = threading.Lock()
-        self._cursor = store.log_length(catalogue.changes)
-        self._records = catalogue.many(store, store.keys(catalogue.name))
+        self._cursor: int | None = None
+        self._kept: dict[str, Kept] = {}
 
-    def named(self, name: str) -> Record:
-        key = self._catalogue.key_of(self._store, name)
+    def named(self, name: str) -> Kept:
+        assert isinstance(self._table, Catalogue)
+        key = self._table.key_of(self._store, name)
         if (record := self.current().get(key)) is None:
-            raise self._catalogue.unknown(name)
+            raise self._table.unknown(name)
         return record
 
-    def current(self) -> dict[str, Record]:
+    def current(self) -> dict[str, Kept]:
         """By id. The same object is returned for as long as nothing changes."""
         with self._lock:
-            if changes := self._store.log(self._catalogue.changes, self._cursor):
-                changed = {key.decode() for key in changes}
-                kept = {key: old for key, old in self._records.items() if key not in changed}
-                self._records = kept | self._catalogue.many(self._store, sorted(changed))
+            if self._cursor is None:
+                cursor = self._store.log_length(self._table.changes)
+                self._take(self._store.keys(self._table.name))
+                self._cursor = cursor
+            if changes := self._store.log(self._table.changes, self._cursor):
+                self._take(sorted({key.decode() for key in changes}))
                 self._cursor += len(changes)
-            return self._records
+            return self._kept
+
+    def _take(self, keys: Sequence[str]) -> None:
+        kept = self._kept.copy()
+        for key in keys:
+            kept.pop(key, None)
+        for start in range(0, len(keys), PAGE):
+            records = self._table.many(self._store, keys[start : start + PAGE])
+            kept |= {key: self._keep(record) for key, record in records.items()}
+        self._kept = kept

@@ -28,7 +28,7 @@ export function Cases() {
   const rows = list.data?.rows ?? [];
   const chosen = rows.find((row) => row.case.accession === currentCase.value);
   useEffect(() => input.current?.focus(), []);
-  // A case that was opened elsewhere a moment ago is not in the server's recent copy.
+  // The case may have been opened elsewhere since this list was loaded.
   const sought = useRef<string | null>(null);
   useEffect(() => {
     if (list.stale || !sought.current) return;

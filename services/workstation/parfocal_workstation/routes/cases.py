@@ -1,30 +1,16 @@
 """The worklist."""
 
-from collections import defaultdict
-
 from fastapi import APIRouter
 
 from parfocal.contracts.base import Name, folded
 from parfocal.contracts.cases import Case
 from parfocal.contracts.results import SavedResult
-from parfocal.contracts.screens import ScreenSummary
-from parfocal.contracts.slides import Slide
+from parfocal.contracts.worklist import FoundCases
 from parfocal_workstation.access import Anyone, Staff
 from parfocal_workstation.forms import Form
 
 router = APIRouter(prefix="/api/cases")
 SHOWN = 200
-
-
-class CaseWork(Form):
-    case: Case
-    slides: list[Slide]
-    screens: list[ScreenSummary]
-
-
-class Worklist(Form):
-    rows: list[CaseWork]  # the newest first
-    total: int
 
 
 class NewCase(Form):
@@ -33,28 +19,9 @@ class NewCase(Form):
 
 
 @router.get("")
-def worklist(visit: Anyone, search: str = "", recent: bool = False) -> Worklist:
-    """With `recent`, it may lack the last 30 seconds' changes."""
+def worklist(visit: Anyone, search: str = "") -> FoundCases:
     visit.saw("the worklist")
-    lists, wanted, recent = visit.station.lists, folded(search), recent and visit.is_staff
-    slides, screens = defaultdict(list), defaultdict(list)
-    for slide in lists.slides.get(recent=recent):
-        slides[slide.case].append(slide)
-    for screen in lists.screens.get(recent=recent):
-        screens[screen.case].append(screen)
-
-    def fits(case: Case) -> bool:
-        words = (case.accession, case.patient or "", *(one.name for one in slides[case.accession]))
-        return wanted in "\n".join(words).casefold() and visit.may_see(case.accession)
-
-    cases = sorted(
-        filter(fits, lists.cases.get(recent=recent)), key=lambda c: c.accession.casefold() != wanted
-    )
-    rows = [
-        CaseWork(case=c, slides=slides[c.accession], screens=screens[c.accession])
-        for c in cases[:SHOWN]
-    ]
-    return Worklist(rows=rows, total=len(cases))
+    return visit.lab.find_cases(search, limit=SHOWN, within=visit.within)
 
 
 @router.post("")

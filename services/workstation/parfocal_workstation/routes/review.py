@@ -4,8 +4,9 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from parfocal.client import Lab
-from parfocal.contracts.base import Id, Name, Point, Text, folded
-from parfocal.contracts.screens import ReportFormat, Role, Screen, ScreenSummary
+from parfocal.contracts.base import Id, Name, Point, Text
+from parfocal.contracts.screens import ReportFormat, Role, Screen
+from parfocal.contracts.worklist import FoundScreens
 from parfocal.errors import Unknown
 from parfocal_workstation.access import Anyone, Pathologist, Staff, Visit, named, of_case
 from parfocal_workstation.activities import Activity
@@ -20,11 +21,6 @@ EXPORTS = {
     "csv": ("text/csv; charset=utf-8", "attachment", "csv"),
     "fhir": ("application/fhir+json", "attachment", "json"),
 }
-
-
-class Screens(Form):
-    screens: list[ScreenSummary]  # the unsigned first, then the newest
-    total: int
 
 
 class Screening(Form):
@@ -56,17 +52,9 @@ class Signature(Form):
 
 
 @router.get("")
-def list_screens(visit: Anyone, search: str = "", recent: bool = False) -> Screens:
-    """With `recent`, it may lack the last 30 seconds' changes."""
+def list_screens(visit: Anyone, search: str = "") -> FoundScreens:
     visit.saw("the list of screened smears")
-    wanted = folded(search)
-    found = [
-        screen
-        for screen in visit.station.lists.screens.get(recent=recent and visit.is_staff)
-        if wanted in f"{screen.slide} {screen.case or ''}".casefold() and visit.may_see(screen.case)
-    ]
-    found.sort(key=lambda screen: screen.state == "signed")
-    return Screens(screens=found[:SHOWN], total=len(found))
+    return visit.lab.find_screens(search, limit=SHOWN, within=visit.within)
 
 
 @router.post("")

@@ -10,9 +10,10 @@ from fastapi import Path as InPath
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.client import Lab
-from parfocal.contracts.base import Name, PixelSize, folded
+from parfocal.contracts.base import Name, PixelSize
 from parfocal.contracts.cells import Attachment
 from parfocal.contracts.slides import Slide, Survey
+from parfocal.contracts.worklist import FoundSlides
 from parfocal.errors import BadInput, Unavailable, Unknown, file_errors
 from parfocal.images.picture import encode_png
 from parfocal_workstation.access import Anyone, Staff, named, of_case
@@ -26,11 +27,6 @@ SHOWN = 120
 TileNumber = Annotated[int, InPath(ge=0)]
 
 
-class Shelf(Form):
-    slides: list[Slide]  # by name
-    total: int
-
-
 class SlideChange(Form):
     name: Name | None = None
     case: Name | None = None
@@ -42,18 +38,9 @@ class Photo(Form):
 
 
 @router.get("")
-def list_slides(visit: Anyone, search: str = "", recent: bool = False) -> Shelf:
-    """With `recent`, it may lack the last 30 seconds' changes."""
+def list_slides(visit: Anyone, search: str = "") -> FoundSlides:
     visit.saw("the list of slides")
-    wanted = folded(search)
-    found = [
-        slide
-        for slide in visit.station.lists.slides.get(recent=recent and visit.is_staff)
-        if wanted in f"{slide.name} {slide.case or ''}".casefold()
-        and visit.may_see(slide.case, slide.id)
-    ]
-    found.sort(key=lambda slide: slide.name.casefold() != wanted)
-    return Shelf(slides=found[:SHOWN], total=len(found))
+    return visit.lab.find_slides(search, limit=SHOWN, within=visit.within)
 
 
 @router.get("/{slide_id}")

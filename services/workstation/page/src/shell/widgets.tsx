@@ -42,26 +42,15 @@ export function useLoad<Data>(load: () => Promise<Data>, key: string, keep = fal
 
 const TYPING_MS = 150; // a barcode's letters come faster, and make one request
 
-/** A list that the server searches. Only a change of words may be answered from its recent copy. */
-export function useSearch<Data>(
-  load: (query: { search: string; recent: boolean }) => Promise<Data>,
-) {
+/** A list that the server searches. */
+export function useSearch<Data>(load: (query: { search: string }) => Promise<Data>) {
   const [text, setText] = useState("");
   const [search, setSearch] = useState("");
-  const last = useRef("");
   useEffect(() => {
     const timer = setTimeout(() => setSearch(text), TYPING_MS);
     return () => clearTimeout(timer);
   }, [text]);
-  const loaded = useLoad(
-    async () => {
-      const recent = search !== last.current;
-      last.current = search;
-      return { found: await load({ search, recent }), search };
-    },
-    search,
-    true,
-  );
+  const loaded = useLoad(async () => ({ found: await load({ search }), search }), search, true);
   const { found: data, search: answered } = loaded.data ?? {};
   return {
     data,

@@ -1,0 +1,54 @@
+"""Finding cases, slides and screens among very many."""
+
+from pydantic import Field
+
+from parfocal.contracts.base import Model
+from parfocal.contracts.cases import Case, RecordsQuery
+from parfocal.contracts.screens import ScreenSummary
+from parfocal.contracts.slides import Slide
+
+
+class Within(Model):
+    """What is shared with a viewer."""
+
+    cases: frozenset[str]
+    slides: frozenset[str]
+
+
+class Find(RecordsQuery):
+    search: str = Field("", max_length=200)  # part of a name, accession number or patient's id
+    limit: int = Field(200, ge=1, le=1000)
+    within: Within | None = None
+
+
+class FindCases(Find):
+    """An exact accession number first, then the newest."""
+
+
+class FindSlides(Find):
+    """An exact name first, then by name."""
+
+
+class FindScreens(Find):
+    """The unsigned first, then the newest."""
+
+
+class CaseWork(Model):
+    case: Case
+    slides: list[Slide]
+    screens: list[ScreenSummary]
+
+
+class FoundCases(Model):
+    rows: list[CaseWork]
+    total: int
+
+
+class FoundSlides(Model):
+    slides: list[Slide]
+    total: int
+
+
+class FoundScreens(Model):
+    screens: list[ScreenSummary]
+    total: int
