@@ -17,7 +17,9 @@ def letter_id(body: bytes) -> str:
 
 def keep(transaction: Transaction, letter: DeadLetter, retry_with: bytes) -> None:
     LETTERS.put(transaction, letter.id, letter)
-    transaction.put(_BODIES, letter.id, retry_with)
+    # Refused messages must not take the room that is kept for marks.
+    if letter.job or transaction.store.usage().has_room:
+        transaction.put(_BODIES, letter.id, retry_with)
 
 
 def read(reader: Reader, key: str) -> tuple[DeadLetter, bytes]:
