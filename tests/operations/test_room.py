@@ -80,6 +80,7 @@ def test_imports_pause_while_marks_go_on_and_a_full_redis_does_no_damage(
         with pytest.raises(parfocal.Unavailable, match=r"Redis at .* is full"):
             lab.add_mark("a", point=(3, 4))
         assert lab.marks("a") == [kept] and lab.overview().paused_steps == 1
+        assert lab.back_up(hospital["home"].parent / "tape").files >= 2
 
         small_redis(200 << 20)
         assert lab.wait(job.id).result["name"] == "b" and lab.marks("a") == [kept]

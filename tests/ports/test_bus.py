@@ -8,8 +8,9 @@ import pytest
 
 from parfocal import Unavailable
 from parfocal.bus.local import LocalBus
-from parfocal.bus.port import MAX_BODY_BYTES, MAX_DELIVERIES, Receipt
+from parfocal.bus.port import MAX_DELIVERIES, Receipt
 from parfocal.bus.rabbit import RabbitBus
+from parfocal.contracts.wire import MAX_BODY_BYTES
 from tests.proxy import Proxy
 from tests.servers import free_port, until
 

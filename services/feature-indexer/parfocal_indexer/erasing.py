@@ -39,6 +39,7 @@ _ERASURES = Table("erasure", _Erasure)
 
 def erase(context: Context, command: EraseCase) -> Finish:
     store, key = context.store, case_id(command.accession)
+    context.volume.refuse_other_stores()
     with context.volume.spared():
         # Again until nothing is left, for what was added to the case meanwhile.
         while transact(store, partial(_erase_records, command)):

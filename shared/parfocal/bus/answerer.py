@@ -9,7 +9,7 @@ from typing import Any
 from parfocal.bus import parcels
 from parfocal.bus.admission import Admission
 from parfocal.bus.meter import Meter
-from parfocal.bus.port import MAX_BODY_BYTES, Letter
+from parfocal.bus.port import Letter
 from parfocal.contracts import wire
 from parfocal.contracts.base import Query
 from parfocal.errors import BadInput, Forbidden, ParfocalError, Unavailable
@@ -37,7 +37,7 @@ class Answerer:
             query = self._decode(letter)
             with self._meter.timing(self._name, "query", type(query).__name__):
                 reply = wire.encode_reply(self._run(query))
-            if letter.outsider and len(reply) > MAX_BODY_BYTES:
+            if letter.outsider and len(reply) > wire.MAX_BODY_BYTES:
                 raise BadInput("the reply is too large for the broker; ask over HTTPS")
             return parcels.wrap(self._files, reply)
         except Exception as error:

@@ -17,14 +17,14 @@ from parfocal.bus.doorway import Doorway, knock
 from parfocal.bus.local import LocalBus
 from parfocal.bus.meter import Meter
 from parfocal.bus.outbox import Outbox
-from parfocal.bus.port import MAX_BODY_BYTES, AlreadyRunning, Bus, Letter
+from parfocal.bus.port import AlreadyRunning, Bus, Letter
 from parfocal.bus.service import Context, load_service
 from parfocal.bus.worker import Worker
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Query
 from parfocal.contracts.jobs import DESK, Job
 from parfocal.contracts.microscope import GATEWAY
-from parfocal.errors import BadInput, Unavailable
+from parfocal.errors import Unavailable
 from parfocal.images.volume import Volume
 from parfocal.settings import CORES, Settings
 from parfocal.store import identity, jobs, open_store, pulses
@@ -113,8 +113,6 @@ class Node:
 
     def submit(self, command: Command, actor: str) -> Job:
         command = command.model_copy(update={"actor": actor})
-        if len(wire.encode_message(command)) > MAX_BODY_BYTES:
-            raise BadInput(f"the job is past the limit of {MAX_BODY_BYTES >> 20} MiB; split it")
         return self.start_job(partial(jobs.submit, command=command))
 
     def start_job(self, record: Callable[[Transaction], Job]) -> Job:

@@ -2,7 +2,7 @@
 
 import re
 
-from parfocal.bus.port import MAX_BODY_BYTES
+from parfocal.contracts.wire import MAX_BODY_BYTES
 from parfocal.images.volume import Files
 
 _REFERENCE = re.compile(rb"parcel ([0-9a-f]{32})")

@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 
 from parfocal.errors import Unavailable
 
-MAX_BODY_BYTES = 15 << 20  # RabbitMQ 4 refuses 16 MiB
 MAX_DELIVERIES = 20
 
 

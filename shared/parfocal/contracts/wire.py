@@ -18,6 +18,7 @@ from parfocal.contracts.base import Message
 from parfocal.contracts.jobs import Failure
 from parfocal.errors import BY_NAME, BadInput, ParfocalError
 
+MAX_BODY_BYTES = 15 << 20  # RabbitMQ 4 refuses 16 MiB
 Kind = TypeVar("Kind", bound=Message)
 Reply = TypeVar("Reply")
 

@@ -141,14 +141,14 @@ class Volume:
             return {path.name for path in self._files.glob("*/*")}
 
     def delete(self, digests: Iterable[str]) -> None:
-        self._refuse_other_stores()
+        self.refuse_other_stores()
         for digest in digests:
             with file_errors(self._files, Unavailable), self._lock:
                 _delete(self._place(digest))
 
     def sweep(self, wanted: Collection[str]) -> list[int]:
         """Delete what is neither among these digests nor recent, and return the sizes deleted."""
-        self._refuse_other_stores()
+        self.refuse_other_stores()
         sizes = []
         with file_errors(self._files, Unavailable):
             for path in chain(self._files.glob("*/*"), self.transit.iterdir()):
@@ -160,7 +160,7 @@ class Volume:
                         _delete(path)
         return sizes
 
-    def _refuse_other_stores(self) -> None:
+    def refuse_other_stores(self) -> None:
         for other in self._stores.iterdir():
             if other.name != self.store_id:
                 raise Conflict(

@@ -7,7 +7,7 @@ backup a description, the records as one SQLite file, and the list of its files.
 import shutil
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -61,7 +61,8 @@ def back_up(store: Store, volume: Volume, folder: Path, keep: int, progress: OnP
                 f"{_description(folder, backup)} lists them"
             )
         _prune(folder, vault, [*earlier, backup], keep)
-    transact(store, lambda transaction: pulses.BACKUPS.put(transaction, pulses.LAST, backup))
+    with suppress(Unavailable):  # the backup is whole, even if a full store cannot note it
+        transact(store, lambda transaction: pulses.BACKUPS.put(transaction, pulses.LAST, backup))
     return backup
 
 

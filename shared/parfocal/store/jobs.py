@@ -11,8 +11,8 @@ from pydantic import JsonValue
 
 from parfocal.contracts.base import Command, Model, Step, content_id, new_id
 from parfocal.contracts.jobs import ROOM, Failure, Job
-from parfocal.contracts.wire import encode_message
-from parfocal.errors import Conflict, Unknown
+from parfocal.contracts.wire import MAX_BODY_BYTES, encode_message
+from parfocal.errors import BadInput, Conflict, Unknown
 from parfocal.store.arrays import Arrays, Replaced, array_table, pack, unpack
 from parfocal.store.port import Reader, Store
 from parfocal.store.tables import Table
@@ -79,7 +79,9 @@ def submit(transaction: Transaction, command: Command, *, join: bool = True) -> 
         fingerprint=fingerprint,
         files=command.files(),
     )
-    return _start(transaction, job, _stored(job, command))
+    if len((first := _stored(job, command)).body.encode()) > MAX_BODY_BYTES:
+        raise BadInput(f"the job is past the limit of {MAX_BODY_BYTES >> 20} MiB; split it")
+    return _start(transaction, job, first)
 
 
 def restart(transaction: Transaction, job_id: str, body: bytes, files: list[str]) -> Job:

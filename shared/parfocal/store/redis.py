@@ -36,6 +36,12 @@ for i, key in ipairs(KEYS) do
 end
 return 1
 """
+# It begins by deleting, so that even a full Redis can be backed up.
+_BEGIN_JOURNAL = """
+redis.call('UNLINK', KEYS[1])
+redis.call('RPUSH', KEYS[1], ARGV[1])
+redis.call('EXPIRE', KEYS[1], ARGV[2])
+"""
 _JOURNAL = "parfocal:journal"
 _JOURNAL_LIFE_S = 300  # without a sign of life from its reader
 _PAGE = 200
@@ -117,9 +123,7 @@ class RedisStore:
         """A copy made while writers go on, and then their changes, which put it right."""
         ours = new_id().encode()
         with self._guarded():
-            with self._redis.pipeline() as begin:
-                begin.delete(_JOURNAL).rpush(_JOURNAL, ours).expire(_JOURNAL, _JOURNAL_LIFE_S)
-                begin.execute()
+            self._redis.eval(_BEGIN_JOURNAL, 1, _JOURNAL, ours, _JOURNAL_LIFE_S)
             try:
                 copied: Counter[str] = Counter()  # entries of each log
                 for batch in chain(self._copy(copied), self._replay(copied)):

@@ -1,0 +1,78 @@
+"""The short form of `make chaos`, and jobs that are hard on their workers, on both brokers."""
+
+import copy
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+import parfocal
+from parfocal.bus.worker import MAX_ATTEMPTS
+from tests import servers
+from tests.chaos import trial
+from tests.chaos.scripted import Task
+from tests.commands import environment
+from tests.conftest import missing
+
+JOBS, SEED = 120, 1
+
+
+@pytest.fixture(scope="module")
+def calm(tmp_path_factory):
+    return trial.run(tmp_path_factory.mktemp("chaos") / "calm", JOBS, SEED)
+
+
+@pytest.mark.parametrize("broker", [None, "system", "4.x"])
+def test_work_under_faults_ends_as_a_calm_run_does(calm, tmp_path, broker):
+    try:
+        # An embedded process holds every job, and five deaths would make one a dead letter.
+        every = 9 if broker else 28
+        outcome = trial.run(tmp_path / "run", JOBS, SEED, broker=broker, fault_every=every)
+    except servers.Missing as reason:
+        missing(str(reason))
+    assert trial.complaints(outcome, calm, JOBS) == []
+    assert len(outcome.faults) == (9 if broker else 2)
+
+
+def test_the_comparison_notices_a_lost_edit_and_a_changed_library(calm):
+    spoiled = copy.deepcopy(calm)
+    spoiled.state["marks"]["shared 0"][0].pop()
+    spoiled.state["libraries"]["library 0"][3].pop()
+    assert trial.complaints(spoiled, calm, JOBS) == [
+        "shared 0 lost an edit, or has one twice",
+        "the libraries differ",
+        "the marks differ",
+    ]
+
+
+@pytest.mark.parametrize("version", ["system", "4.x"])
+def test_a_deadly_job_is_dead_lettered_and_a_long_one_runs_once(
+    embedded, store_url, tmp_path, version
+):
+    def ended():
+        if worker.process.poll() is not None:
+            worker.start()
+        return not lab.jobs(unfinished=True)
+
+    with ExitStack() as stack:
+        try:
+            _, url = servers.run_rabbitmq(tmp_path, stack, version)
+        except servers.Missing as reason:
+            missing(str(reason))
+        settings = embedded | {"store_url": store_url, "broker_url": f"{url}?heartbeat=1"}
+        command = [sys.executable, "-m", "tests.chaos.scripted"]
+        variables = environment(settings) | trial.IMPORTABLE
+        stack.callback((worker := servers.Process(command, tmp_path, variables)).stop)
+        lab = stack.enter_context(parfocal.connect(**settings))
+        lab.node.submit(Task(name="deadly", seconds=0.3, deadly=True), "tester")
+        lab.node.submit(Task(name="beside it", seconds=1), "tester")
+        servers.until(ended, 120)
+        lab.node.submit(Task(name="long", seconds=5), "tester")
+        servers.until(ended, 120)
+        begun = lab.node.store.log("begun")
+        assert (begun.count(b"deadly"), begun.count(b"long")) == (MAX_ATTEMPTS, 1)
+        assert lab.node.store.log("ended") == [b"beside it", b"long"]
+        (letter,) = lab.dead_letters()
+        assert "died each time" in letter.reason
+        with pytest.raises(parfocal.Unavailable, match="died each time"):
+            lab.wait(letter.job)
