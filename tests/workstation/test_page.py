@@ -8,6 +8,7 @@ import subprocess
 import urllib.request
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -28,6 +29,7 @@ PASSWORD = "correct horse battery"
 HOSTILE = "<img src=x onerror=alert(1)>"
 SMEAR = draw_smear(2400, 1800, seed=5)
 MONOCYTE = photographed(draw_cell("monocyte", 99).image, 99)
+NEAR_THE_MARK = np.array([[1.0, 0, 40], [0, 1, 100]])
 PICTURE = ".picture > svg"
 
 
@@ -185,7 +187,22 @@ def test_following_scanning_and_going_to_the_next_mark(person, lab):
     ann.press("Scan")
     ann.fill(name="rescan", around="0.1")
     ann.sees("rescan is scanned and mapped", ".status")
-    assert lab.remove_slide("rescan").added_by == "ann"
+    assert lab.slide("rescan").added_by == "ann"
+
+    # With two scans of the glass, the page keeps to the one whose mark it drove to.
+    for name in ("rescan", "smear"):
+        mark = lab.add_mark(name, field=lab.view("smear", NEAR_THE_MARK, (640, 480)), label=name)
+        ann.page.goto(f"{ann.page.url.partition('#')[0]}#/slides/{mark.slide_id}")
+        ann.page.get_by_role("button", name=name).last.click()
+        ann.press("Drive there")
+        ann.sees(f"At the {name} mark", ".status")
+        ann.sees(name, ".mark")
+        ann.page.get_by_role("button", name="Mark", exact=True).click()
+        ann.fill(label="beside it")
+        assert {one.label for one in lab.marks(name)} == {name, "beside it"}
+    for mark in lab.marks("smear"):
+        lab.remove_mark(mark)
+    lab.remove_slide("rescan", with_marks=True)
 
 
 def test_two_users_share_the_microscope(person, lab):
@@ -339,9 +356,12 @@ def test_reviewing_signing_and_amending_a_smear(person, lab):
     ann = person("ann", viewport={"width": 1366, "height": 1400})
     ann.open("Review")
     ann.press("Screen a smear")
-    ann.fill(slide="smear", library="blood", count="12")
+    ann.fill(slide="smear", library="blood", count="12", marked=["eosinophil"])
     ann.sees("Differential")
     screen_id = ann.page.url.rpartition("/")[2]
+    assert {cell.label for cell in lab.get_screen(screen_id).cells if cell.mark} - {None} == {
+        "eosinophil"
+    }
 
     def group(name):
         return ann.page.get_by_role("region", name=name, exact=True).locator(".tile")

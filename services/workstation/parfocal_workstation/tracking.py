@@ -13,7 +13,7 @@ from parfocal.client import Lab
 from parfocal.contracts.base import Model
 from parfocal.contracts.marks import LiveView, MarkElsewhere, MarkInField
 from parfocal.contracts.microscope import Frame
-from parfocal.contracts.slides import Fix, Slide
+from parfocal.contracts.slides import Fix, Place, Slide
 from parfocal.errors import ParfocalError
 
 LOOK_AGAIN_S = 2  # at a picture that has not changed, for new marks and slides
@@ -36,6 +36,7 @@ class Tracker:
         self.whereabouts = Whereabouts()
         self._lab = lab
         self._follower: str | None = None
+        self._chosen: Slide | None = None
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._closed = False
@@ -53,6 +54,10 @@ class Tracker:
         self._follower = user
         self._update(following=user is not None)
 
+    def choose(self, slide: Slide) -> None:
+        """Of several scans of the glass on the stage, show this one, with its marks and case."""
+        self._chosen = slide
+
     def notice_holder(self, holder: str | None) -> None:
         if self._follower not in (None, holder):
             self.follow(None)
@@ -69,31 +74,36 @@ class Tracker:
 
     def _track(self) -> None:
         for frame in self._frames():
+            chosen = self._chosen
             try:
-                if fix := self._recognise(frame):
-                    self._follow(self._lab.slide_with_id(fix.slide_id), frame)
+                if place := self._recognise(frame, chosen):
+                    self._follow(self._lab.slide_with_id(place.slide_id), frame, chosen)
             except ParfocalError:
+                self._chosen = None
                 self.forget()
 
-    def _recognise(self, frame: Frame) -> Fix | None:
-        """On the last slide, or now and then on any, which must not keep the localizer busy."""
-        slide, began = self.whereabouts.slide, time.monotonic()
-        if slide and (fix := self._lab.locate(frame.image, slide.name)):
-            return fix
+    def _recognise(self, frame: Frame, chosen: Slide | None) -> Place | None:
+        """On a known slide, or now and then on any, which must not keep the localizer busy."""
+        began = time.monotonic()
+        for name in dict.fromkeys(one.name for one in (chosen, self.whereabouts.slide) if one):
+            if fix := self._lab.locate(frame.image, name):
+                return fix
         if began < self._search_all_after:
             return None
         fix = self._lab.locate(frame.image)
         self._search_all_after = began + (time.monotonic() - began) / SHARE_OF_TIME
+        if fix and fix.other_scans:
+            return max((fix, *fix.other_scans), key=lambda scan: bool(self._lab.marks(scan.slide)))
         return fix
 
-    def _follow(self, slide: Slide, first: Frame) -> None:
+    def _follow(self, slide: Slide, first: Frame, chosen: Slide | None) -> None:
         """Until the place is lost, which may mean another slide."""
         follower, frames = self._follower, self._frames(first)
         lab = self._lab.acting_as(follower) if follower else self._lab
         with closing(lab.follow(slide.name, frames, count=follower is not None)) as views:
             for view in views:
                 self._show(slide, view)
-                if view.fix is None or self._follower != follower:
+                if view.fix is None or (self._follower, self._chosen) != (follower, chosen):
                     return
 
     def _show(self, slide: Slide, view: LiveView) -> None:
@@ -110,13 +120,14 @@ class Tracker:
 
     def _frames(self, first: Frame | None = None) -> Iterator[Frame]:
         """The newest each time, skipping those that show nothing new."""
-        frame, shown, shown_at, follower = first, None, 0.0, self._follower
+        frame, shown, shown_at, shown_for = first, None, 0.0, None
         while not self._closed:
             if frame:
                 small = cv2.resize(frame.image[::4, ::4], (64, 48), interpolation=cv2.INTER_AREA)
-                stale = time.monotonic() - shown_at > LOOK_AGAIN_S or follower != self._follower
+                wishes = (self._follower, self._chosen)
+                stale = time.monotonic() - shown_at > LOOK_AGAIN_S or wishes != shown_for
                 if stale or _differ(small, shown):
-                    shown, shown_at, follower = small, time.monotonic(), self._follower
+                    shown, shown_at, shown_for = small, time.monotonic(), wishes
                     yield frame
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or self._newest)

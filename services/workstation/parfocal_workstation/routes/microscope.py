@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter
@@ -11,8 +12,9 @@ from pydantic import Field
 from parfocal.client import Lab
 from parfocal.contracts.base import Id, Name, Point, Text
 from parfocal.contracts.cells import Attachment
-from parfocal.contracts.marks import Mark
-from parfocal.contracts.microscope import Region
+from parfocal.contracts.marks import Arrival, Mark
+from parfocal.contracts.microscope import Frame, Region
+from parfocal.contracts.slides import Fix
 from parfocal.errors import ParfocalError
 from parfocal.images.picture import encode_png
 from parfocal_workstation.access import Anyone, Staff, Visit, named, of_case
@@ -135,15 +137,29 @@ def scan(visit: Staff, scan: Scanning) -> Activity:
 def go(visit: Staff, to: Destination) -> Activity:
     slide = visit.slide(to.slide_id)
     detail = f"({to.point[0]:.0f}, {to.point[1]:.0f}) on {named(slide)}"
-    return drive(
-        visit, "Go to the place", lambda lab: lab.go_to(slide.name, to.point).error_um, detail
-    )
+    return _travel(visit, "Go to the place", lambda lab: lab.go_to(slide.name, to.point), detail)
 
 
 @router.post("/go/{mark_id}")
 def go_to_mark(visit: Staff, mark_id: str) -> Activity:
     detail = f"({described(visit, mark_id)})"
-    return drive(visit, "Go to the mark", lambda lab: lab.go_to_mark(mark_id).error_um, detail)
+    return _travel(visit, "Go to the mark", lambda lab: lab.go_to_mark(mark_id), detail)
+
+
+def _travel(visit: Visit, title: str, journey: Callable[[Lab], Arrival], detail: str) -> Activity:
+    def work(lab: Lab) -> float:
+        arrival = journey(lab)
+        visit.station.room.tracker.choose(lab.slide_with_id(arrival.fix.slide_id))
+        return arrival.error_um
+
+    return drive(visit, title, work, detail)
+
+
+def _locate(visit: Visit, frame: Frame) -> Fix | None:
+    """On the scan that the page shows, if the field is on it: the glass may have several."""
+    locate = partial(visit.lab.locate, frame.image, pixel_size_um=frame.pixel_size_um)
+    shown = visit.station.room.tracker.whereabouts.slide
+    return (locate(shown.name) if shown else None) or locate()
 
 
 @router.post("/controls")
@@ -184,7 +200,7 @@ def controls(visit: Anyone, request: Controlling) -> None:
 def transfer(visit: Staff) -> WorkingImage:
     """The field as an image to examine. Its case is that of the slide that it is found on."""
     frame = visit.lab.capture()
-    fix = visit.lab.locate(frame.image, pixel_size_um=frame.pixel_size_um)
+    fix = _locate(visit, frame)
     name = "{} at {:.0f}, {:.0f}.png".format(fix.slide[:150], *fix.centre) if fix else "field.png"
     slide = visit.slide(fix.slide_id) if fix else None
     visit.record("saw", f"a captured field of {named(slide)}" if slide else "a captured field")
@@ -202,4 +218,5 @@ def mark_the_middle(visit: Staff, words: FieldMark) -> Mark:
     frame = visit.lab.capture()
     visit.record("changed", "marked the middle of the microscope's field")
     seen = frame.position.model_dump(include={"objective", "focus_um"})
-    return visit.lab.add_mark(field=frame.image, **seen, **dict(words))
+    fix = _locate(visit, frame)
+    return visit.lab.add_mark(fix.slide if fix else None, field=frame.image, **seen, **dict(words))

@@ -27,6 +27,7 @@ class Screening(Form):
     slide_id: Id
     library: Name
     count: int | None = 100
+    mark_classes: list[Name] = Field(default_factory=list)
     live: bool = False  # through the microscope, and not from the map
 
 
@@ -63,7 +64,8 @@ def screen(visit: Staff, request: Screening) -> Activity:
 
     def work(lab: Lab) -> str:
         run = lab.screen_live if request.live else lab.screen
-        return run(slide.name, request.library, count=request.count).id
+        order = request.model_dump(include={"library", "count", "mark_classes"})
+        return run(slide.name, **order).id
 
     if request.live:
         return drive(visit, f"Screen {slide.name}", work, of_case(slide.case))

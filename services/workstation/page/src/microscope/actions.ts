@@ -85,7 +85,10 @@ let visited = new Set<string>();
 /** Each of the slide's marks in turn, the nearest first. */
 async function nextMark(): Promise<string> {
   const { slide, fix } = scene.value?.whereabouts ?? {};
-  if (!slide) throw new Error("The slide on the stage has not been recognised.");
+  if (!slide)
+    throw new Error(
+      "The field is not recognised. Move to tissue, or choose a mark under Slides and press Drive there.",
+    );
   const marks = await take(
     api.GET("/api/slides/{slide_id}/marks", { params: { path: { slide_id: slide.id } } }),
   );

@@ -38,13 +38,27 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
       },
       library: { label: "Library", kind: "choice", options: libraries.map(({ name }) => name) },
       count: { label: "White cells to count", kind: "number", value: "100" },
+      marked: {
+        label: "Besides the undecided, put marks on",
+        kind: "checks",
+        options: [
+          ...new Set(libraries.flatMap(({ classes }) => Object.keys(classes ?? {}))),
+        ].sort(),
+      },
       source: { label: "Look through", kind: "choice", options: sources },
     },
-    submit: async ({ slide, library, count, source }) => {
+    submit: async ({ slide, library, count, marked, source }) => {
       const named = ({ name }: Api["Slide"]) => name.toLowerCase() === slide.trim().toLowerCase();
       const slide_id = (slides.find(named) ?? (await shelf(slide)).slides.find(named))?.id;
       if (!slide_id) throw new Error(`There is no slide named ${slide}.`);
-      const body = { slide_id, library, count: Number(count), live: source !== sources[0] };
+      const mark_classes = marked.split("\n").filter(Boolean);
+      const body = {
+        slide_id,
+        library,
+        count: Number(count),
+        mark_classes,
+        live: source !== sources[0],
+      };
       const started = await take(api.POST("/api/screens", { body }));
       const from = route.value;
       finish<string>(started).then(
