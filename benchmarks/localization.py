@@ -1,7 +1,7 @@
 """Localization through `parfocal.connect()`, beside SIFT on the same fields.
 
 python -m benchmarks.localization [--fields N]
-python -m benchmarks.localization --negatives 10000 | --gigapixels 10 | --slides 100
+python -m benchmarks.localization --negatives 10000 | --small | --gigapixels 10 | --slides 100
 
 Times are processor time on one thread, which other work on the machine disturbs least.
 """
@@ -28,7 +28,7 @@ import tifffile
 from threadpoolctl import threadpool_limits
 
 import parfocal
-from benchmarks.fields import CONDITIONS, WRONG_PX, Field, Specimen
+from benchmarks.fields import CONDITIONS, WRONG_PX, Condition, Field, Specimen
 from benchmarks.scanners import SCANNERS, fields_for_aperio
 from benchmarks.sift import SiftMap
 from benchmarks.specimens import TILE, empty_fields, look_alike, write_tissue_slide
@@ -167,6 +167,34 @@ def _mixed(specimen: Specimen) -> Iterator[np.ndarray]:
     return (truth.image for truth in chain.from_iterable(zip(*streams, strict=False)))
 
 
+def small_fields() -> None:
+    """How many get a place: those of the slide, of other scanners, and of a look-alike section."""
+    kinds = {
+        "zoom 5": (CONDITIONS["zoom 5"], 2000),
+        "200x200": (CONDITIONS["200x200"], 2000),
+        "130x130": (Condition((130, 130)), 300),
+        "200x200, gamma 10": (Condition((200, 200), gamma=10), 300),
+    }
+    specimens = {name: Specimen(SLIDES / f"{name}.tiff") for name in NAMES}
+    section = specimens["celiac"].cut(np.eye(2, 3), (7400, 6000))
+    next_section = Specimen(look_alike(section, np.random.default_rng(8)))
+    with fresh_lab() as (lab, _):
+        for name in (*NAMES, "scanners/aperio"):
+            lab.add_slide(SLIDES / f"{name}.tiff")
+
+        def placed(fields: Iterable[Field], slide: str) -> str:
+            answers = [lab.locate(truth.image, slide=slide) is not None for truth in fields]
+            return f"{sum(answers):7}/{len(answers):<4}"
+
+        print(f"{'':18}{'celiac':>12}{'cytology':>12}{'scanners':>12}{'look-alike':>12}")
+        for seed, (title, (kind, count)) in enumerate(kinds.items(), 900):
+            scanned = (fields_for_aperio(SLIDES / "scanners", each, kind, 60) for each in SCANNERS)
+            row = [placed(specimens[name].fields(kind, 200, seed=seed), name) for name in NAMES]
+            row.append(placed(chain.from_iterable(scanned), "aperio"))
+            row.append(placed(next_section.fields(kind, count, seed=seed), "celiac"))
+            print(f"{title:18}{''.join(row)}", flush=True)
+
+
 def gigapixels(size: float) -> None:
     """Slides of one size with a tenth and with a third tissue, each added by a new process."""
     side = math.ceil(math.sqrt(size * 1e9) / TILE) * TILE
@@ -219,6 +247,7 @@ def main(arguments: Iterable[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--fields", type=int, default=12, help="for each condition and slide")
     parser.add_argument("--negatives", type=int, help="fields that must not be found")
+    parser.add_argument("--small", action="store_true", help="small fields, true and look-alike")
     parser.add_argument("--gigapixels", type=float, help="the size of a generated slide")
     parser.add_argument("--slides", type=int, help="generated slides to choose among")
     options = parser.parse_args(arguments)
@@ -226,6 +255,8 @@ def main(arguments: Iterable[str] | None = None) -> None:
     with threadpool_limits(1):
         if options.negatives:
             negatives(options.negatives)
+        elif options.small:
+            small_fields()
         elif options.gigapixels:
             gigapixels(options.gigapixels)
         elif options.slides:
