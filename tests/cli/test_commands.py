@@ -13,7 +13,9 @@ from benchmarks.fields import Specimen
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.synthetic.smear import draw_cell
 from tests.commands import run, start
+from tests.outside.conftest import workstation  # noqa: F401
 from tests.servers import free_port, until
+from tests.specimens import write_slide
 
 
 @pytest.fixture
@@ -149,3 +151,32 @@ def test_help_loads_nothing_heavy():
         "import sys, parfocal.cli; print({'numpy', 'pydantic', 'cv2', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_restore_names_the_accounts_that_arrived_disabled(laptop, tmp_path):
+    laptop.add_user("ben", None, ["technologist"])
+    laptop.back_up(tmp_path / "tape")
+    other = {"home": tmp_path / "other"}
+    with parfocal.connect(**other) as lab:
+        lab.add_user("old", None, ["viewer"])
+        lab.change_user("old", disabled=True)
+    assert "arrived disabled: ben." in run(other, "restore", tmp_path / "tape")
+
+
+def test_a_screens_pictures_outlast_a_command_from_afar(
+    laptop,
+    workstation,  # noqa: F811
+    cell_folder,
+    smear_image,
+    tmp_path,
+):
+    laptop.add_cells(cell_folder, "blood")
+    laptop.add_slide(write_slide(tmp_path / "film.tiff", smear_image[:700, :700]))
+    screen = laptop.screen("film", "blood")
+    laptop.add_user("ben", None, ["technologist"])
+    afar = {"url": workstation(laptop), "token": laptop.new_token("ben")}
+    run(afar, "smears", "cells", screen.id, "--pictures", tmp_path / "cells")
+    assert screen.cells
+    for cell in screen.cells:
+        written = read_picture(tmp_path / "cells" / f"{cell.id}.png")
+        assert (written == read_picture(laptop.file(cell.picture))).all()

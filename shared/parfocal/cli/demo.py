@@ -1,6 +1,7 @@
 """`parfocal demo`: the product on a simulated microscope, in a home that is thrown away."""
 
 import itertools
+import os
 import signal
 import sys
 import tempfile
@@ -17,7 +18,7 @@ UNSET = dict.fromkeys(("url", "broker_url", "store_url", "microscope", "microsco
 
 def demo(
     slide: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A real slide, for the synthetic smear.")
+        Path | None, typer.Option(metavar="FILE", help="A real slide, instead of a synthetic one.")
     ] = None,
     cells: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Real cells, a folder for each label.")
@@ -62,4 +63,5 @@ def demo(
 
 def _unused_name(overwrite: bool) -> Path:
     names = (f"parfocal-demo{f'-{n}' if n > 1 else ''}.png" for n in itertools.count(1))
-    return next(path for path in map(Path, names) if overwrite or not path.exists())
+    folder = Path() if os.access(".", os.W_OK) else Path(tempfile.mkdtemp(prefix="parfocal-"))
+    return next(path for path in map(folder.joinpath, names) if overwrite or not path.exists())

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from parfocal.cli.terminal import Json, connected, group, report, say_records, when
+from parfocal.cli.terminal import Json, connected, group, report, say, say_records, when
 
 app = group("Long work: list it, wait for it, cancel it, and deal with dead letters.")
 
@@ -36,8 +36,11 @@ def wait(
 ) -> None:
     """Wait until a job is done. With no servers, this resumes an interrupted one."""
     with connected() as lab:
-        for job_id in [job] if job else [one.id for one in lab.jobs(unfinished=True)]:
+        job_ids = [job] if job else [one.id for one in lab.jobs(unfinished=True)]
+        for job_id in job_ids:
             report(lab.wait(job_id), as_json, f"Job {job_id} is done.")
+    if not (job_ids or as_json):
+        say("There are no unfinished jobs.")
 
 
 @app.command()

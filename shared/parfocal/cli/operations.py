@@ -112,8 +112,15 @@ def restore(
 ) -> None:
     """Add a backup's contents to this installation. Nothing here is overwritten."""
     with connected() as lab:
+        known = set() if lab.settings.url else {account.name for account in lab.users()}
         restored = lab.restore(folder, name)
-    report(restored, as_json, f"Restored {_described(restored)}.")
+        disabled = [one.name for one in lab.users() if one.disabled and one.name not in known]
+    if as_json:
+        return say_json(restored, {"disabled_accounts": disabled})
+    say(f"Restored {_described(restored)}.")
+    if disabled:
+        say(f"These accounts arrived disabled: {', '.join(disabled)}.")
+        say("Let each in with `parfocal users change NAME --enable`.")
 
 
 def _described(backup: "Backup") -> str:

@@ -7,7 +7,7 @@ import typer
 
 from parfocal.cli import terminal
 from parfocal.cli.terminal import Json, Overwrite, connected, counted, say, say_records, when
-from parfocal.errors import BadInput
+from parfocal.errors import BadInput, file_errors
 from parfocal.files import refuse_to_overwrite, write_file
 
 if TYPE_CHECKING:
@@ -102,22 +102,37 @@ def show(screen: ScreenId, as_json: Json = False) -> None:
 
 
 @app.command()
-def cells(screen: ScreenId, as_json: Json = False) -> None:
-    """List the cells and their pictures: the undecided first, then by class."""
+def cells(
+    screen: ScreenId,
+    pictures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also write each cell's, as CELL.png.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """List the cells: the undecided first, then by class."""
+    from parfocal.images.picture import read_picture, write_picture
     from parfocal.smears.wording import decision_of, suggestion_of
 
     with connected() as lab:
-        say_records(
-            sorted(lab.get_screen(screen).cells, key=lambda cell: cell.label or ""),
-            as_json,
-            "No cell was found.",
-            cell=lambda cell: cell.id,
-            at=lambda cell: "{:.0f},{:.0f}".format(*cell.centre),
-            machine=suggestion_of,
-            person=lambda cell: decision_of(cell) or None,
-            mark=lambda cell: cell.mark,
-            picture=lambda cell: lab.file(cell.picture),
-        )
+        found = sorted(lab.get_screen(screen).cells, key=lambda cell: cell.label or "")
+        if pictures:
+            files = {pictures / f"{cell.id}.png": cell.picture for cell in found}
+            terminal.check_outputs([], overwrite, *files)
+            with file_errors(pictures):
+                pictures.mkdir(parents=True, exist_ok=True)
+            for path, file in files.items():
+                write_picture(path, read_picture(lab.file(file)), overwrite=overwrite)
+    say_records(
+        found,
+        as_json,
+        "No cell was found.",
+        cell=lambda cell: cell.id,
+        at=lambda cell: "{:.0f},{:.0f}".format(*cell.centre),
+        machine=suggestion_of,
+        person=lambda cell: decision_of(cell) or None,
+        mark=lambda cell: cell.mark,
+    )
 
 
 @app.command()
@@ -243,3 +258,4 @@ def _show(screen: "Screen", as_json: bool) -> None:
         say(line)
     if screen.obstacles:
         say(f"It cannot be signed yet. {' '.join(screen.obstacles)}")
+        say(f"See its cells with `parfocal smears cells {screen.id} --pictures FOLDER`.")

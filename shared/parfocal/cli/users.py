@@ -13,7 +13,9 @@ app = group("The workstation's accounts, and its audit trail.")
 Roles = Annotated[
     list[str] | None,
     typer.Option(
-        "--role", help="viewer, technologist, pathologist, administrator or microscope; repeatable."
+        "--role",
+        metavar="ROLE",
+        help="viewer, technologist, pathologist, administrator or microscope; repeatable.",
     ),
 ]
 

@@ -116,10 +116,14 @@ class SlideCalls(Link):
 
         The first call for a slide maps its glands.
         """
+        return self.survey_section(image, slide).fix
+
+    def survey_section(self, image: Image, slide: str) -> Survey:
+        """As `locate_on_section`, but where several places fit equally it lists them."""
         query = Locate(image=pixels(image), slide=slide, detector="glands")
         if "glands" not in self.slide(slide).maps:
             self.reindex_slide(slide, detector="glands")
-        return self._ask(query, Survey).fix
+        return self._ask(query, Survey)
 
     def view(self, slide: str, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """The picture of (width, height) whose (x, y) lies at `matrix @ (x, y, 1)` on the slide."""
