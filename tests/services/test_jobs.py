@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import parfocal
 from parfocal.bus import node, outbox, worker
@@ -277,3 +278,13 @@ def test_two_connections_to_one_home_do_not_both_run_a_job(script, embedded):
         job = first._node.submit(Add(numbers=range(20)), "tester")
         assert second.wait(job.id).result == {"total": 2470}
     assert set(script.runs.values()) == {1}
+
+
+def test_blas_keeps_to_one_thread_while_services_run_in_the_process(embedded):
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]}
+
+    with threadpool_limits(2):
+        with parfocal.connect(**embedded):
+            assert threads() == {1}
+        assert threads() == {2}

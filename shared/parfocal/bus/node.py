@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from parfocal.bus import parcels
 from parfocal.bus.admission import Admission
 from parfocal.bus.adoption import Adoption
@@ -49,6 +51,9 @@ class Node:
         self._announced: list[str] = []
         self._lingerers: list[Callable[[], object]] = []
         with ExitStack() as self._resources:
+            if self.embedded:
+                # BLAS's threads fight the services' own, and make an import several times slower.
+                self._resources.callback(threadpool_limits(1, "blas").restore_original_limits)
             self.volume = Volume(settings.home)
             self.store = open_store(settings)
             self._resources.callback(self.store.close)
