@@ -1,4 +1,4 @@
-"""Every link, command and option that the manual names exists."""
+"""Every link, command, option and call that the manual names exists."""
 
 import re
 import tomllib
@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from parfocal.cli import app
+from parfocal.client import Lab
 from tests.manual.pages import PAGES, ROOT, anchors, blocks, tokens
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -50,3 +51,8 @@ def test_code_parses_and_make_targets_exist(page):
     code = [*blocks(page, "sh"), *tokens(page, "code_inline")]
     targets = re.findall(r"\bmake ([a-z]+)", "\n".join(re.sub("#.*", "", t.content) for t in code))
     assert set(targets) <= set(re.findall(r"(?m)^(\w+):", (ROOT / "Makefile").read_text()))
+
+
+@each_page
+def test_the_clients_calls_exist(page):
+    assert set(re.findall(r"\blab\.(\w+)", page.read_text())) <= set(dir(Lab))
