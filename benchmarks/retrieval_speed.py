@@ -17,6 +17,7 @@ import parfocal
 from benchmarks.cell_queries import pbc_files, with_faults
 from parfocal.cells import layout
 from parfocal.cells.examination import examine
+from parfocal.cells.neighbours import smallest
 from parfocal.cells.vote import NEIGHBOURS
 from parfocal.client import Lab
 from parfocal.contracts.cells import Pick
@@ -150,10 +151,10 @@ def _blends(real: Chunk, count: int, rng: np.random.Generator) -> tuple[np.ndarr
 def _recall(store: Store, name: str) -> float:
     """The share of the true nearest cells, by a full scan, that the service's index finds."""
     searchable = Replicas(store, cap_bytes=0).get(name)[1]
-    everything, found = Chunk.join(list(searchable.embedded.values())), []
-    examined = filter(None, (examine(image, Pick()) for image in _queries()))
-    for point in searchable.model.embed(np.array([cell.vector for _, cell in examined])):
-        squares = ((everything.vectors - point) ** 2).sum(axis=1)
-        true = everything.ids[np.argpartition(squares, NEIGHBOURS)[:NEIGHBOURS]]
-        found.append(np.isin(true, searchable.ids[searchable.index.nearest(point, NEIGHBOURS)[0]]))
+    ids = np.concatenate([block.ids for block in searchable.blocks])
+    points, found = np.concatenate([block.index.points() for block in searchable.blocks]), []
+    for _, cell in filter(None, (examine(image, Pick()) for image in _queries())):
+        squares = ((points - searchable.model.embed(cell.vector[None])) ** 2).sum(axis=1)
+        true, _ = smallest(np.sqrt(squares), NEIGHBOURS, ids)  # some blends are copies, and tie
+        found.append(np.isin(true, searchable.nearest(cell.vector, NEIGHBOURS)[0]))
     return float(np.mean(found))

@@ -1,5 +1,6 @@
 """Retrieval's copy of a library follows its changes."""
 
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -16,6 +17,7 @@ from parfocal.store.transaction import transact
 from parfocal_retrieval import replica
 from parfocal_retrieval.replica import Replicas
 from tests.cells.made_up import LYMPHOID, cells, no_cases
+from tests.servers import until
 
 VECTORS, LABELS = cells(LYMPHOID, 30)
 MODEL = fit(VECTORS, LABELS, no_cases(LABELS))
@@ -49,7 +51,7 @@ def publish(store, groups, model=MODEL, withheld=()):
     keys = [chunk.key() for chunk in chunks]
     library = Library(
         id="1", name="blood", version=VERSION, pixel_size_um=None, chunks=keys, model=str(id(model))
-    )
+    ).model_copy(update={"size": sum(map(len, chunks)), "classes": dict.fromkeys(model.classes, 1)})
 
     def write(transaction):
         transaction.put(arrays_of(library), library.model, pack(model.to_arrays()))
@@ -108,3 +110,24 @@ def test_a_load_that_a_change_interrupts_keeps_what_it_had_done(store, embedded)
     replicas.get("blood")
     assert sum(embedded) == 200
     check(replicas, groups)
+
+
+def test_a_large_library_is_searched_under_its_last_model_until_the_next_is_loaded(
+    store, monkeypatch
+):
+    def embed_when_allowed(self, *arguments):
+        assert threading.current_thread() is threading.main_thread() or allowed.wait(30)
+        return embed(self, *arguments)
+
+    allowed, embed = threading.Event(), replica._Follower._embed
+    monkeypatch.setattr(replica._Follower, "_embed", embed_when_allowed)
+    monkeypatch.setattr(replica, "WAITED_FOR_CELLS", 100)
+    replicas, groups = Replicas(store, 0, hurried=True), np.arange(200).reshape(-1, 10).tolist()
+    publish(store, groups)
+    replicas.get("blood")
+    groups.append(list(range(200, 240)))
+    publish(store, groups, refitted := fit(VECTORS[::2], LABELS[::2], no_cases(LABELS[::2])))
+    check(replicas, groups)
+    allowed.set()
+    until(lambda: replicas.get("blood")[1].model.counts.sum() == refitted.counts.sum())
+    check(replicas, groups, refitted)

@@ -1,7 +1,7 @@
 """One change to a library: its cells, chunks, counts and model, in one transaction."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -11,7 +11,7 @@ from parfocal.cells.description import VERSION
 from parfocal.cells.model import FIT_CELLS_PER_CLASS, fit
 from parfocal.contracts.base import folded
 from parfocal.contracts.libraries import Library, LibraryCell
-from parfocal.store.arrays import pack
+from parfocal.store.arrays import pack, unpack
 from parfocal.store.libraries import (
     CHUNK_CELLS,
     LIBRARIES,
@@ -23,6 +23,8 @@ from parfocal.store.libraries import (
     sample,
 )
 from parfocal.store.transaction import Transaction
+
+SAMPLE = "sample"  # of a large library: the cells that its model was fitted on
 
 
 def spellings(library: Library, labels: Collection[str]) -> dict[str, str]:
@@ -41,6 +43,8 @@ class Revision:
         self._count = len(library.chunks)
         self._changed: dict[int, Chunk] = {}
         self._classes = Counter(library.classes)
+        self._arrived: list[Chunk] = []
+        self._left: list[bytes] = []  # ids
 
     def add(self, cells: Sequence[LibraryCell], vectors: Mapping[str, np.ndarray]) -> None:
         """`vectors` are by id. An image in which no cell was found has none, and no chunk."""
@@ -49,6 +53,7 @@ class Revision:
                 self._put(cell)
         cells = [cell for cell in cells if cell.id in vectors]
         rows = Chunk.of(cells, np.array([vectors[cell.id] for cell in cells]))
+        self._arrived += [rows] if cells else []
         start = 0
         while start < len(cells):
             if not self._count or len(self._chunk(self._count - 1)) >= CHUNK_CELLS:
@@ -64,6 +69,7 @@ class Revision:
     def remove(self, cells: Sequence[LibraryCell]) -> None:
         for number, chunk, rows in self._holding(cells):
             self._changed[number] = chunk[~rows]
+            self._left += chunk.ids[rows].tolist()
         for cell in cells:
             self._classes[cell.label] -= 1
             cells_of(self._library).put(self._transaction, cell.id, None)
@@ -71,6 +77,8 @@ class Revision:
     def relabel(self, cells: Sequence[LibraryCell], label: str, truth: str | None) -> None:
         for number, chunk, rows in self._holding(cells):
             self._changed[number] = replace(chunk, labels=np.where(rows, label, chunk.labels))
+            self._left += chunk.ids[rows].tolist()
+            self._arrived.append(self._changed[number][rows])
         for cell in cells:
             self._classes[cell.label] -= 1
             # How the old label was established says nothing of a new one.
@@ -99,17 +107,29 @@ class Revision:
 
     def _refit(self) -> str | None:
         """The model's key. In a large library most changes miss the sample, and so the model."""
-        keys = [
-            key for number, key in enumerate(self._library.chunks) if number not in self._changed
-        ]
-        unchanged = read_chunks(self._transaction.store, self._library, keys)
-        cells = sample(chain(self._changed.values(), unchanged), FIT_CELLS_PER_CLASS)
+        table = arrays_of(self._library)
+        (kept,) = self._transaction.store.get(table, [SAMPLE])
+        cells = sample(self._candidates(kept), FIT_CELLS_PER_CLASS)
+        large = cells and self._classes.total() > 2 * len(cells)
+        if (packed := cells.packed() if cells and large else None) != kept:
+            self._transaction.put(table, SAMPLE, packed)
         if cells is None:
             return None
         if (key := f"model {cells.key()}") != self._library.model:
             model = fit(cells.vectors, cells.labels, cells.cases.astype(str))
-            self._transaction.put(arrays_of(self._library), key, pack(model.to_arrays()))
+            self._transaction.put(table, key, pack(model.to_arrays()))
         return key
+
+    def _candidates(self, kept: bytes | None) -> Iterable[Chunk]:
+        """All cells, unless the last sample was kept and has lost none of its own."""
+        if (
+            kept
+            and not np.isin((last := Chunk(**unpack(kept))).ids, np.array(self._left, "S16")).any()
+        ):
+            return [last, *self._arrived]
+        keys = [key for n, key in enumerate(self._library.chunks) if n not in self._changed]
+        unchanged = read_chunks(self._transaction.store, self._library, keys)
+        return chain(self._changed.values(), unchanged)
 
     def _chunk(self, number: int) -> Chunk:
         if number in self._changed:

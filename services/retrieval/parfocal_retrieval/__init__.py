@@ -17,7 +17,7 @@ from parfocal_retrieval.search import search
 
 
 def start(context: Context) -> Service:
-    replicas = Replicas(context.store, context.settings.memory_cap_mb << 20)
+    replicas = Replicas(context.store, context.settings.memory_cap_mb << 20, hurried=True)
     screener = Screener(context)
     return Service(
         queries={

@@ -1,6 +1,8 @@
 """What is kept of a library in memory: its model, and a short point for each cell."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +14,7 @@ from parfocal.cells.model import Model
 from parfocal.cells.neighbours import smallest
 from parfocal.contracts.libraries import Library
 from parfocal.errors import ParfocalError
-from parfocal.store.arrays import unpack
+from parfocal.store.arrays import Replaced, unpack
 from parfocal.store.libraries import (
     LIBRARIES,
     Chunk,
@@ -26,6 +28,7 @@ from parfocal.store.tables import Replica
 from parfocal_retrieval.block import BLOCK_CHUNKS, Block, Rows
 
 EMBED_CHUNKS = 32  # at a time
+WAITED_FOR_CELLS = 100_000  # searches wait while up to so many are embedded for a new model
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class _Follower:
     def __init__(self, store: Store, library: Library) -> None:
         (packed,) = store.get(arrays_of(library), [str(library.model)])
         self.model_key = library.model
-        self._model = Model.from_arrays(unpack(packed))
+        self.model = Model.from_arrays(unpack(packed))
         self._store = store
         self._blocks: dict[int, Block] = {}  # by the number of their first chunk
         self._latest: Searchable | None = None
@@ -79,7 +82,7 @@ class _Follower:
                 else:
                     self._blocks[start] = Block(keys, embed(list(range(len(keys)))))
             self._latest = Searchable(
-                library, self._model, tuple(map(self._blocks.__getitem__, starts))
+                library, self.model, tuple(map(self._blocks.__getitem__, starts))
             )
         return self._latest
 
@@ -89,15 +92,18 @@ class _Follower:
             chunks = list(read_chunks(self._store, library, [keys[number] for number in some]))
             cells = Chunk.join(chunks)
             homes = np.repeat(np.array(some, np.uint16), list(map(len, chunks)))
-            yield Rows(cells.ids, cells.cases, homes, self._model.embed(cells.vectors))
+            yield Rows(cells.ids, cells.cases, homes, self.model.embed(cells.vectors))
 
 
 class Replicas:
     """The libraries used last, as far as they fit under the cap; always the very last."""
 
-    def __init__(self, store: Store, cap_bytes: int) -> None:
+    def __init__(self, store: Store, cap_bytes: int, *, hurried: bool = False) -> None:
+        """`hurried` searches a large library under its last model while it loads the next."""
+        self._hurried = hurried
+        self._successors: dict[str, Future[_Follower]] = {}
         self._store = store
-        self._libraries = Replica(store, LIBRARIES)
+        self._libraries = Replica[Library](store, LIBRARIES)
         self._cap_bytes = cap_bytes
         self._followers: dict[str, _Follower] = {}
 
@@ -109,7 +115,7 @@ class Replicas:
         if library.model is None:
             return library, None
         if follower is None or follower.model_key != library.model:
-            follower = _Follower(self._store, library)
+            follower = self._successor(library, follower)
         self._followers[library.id] = follower
         searchable = follower.follow(library)
         while len(self._followers) > 1 and self._nbytes() > self._cap_bytes:
@@ -121,6 +127,35 @@ class Replicas:
         if libraries := self._libraries.current().values():
             with suppress(ParfocalError):  # its searches will say what is wrong
                 self.get(max(libraries, key=lambda library: library.size).name)
+
+    def _successor(self, library: Library, old: _Follower | None) -> _Follower:
+        coming = self._successors.pop(library.id, None)
+        if not (
+            self._hurried
+            and old
+            and library.size > WAITED_FOR_CELLS
+            and set(old.model.classes) == set(library.classes)
+        ):
+            return _Follower(self._store, library)
+        if coming and coming.done() and not coming.exception():
+            old, coming = coming.result(), None
+            if old.model_key == library.model:
+                return old
+        if coming is None or coming.done():
+            coming = Future()
+            threading.Thread(target=self._load, args=(library, coming), daemon=True).start()
+        self._successors[library.id] = coming
+        return old
+
+    def _load(self, library: Library, outcome: Future[_Follower]) -> None:
+        try:
+            follower = _Follower(self._store, library)
+            while not outcome.done():
+                with suppress(Replaced):
+                    follower.follow(self._libraries.current()[library.id])
+                    outcome.set_result(follower)
+        except Exception as error:  # the next search begins it again
+            outcome.set_exception(error)
 
     def _nbytes(self) -> int:
         return sum(follower.nbytes for follower in self._followers.values())

@@ -1,5 +1,7 @@
 """The `parfocal` command. Its modules import the client only when a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -67,6 +69,8 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our work is parallel already
+    gc.set_threshold(50_000)  # importing makes many objects and little garbage
+    atexit.register(gc.freeze)  # and the system frees them quicker than the collector
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

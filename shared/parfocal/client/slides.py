@@ -108,7 +108,10 @@ class SlideCalls(Link):
         near: Point | None = None,
     ) -> Survey:
         """As `locate`, but where several places fit equally it lists them."""
-        query = Locate(image=pixels(image), slide=slide, pixel_size_um=pixel_size_um, near=near)
+        import cv2
+
+        grey = cv2.cvtColor(View(image=pixels(image)).image, cv2.COLOR_RGB2GRAY)
+        query = Locate(image=grey, slide=slide, pixel_size_um=pixel_size_um, near=near)
         return self._ask(query, Survey)
 
     def locate_on_section(self, image: Image, slide: str) -> Fix | None:

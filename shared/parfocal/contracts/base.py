@@ -99,6 +99,12 @@ def _rgb(value: object) -> np.ndarray:
     return image
 
 
+def _rgb_or_grey(value: object) -> np.ndarray:
+    image = _uint8(value)
+    _rgb(np.broadcast_to(image[..., None], (*image.shape, 3)) if image.ndim == 2 else image)
+    return image
+
+
 def _matrix(value: Any) -> np.ndarray:
     matrix = np.array(value, dtype=np.float64)
     if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or not np.linalg.det(matrix[:, :2]):
@@ -130,6 +136,7 @@ _ATTACHED = WithJsonSchema(
 )
 Mask = Annotated[np.ndarray, PlainValidator(_uint8), _NOT_IN_JSON, _ATTACHED]
 Rgb = Annotated[np.ndarray, PlainValidator(_rgb), _NOT_IN_JSON, _ATTACHED]
+RgbOrGrey = Annotated[np.ndarray, PlainValidator(_rgb_or_grey), _NOT_IN_JSON, _ATTACHED]
 Matrix = Annotated[
     np.ndarray,
     PlainValidator(_matrix, json_schema_input_type=list[list[float]]),

@@ -2,9 +2,9 @@
 
 import time
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from parfocal.contracts.base import (
     Box,
@@ -18,6 +18,7 @@ from parfocal.contracts.base import (
     Point,
     Query,
     Rgb,
+    RgbOrGrey,
     Step,
     now,
 )
@@ -171,11 +172,17 @@ class GetSlideById(Query):
 class Locate(Query):
     service: ClassVar = LOCALIZER
 
-    image: Rgb
+    image: RgbOrGrey  # grey gives the same answer, for a third of the bytes
     slide: Name | None = None
     detector: Detector = "blobs"
     pixel_size_um: PixelSize | None = None  # hints, which change only the speed
     near: Point | None = None
+
+    @model_validator(mode="after")
+    def _glands_need_colour(self) -> Self:
+        if self.detector == "glands" and self.image.ndim == 2:
+            raise ValueError("glands are found in colour, and the image is grey")
+        return self
 
 
 class LocateInShare(Query):
@@ -183,7 +190,7 @@ class LocateInShare(Query):
 
     service: ClassVar = LOCALIZER
 
-    image: Rgb
+    image: RgbOrGrey
     members: list[Id]
     member: Id
     stage: int

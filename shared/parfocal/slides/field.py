@@ -17,10 +17,11 @@ MIN_LAST_SHRINK = 1.4
 
 
 class Field:
-    def __init__(self, rgb: np.ndarray) -> None:
-        self.size = (rgb.shape[1], rgb.shape[0])
+    def __init__(self, image: np.ndarray) -> None:
+        """`image` is RGB or grey."""
+        self.size = (image.shape[1], image.shape[0])
         self.side = math.sqrt(math.prod(self.size))  # of a square with its area
-        self._octaves = [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)]
+        self._octaves = [image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)]
         self._probes: dict[float, Probes] = {}
 
     def shrunk(self, shrink: float) -> np.ndarray:
