@@ -16,7 +16,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000, help="a multiple of 8")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--fault-every", type=float, default=100, help="jobs, on average")
+    parser.add_argument("--fault-every", type=float, default=50, help="jobs, on average")
     parser.add_argument("--on", nargs="+", choices=SITES, default=SITES, help="which RabbitMQ")
     given = parser.parse_args()
     folder, failed, calm = Path(tempfile.mkdtemp(prefix="parfocal-chaos-")), False, None

@@ -137,7 +137,9 @@ def _disturb(site, clients, faults, every, chance, counts):
                 log = (process.folder / "output.log").read_text()[-3000:]
                 assert status in (-signal.SIGKILL, 3), log
                 process.start()
-        if done != (done := sum(f.read_text().count('["done') for f in site.folder.glob("lane *"))):
+        if done != (
+            done := sum(f.read_text().count('["done ') for f in site.folder.glob("lane *"))
+        ):
             advanced = time.monotonic()
             if done >= due:
                 coming = coming or chance.sample(sorted(faults), len(faults))

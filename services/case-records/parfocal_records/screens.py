@@ -1,6 +1,6 @@
 """Reading screens, and storing every change that reviewers make to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from importlib.metadata import version
@@ -49,20 +49,26 @@ def _newest_first(store: Store, query: messages.ListScreens) -> list[ScreenSumma
     slide_id = query.slide and SLIDES.named(store, query.slide).id
     case = query.case and get_case(store, query.case).accession
     chosen = [
-        _with_slide_name(store, screen)
+        screen
         for screen in SUMMARIES.scan(store)
         if slide_id in (None, screen.slide_id) and case in (None, screen.case)
     ]
-    return sorted(chosen, key=lambda screen: screen.screened, reverse=True)
+    return sorted(with_slide_names(store, chosen), key=lambda screen: screen.screened, reverse=True)
 
 
 def _current(reader: Reader, screen_id: str) -> Screen:
-    return _with_slide_name(reader, get_screen(reader, screen_id))
+    return with_slide_names(reader, [get_screen(reader, screen_id)])[0]
 
 
-def _with_slide_name(reader: Reader, screen: Summary) -> Summary:
-    slide = SLIDES.get(reader, screen.slide_id)
-    return screen.model_copy(update={"slide": slide.name}) if slide else screen
+def with_slide_names(reader: Reader, screens: Sequence[Summary]) -> list[Summary]:
+    """As their slides are called now."""
+    slides = SLIDES.many(reader, [screen.slide_id for screen in screens])
+    return [
+        one.model_copy(update={"slide": slides[one.slide_id].name})
+        if one.slide_id in slides
+        else one
+        for one in screens
+    ]
 
 
 def _change(store: Store, change: Change, query: messages.ChangeScreen) -> Screen:

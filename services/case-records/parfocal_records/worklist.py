@@ -14,6 +14,7 @@ from parfocal.store.port import Store
 from parfocal.store.screens import SUMMARIES
 from parfocal.store.slides import SLIDES
 from parfocal.store.tables import Replica
+from parfocal_records.screens import with_slide_names
 
 
 class Card(NamedTuple):
@@ -96,15 +97,8 @@ class Worklist:
         return FoundScreens(screens=self._summaries(_first(found, query)), total=len(found))
 
     def _summaries(self, ids: list[str]) -> list[ScreenSummary]:
-        """Under their slides' present names."""
         screens = SUMMARIES.many(self._store, ids).values()
-        slides = SLIDES.many(self._store, [screen.slide_id for screen in screens])
-        return [
-            one.model_copy(update={"slide": slides[one.slide_id].name})
-            if one.slide_id in slides
-            else one
-            for one in screens
-        ]
+        return with_slide_names(self._store, list(screens))
 
 
 def _is_within(case: str | None, slide_id: str | None, query: Find) -> bool:

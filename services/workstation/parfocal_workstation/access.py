@@ -1,6 +1,5 @@
 """Who may do what, and the record of what they did. Every route takes one of these visits."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from parfocal.client import Lab
-from parfocal.contracts.access import STAFF, Account, Action, Role, is_staff
+from parfocal.contracts.access import STAFF, Account, Action, Role, is_staff, may_see
 from parfocal.contracts.slides import Slide
 from parfocal.contracts.worklist import Within
 from parfocal_workstation.activities import Activity
@@ -19,11 +18,6 @@ if TYPE_CHECKING:
     from parfocal_workstation.app import Station
 
 LINK_PREFIX = "/api/link"
-SEEN_AGAIN_AFTER_S = 600  # one entry stands for all of a slide's tiles
-
-
-def may_see(account: Account, case: str | None, slide_id: str | None) -> bool:
-    return is_staff(account) or case in account.shared_cases or slide_id in account.shared_slides
 
 
 @dataclass(frozen=True)
@@ -67,13 +61,8 @@ class Visit:
         return self.station.activities.start(self.account.name, title, work, drives=drives)
 
     def saw(self, what: str) -> None:
-        recent, key = self.station.recently_seen, (self.account.name, what)
-        with self.station.recording_looks:
-            if time.monotonic() - recent.get(key, -SEEN_AGAIN_AFTER_S) >= SEEN_AGAIN_AFTER_S:
-                self.record("saw", what)
-                if len(recent) > 10_000:
-                    recent.clear()
-                recent[key] = time.monotonic()
+        """One entry stands for the same look again soon after, as at all of a slide's tiles."""
+        self.lab.node.admission.record(self.account.name, "saw", what[:2000])
 
 
 def named(slide: Slide) -> str:

@@ -1,10 +1,9 @@
 """The application: its routes, its middleware and what they share."""
 
 import secrets
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -77,8 +76,6 @@ class Station:
     room: Room
     origins: Origins
     provider: Provider | None
-    recently_seen: dict[tuple[str, str], float] = field(default_factory=dict)
-    recording_looks: threading.Lock = field(default_factory=threading.Lock)
 
     def forget_clinical_data(self) -> None:
         """After an erasure. None of these knows which case each of its copies is of."""

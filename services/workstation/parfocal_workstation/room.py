@@ -10,11 +10,10 @@ import cv2
 from pydantic import Field
 
 from parfocal.client import Lab
-from parfocal.contracts.access import Account, is_staff
+from parfocal.contracts.access import Account, is_staff, may_see
 from parfocal.contracts.base import Model, Point, folded
 from parfocal.contracts.microscope import Frame, Status
 from parfocal.errors import Cancelled, Conflict, ParfocalError
-from parfocal_workstation.access import may_see
 from parfocal_workstation.images import jpeg
 from parfocal_workstation.tracking import Tracker, Whereabouts
 

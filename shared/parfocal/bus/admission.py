@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from contextlib import suppress
 
 from parfocal.contracts import wire
-from parfocal.contracts.access import Account, Action, is_staff
+from parfocal.contracts.access import Account, Action, is_staff, may_see
 from parfocal.contracts.base import Command, Message, content_id, folded
 from parfocal.contracts.cells import Search, SearchResult
 from parfocal.contracts.jobs import GetJob
@@ -102,9 +102,7 @@ class Admission:
                 raise Forbidden(f"no library named {fields['library']!r} is shared with you")
         if "slide" in fields:
             slide = SLIDES.find(self._store, fields["slide"] or "")
-            if not slide or not (
-                slide.id in account.shared_slides or slide.case in account.shared_cases
-            ):
+            if not slide or not may_see(account, slide.case, slide.id):
                 raise Forbidden("name a slide that is shared with you")
 
 

@@ -30,6 +30,10 @@ def is_staff(account: Account) -> bool:
     return not set(STAFF).isdisjoint(account.roles)
 
 
+def may_see(account: Account, case: str | None, slide_id: str | None) -> bool:
+    return is_staff(account) or case in account.shared_cases or slide_id in account.shared_slides
+
+
 class Credentials(Model):
     account: Account
     password_hash: str = Field(repr=False)  # empty for an account with no password
