@@ -10,12 +10,15 @@ import pytest
 
 import parfocal
 from benchmarks.fields import Specimen
+from parfocal.cli.progress import ProgressDisplay
+from parfocal.contracts.jobs import ROOM, Progress
 from parfocal.images.picture import read_picture, write_picture
 from parfocal.synthetic.smear import draw_cell
 from tests.commands import run, start
+from tests.manual.samples import blotches
 from tests.outside.conftest import workstation  # noqa: F401
 from tests.servers import free_port, until
-from tests.specimens import write_slide
+from tests.specimens import cut, write_slide
 
 
 @pytest.fixture
@@ -180,3 +183,30 @@ def test_a_screens_pictures_outlast_a_command_from_afar(
     for cell in screen.cells:
         written = read_picture(tmp_path / "cells" / f"{cell.id}.png")
         assert (written == read_picture(laptop.file(cell.picture))).all()
+
+
+def test_help_cuts_no_description_short():
+    assert "and deal with dead letters." in " ".join(run({}, "--help").split())
+
+
+@pytest.mark.parametrize(
+    ("job", "awaited", "advice"),
+    [
+        ("7", "retrieval", "`parfocal serve retrieval`"),
+        ("7", ROOM, "`parfocal doctor`"),
+        (None, "microscope-gateway", "cannot be reached"),
+    ],
+)
+def test_waiting_is_explained_once_with_its_own_remedy(capsys, job, awaited, advice):
+    with ProgressDisplay() as display:
+        for _ in range(2):
+            display.show(Progress(title="work", done=0, total=1, job=job, waiting_for=awaited))
+    assert capsys.readouterr().err.count(advice) == 1
+
+
+def test_two_equal_sections_are_both_listed(laptop, embedded, tmp_path):
+    section = blotches()
+    laptop.add_slide(write_slide(tmp_path / "ribbon.tiff", np.hstack([section, section])))
+    write_picture(field := tmp_path / "field.png", cut(section, (1000, 1000), 30, zoom=0.5)[0])
+    told = run(embedded, "slides", "locate", field, "--slide", "ribbon", "--section", status=1)
+    assert "several places fit equally" in told and told.count("ribbon at") == 2

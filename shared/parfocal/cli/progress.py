@@ -4,12 +4,21 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from parfocal.contracts.jobs import Progress
+from parfocal.contracts.jobs import ROOM, Progress
 
 if TYPE_CHECKING:
     import rich.progress
 
 LINE_EVERY_S = 2
+
+
+def _why_it_waits(progress: Progress) -> str:
+    job, awaited = progress.job, progress.waiting_for
+    if awaited == ROOM:
+        return f"job {job} is paused and waits for {ROOM}; `parfocal doctor` says what to do"
+    if job is None:  # the microscope's work, which is no job
+        return f"{awaited} cannot be reached; waiting, since it may still be at work"
+    return f"job {job} is queued and waits for {awaited}; start it with `parfocal serve {awaited}`"
 
 
 class ProgressDisplay:
@@ -28,11 +37,8 @@ class ProgressDisplay:
     def show(self, progress: Progress) -> None:
         finished = progress.done == progress.total
         self.unfinished_job = None if finished else progress.job
-        if (service := progress.waiting_for) and service != self._waiting_for:
-            self._line(
-                f"job {progress.job} is queued and waits for {service}; "
-                f"start it with `parfocal serve {service}`"
-            )
+        if progress.waiting_for not in (None, self._waiting_for):
+            self._line(_why_it_waits(progress))
         self._waiting_for = progress.waiting_for
         if finished:
             self.clear()

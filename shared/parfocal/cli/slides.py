@@ -64,12 +64,11 @@ def locate(
     as_json: Json = False,
 ) -> None:
     """Say where each camera field lies."""
-    from parfocal.contracts.slides import Survey
     from parfocal.images.picture import write_picture
 
     def handle(path: Path, image: Any) -> bool:
         if section and slide:
-            survey = Survey(fix=lab.locate_on_section(image, slide))
+            survey = lab.survey_section(image, slide)
         else:
             survey = lab.survey(image, slide, pixel_size_um=pixel_size_um, near=last_position)
         if picture and survey.fix:

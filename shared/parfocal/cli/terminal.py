@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from parfocal.errors import BadInput, NotFound, ParfocalError
 from parfocal.files import refuse_to_overwrite
@@ -27,8 +28,18 @@ Picture = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw th
 PixelSize = Annotated[float | None, typer.Option(help="Micrometres per pixel, if known.")]
 
 
+class _Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Wraps each command's first sentence, which Typer would cut short."""
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, one.get_short_help_str(200)) for name, one in self.commands.items()]
+            )
+
+
 def group(description: str) -> typer.Typer:
     return typer.Typer(
+        cls=_Group,
         help=description,
         no_args_is_help=True,
         add_completion=False,
