@@ -19,8 +19,6 @@ RUN apt-get update \
 COPY --from=build /opt/parfocal /opt/parfocal
 # Kernels are kept for one processor model. Generic ones serve on whichever host loads this image.
 ENV NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
-# ONNX Runtime would otherwise report its use to its maker.
-ENV ORT_DISABLE_TELEMETRY=1
 RUN parfocal compile
 USER 10001:10001
 CMD ["parfocal", "--help"]

@@ -110,7 +110,7 @@ REFUSED = [
     ),
     ({"type": "RemoveSlide", "actor": "tester", "slide": "a"}, "lis", "cannot act as another"),
     ({"type": "RemoveSlide", "actor": "lis", "slide": "a"}, None, "user_id"),
-    ({"type": "EraseCase", "actor": "lis", "accession": "A-1"}, "lis", "needs an administrator"),
+    ({"type": "EraseCase", "actor": "lis", "accession": "A-1"}, "lis", "the role administrator"),
     ({"type": "StoreMap", "actor": "lis", "job": "a"}, "lis", "its type must be one of"),
     ({"type": "ListSlides", "actor": "lis"}, "lis", "is no job"),
 ]
@@ -168,7 +168,7 @@ def test_queries_are_under_the_same_rules(lab, lis, hospital, serve, smear_file)
     for message, reason in [
         ({"type": "GetCredentials", "actor": "lis", "name": "lis"}, "its type must be one of"),
         ({"type": "AddCase", "actor": "tester", "accession": "A"}, "cannot act as another"),
-        ({"type": "Sign", "actor": "lis", "screen": "a"}, "needs a pathologist"),
+        ({"type": "Sign", "actor": "lis", "screen": "a"}, "the role pathologist"),
         (b"parcel " + b"a" * 32, "malformed message"),
     ]:
         assert reason in exchange(lis, RECORDS, message)["message"]

@@ -45,8 +45,7 @@ class Admission:
         try:
             account = self._account(sender, message.actor)
             if set(roles).isdisjoint(account.roles):
-                article = "an" if roles[0] == "administrator" else "a"
-                raise Forbidden(f"{type(message).__name__} needs {article} {' or '.join(roles)}")
+                raise Forbidden(f"this needs the role {' or '.join(roles)}")
             if not is_staff(account):
                 self._check_reach(account, message, shared="viewer" in roles)
         except Forbidden:
