@@ -5,10 +5,13 @@ import pytest
 
 import parfocal
 from parfocal.contracts.slides import AddSlide
+from parfocal.images.picture import write_picture
 from parfocal.operations import restore
 from parfocal.operations.backup import SUBFOLDER, backups_in
 from parfocal.synthetic.smear import draw_cell
+from parfocal_indexer import stitching
 from tests.commands import run
+from tests.servers import until
 from tests.specimens import cut
 
 
@@ -95,8 +98,9 @@ def test_an_interrupted_restore_is_noticed_and_finished(
         patch.setattr(restore, "_add_accounts", lambda *_: 1 / 0)
         other.restore(tmp_path / "tape")
     assert "restore has not finished" in other.overview().findings[0].what
+    other.rename_slide("smear", "worked on")
     other.restore(tmp_path / "tape")
-    assert other.slides() == laptop.slides()
+    assert [slide.name for slide in other.slides()] == ["worked on"]
     assert "restore" not in str(other.overview().findings)
 
 
@@ -119,12 +123,12 @@ def test_damage_on_either_side_is_named(laptop, other, smear_file, other_smear_f
     laptop.file(laptop.add_slide(other_smear_file, "second").file).write_bytes(b"rot")
     with pytest.raises(parfocal.Unavailable, match="missing or damaged"):
         laptop.back_up(tmp_path / "tape", keep=1)
-    assert laptop.overview().last_backup == good.made and len(backups_in(tmp_path / "tape")) == 2
+    assert laptop.overview().last_backup == good.made
     with pytest.raises(parfocal.Unknown, match="holds no backup"):
         other.restore(tmp_path)
 
 
-def test_nothing_is_deleted_during_a_backup(laptop, tmp_path):
+def test_nothing_is_deleted_during_a_backup(laptop, tmp_path, monkeypatch):
     def sweep_meanwhile(progress):
         if progress.title == "copy the records":
             with pytest.raises(parfocal.Conflict, match="backup"):
@@ -132,5 +136,31 @@ def test_nothing_is_deleted_during_a_backup(laptop, tmp_path):
             tried.append(True)
 
     tried = []
+    monkeypatch.setattr("parfocal.images.volume.PATIENCE_S", 0.1)
     laptop.acting_as("it", sweep_meanwhile).back_up(tmp_path / "tape")
     assert tried and laptop.sweep().files == 0
+
+
+def test_a_dead_letter_that_lacks_its_file_does_not_spoil_backups(laptop, tmp_path, monkeypatch):
+    monkeypatch.setattr("parfocal.bus.worker.RETRY_PAUSE_S", 0)
+    with pytest.raises(parfocal.Unavailable):
+        laptop._run(AddSlide(slide="a", file="0" * 64), dict)
+    assert laptop.dead_letters() and laptop.back_up(tmp_path / "tape").lost_files == []
+
+
+def test_a_scan_that_is_being_drawn_goes_on_after_a_restore(
+    laptop, other, smear_image, tmp_path, monkeypatch
+):
+    def back_up_first(context, step):
+        if context.volume is laptop.node.volume:
+            laptop.back_up(tmp_path / "tape")
+        return write_scan(context, step)
+
+    write_scan = stitching.write_scan
+    monkeypatch.setattr(stitching, "write_scan", back_up_first)
+    for x in (0, 500):
+        write_picture(tmp_path / f"{x}.png", smear_image[:500, x : x + 640])
+    (tmp_path / "tiles.csv").write_text("file,x,y\n0.png,0,0\n500.png,500,0")
+    scan = laptop.stitch(tmp_path, tmp_path / "tiles.csv", "scan")
+    other.restore(tmp_path / "tape")
+    assert until(other.slides)[0].file == scan.slide.file

@@ -45,7 +45,7 @@ def test_erasing_a_case_leaves_nothing_of_it_and_all_of_the_others(lab, mode, wo
         value or b"" for batch in lab.node.store.snapshot() for value in batch.writes.values()
     )
     assert b"Erasmus" not in everything and b'"E-9"' not in everything and vector not in everything
-    until(lambda: b"Erasmus" not in on_disk(mode) and vector not in on_disk(mode))
+    assert b"Erasmus" not in on_disk(mode) and vector not in on_disk(mode)
     assert lab.locate(field) is None and lab.users()[0].shared_cases == []
     assert lab.search(draw_cell("monocyte", 101).image, "blood").matches[0].distance > 0
     after = contents(lab)
@@ -91,3 +91,15 @@ def test_it_waits_for_no_job_that_would_bring_the_case_back(hospital, serve):
         with pytest.raises(parfocal.Conflict, match=f"job {stuck.id} is still at work"):
             lab.erase_case("A-1")
         assert lab.case("A-1")
+
+
+def test_a_report_goes_with_the_case_that_it_was_signed_under(laptop, work_on):
+    work_on(laptop, "E-9", "Erasmus", 1)
+    (screen,) = laptop.screens()
+    laptop.amend(screen.id, "the wrong patient")
+    laptop.add_case("K-1", patient="Keith")
+    laptop.set_slide_case("film of Erasmus", "K-1", replace=True)
+    assert laptop.report(screen.id, 1).patient == "Erasmus"
+    assert laptop.erase_case("E-9").screens == 0
+    with pytest.raises(parfocal.Unknown):
+        laptop.report(screen.id, 1)

@@ -66,7 +66,8 @@ def test_imports_pause_while_marks_go_on_and_a_full_redis_does_no_damage(
     serve(hospital, "feature-indexer", "case-records")
     with parfocal.connect(**hospital) as lab:
         lab.add_slide(smear_file, "first")
-        lab.node.store.commit(Batch(writes={("ballast", "a"): bytes(20 << 20)}))
+        for number in range(400):  # in pieces, which leave Redis no large buffer to free later
+            lab.node.store.commit(Batch(writes={("ballast", str(number)): bytes(200_000)}))
         small_redis(3 << 20)
         job = lab.node.submit(
             AddSlide(slide="b", file=lab.keep(other_smear_file.read_bytes())), "ann"
@@ -76,7 +77,7 @@ def test_imports_pause_while_marks_go_on_and_a_full_redis_does_no_damage(
         kept = lab.add_mark("first", point=(1, 2))
         lab.rename_slide("first", "a")
 
-        small_redis(-1 << 20)
+        small_redis(-10 << 20)
         with pytest.raises(parfocal.Unavailable, match=r"Redis at .* is full"):
             lab.add_mark("a", point=(3, 4))
         assert lab.marks("a") == [kept] and lab.overview().paused_steps == 1

@@ -3,13 +3,16 @@
 import json
 import subprocess
 from datetime import timedelta
+from types import SimpleNamespace
 
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 import parfocal
+from parfocal.bus.service import Context
 from parfocal.contracts.slides import RemoveSlide
 from parfocal.operations import findings
+from parfocal_indexer import sweeping
 from tests.commands import run, start
 from tests.servers import free_port, until
 
@@ -82,3 +85,19 @@ def test_a_service_tells_of_its_work_and_of_no_patient(hospital, smear_file, tmp
     lines = [json.loads(line) for line in log.splitlines()]
     assert {line.get("job") for line in lines} == {None, waiting.id, done.id}
     assert "Jane" not in log + metrics
+
+
+def test_the_daily_sweep_is_put_off_and_not_skipped_and_the_doctor_says_why(laptop, monkeypatch):
+    context = Context(laptop.settings, laptop.node.store, laptop.node.volume, "test", None)
+    file = laptop.file(laptop.keep(b"unused"))
+    monkeypatch.setattr("parfocal.images.volume.GRACE_S", -1)
+    (claim := laptop.settings.home / "stores" / "an old store").touch()
+    assert str(claim) in laptop.overview().findings[0].remedy
+    for hours, swept in ((0, False), (25, False), (25.5, False), (26.1, True)):
+        monkeypatch.setattr(
+            sweeping, "time", SimpleNamespace(time=lambda at=hours: 1e9 + 3600 * at)
+        )
+        sweeping.tend(context)
+        assert file.exists() != swept
+        if hours == 25:
+            claim.unlink()

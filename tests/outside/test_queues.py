@@ -113,6 +113,7 @@ REFUSED = [
     ({"type": "EraseCase", "actor": "lis", "accession": "A-1"}, "lis", "the role administrator"),
     ({"type": "StoreMap", "actor": "lis", "job": "a"}, "lis", "its type must be one of"),
     ({"type": "ListSlides", "actor": "lis"}, "lis", "is no job"),
+    ({"type": "AddSlide", "actor": "lis", "slide": "a", "file": "0" * 64}, "lis", "no file"),
 ]
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from parfocal.bus.service import Context, Service
 from parfocal.contracts import libraries as cells
-from parfocal.contracts import slides, stitching
+from parfocal.contracts import slides
+from parfocal.contracts import stitching as scans
 from parfocal.contracts.cases import EraseCase
 from parfocal.contracts.jobs import Sweep
 from parfocal.store.libraries import LIBRARIES, cells_of
@@ -50,12 +51,12 @@ def start(context: Context) -> Service:
             slides.StoreMap: step("mapping.store_map"),
             slides.RenameSlide: step("shelving.rename"),
             slides.RemoveSlide: step("shelving.remove"),
-            stitching.StitchTiles: step("stitching.plan_matching"),
-            stitching.MatchTiles: step("stitching.match"),
-            stitching.PlaceTiles: step("stitching.place"),
-            stitching.DrawScan: step("stitching.plan_drawing"),
-            stitching.DrawBlock: step("stitching.draw"),
-            stitching.WriteScan: step("stitching.write_scan"),
+            scans.StitchTiles: step("stitching.plan_matching"),
+            scans.MatchTiles: step("stitching.match"),
+            scans.PlaceTiles: step("stitching.place"),
+            scans.DrawScan: step("stitching.plan_drawing"),
+            scans.DrawBlock: step("stitching.draw"),
+            scans.WriteScan: step("stitching.write_scan"),
             Sweep: step("sweeping.sweep"),
             EraseCase: step("erasing.erase"),
         },

@@ -12,14 +12,15 @@ from parfocal.contracts.cells import Match
 from parfocal.contracts.screens import Screen
 from parfocal.contracts.slides import Slide
 from parfocal.errors import Conflict, Unknown
+from parfocal.images.volume import digests
 from parfocal.store import dead_letters, jobs
 from parfocal.store.accounts import CREDENTIALS, audit
 from parfocal.store.cases import CASES
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.marks import hold_marks
-from parfocal.store.references import digests, files_in_use, files_of_cell, files_of_slide
+from parfocal.store.references import files_in_use, files_of_cell, files_of_slide
 from parfocal.store.results import RESULTS
-from parfocal.store.screens import SUMMARIES, erase_screen, get_screen
+from parfocal.store.screens import SUMMARIES, erase_reports, erase_screen, get_screen
 from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal.store.tables import Table
 from parfocal.store.transaction import Transaction, transact
@@ -68,6 +69,7 @@ def _erase_records(command: EraseCase, transaction: Transaction) -> bool:
     files, marks = [cell.picture for screen in screens for cell in screen.cells], 0
     for screen in screens:
         erase_screen(transaction, screen)
+    erase_reports(transaction, case.owns)
     for slide in slides:
         held = hold_marks(transaction, slide.id)
         erase_slide(transaction, slide, held)

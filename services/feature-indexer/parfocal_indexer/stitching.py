@@ -136,7 +136,8 @@ def draw(context: Context, step: DrawBlock) -> Part:
         for row, tiles in enumerate(pyramid.encode_tiles(picture))
         for column, tile in enumerate(tiles)
     }
-    file = context.volume.put_bytes(pack(encoded))
+    context.volume.check_room(len(packed := pack(encoded)))
+    file = context.volume.put_bytes(packed)
     return Part(step.number, {"corner": np.array(step.corner), "file": np.array([file])})
 
 

@@ -2,13 +2,12 @@
 
 import logging
 import time
-from contextlib import suppress
 from datetime import timedelta
 
 from parfocal.bus.service import Context, Finish
 from parfocal.contracts.base import now
 from parfocal.contracts.jobs import Sweep, Swept
-from parfocal.errors import Conflict
+from parfocal.errors import ParfocalError
 from parfocal.store import jobs, pulses
 from parfocal.store.dead_letters import LETTERS
 from parfocal.store.port import Batch, Store
@@ -27,14 +26,19 @@ def sweep(context: Context, _: Sweep) -> Finish:
 
 
 def tend(context: Context) -> None:
-    retire_maps(context)
-    pulses.forget_the_dead(context.store)
     if _sweep_is_due(context.store):
-        with suppress(Conflict):  # such as a backup under way; tomorrow will do
+        try:
             log.info("swept %d files", _sweep(context).files)
+        except ParfocalError as error:  # such as a backup under way
+            log.warning("the sweep is put off for an hour: %s", error)
+            due = b"%d" % (time.time() - SWEEP_EVERY_S + 3600)
+            context.store.commit(Batch(writes={_LAST_SWEEP: due}))
+    pulses.forget_the_dead(context.store)
+    retire_maps(context)
 
 
 def _sweep(context: Context) -> Swept:
+    context.volume.refuse_other_stores()
     with context.volume.spared():
         sizes = context.volume.sweep(files_in_use(context.store))
     lettered = {letter.job for letter in LETTERS.scan(context.store)}

@@ -46,11 +46,11 @@ class Sharing:
                     break
         slides = list(self._shelf.slides.current().values()) if silent else []
         unsearched = sorted(one.name for one in slides if holder(one.id, members) in silent)
-        if unsearched and not found:
+        if unsearched and not any(one.fix for one in found):
             causes = "; ".join(f"on {hosts[member]}, {error}" for member, error in silent.items())
             raise Unavailable(
                 f"{len(unsearched):,} of {len(slides):,} slides went unsearched, among them "
-                f"{', '.join(unsearched[:NAMED_SLIDES])} ({causes}); it is on none of the rest"
+                f"{', '.join(unsearched[:NAMED_SLIDES])} ({causes}); the rest gave no one place"
             )
         return _merged(found, len(unsearched)) if found else Survey()
 

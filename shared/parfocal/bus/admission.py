@@ -10,7 +10,8 @@ from parfocal.contracts.access import Account, Action, is_staff, may_see
 from parfocal.contracts.base import Command, Message, content_id, folded
 from parfocal.contracts.cells import Search, SearchResult
 from parfocal.contracts.jobs import GetJob
-from parfocal.errors import Forbidden, ParfocalError
+from parfocal.errors import Forbidden, ParfocalError, Unknown
+from parfocal.images.volume import Volume, digests
 from parfocal.store.accounts import CREDENTIALS, audit
 from parfocal.store.jobs import get_job
 from parfocal.store.libraries import LIBRARIES
@@ -27,8 +28,8 @@ _SUBJECTS = (
 
 
 class Admission:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, volume: Volume) -> None:
+        self._store, self._volume = store, volume
         self._lock = threading.Lock()
         self._seen: dict[tuple[str, str], float] = {}
         self._offered: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=FILES_OFFERED))
@@ -51,6 +52,9 @@ class Admission:
         except Forbidden:
             self.record(sender, "was refused", what)
             raise
+        for digest in digests(message.files()):
+            if not self._volume.keep(digest):
+                raise Unknown(f"there is no file {digest}; send it first")
         if action:
             self.record(account.name, action, what)
         changes: dict[str, object] = {"actor": account.name}

@@ -27,7 +27,7 @@ def desk_queries(node: "Node") -> dict[type[Query], Callable[[Any], object]]:
         messages.CancelJob: lambda query: _without_result(
             transact(node.store, partial(jobs.abandon, job_id=query.job))
         ),
-        messages.KeepFile: lambda query: node.volume.put_bytes(query.content.tobytes()),
+        messages.KeepFile: lambda query: node.volume.put_written(query.content.tofile),
         messages.ListDeadLetters: lambda _: _dead_letters(node),
         messages.RetryDeadLetter: partial(_retry, node),
         messages.DropDeadLetter: partial(_drop, node),

@@ -64,7 +64,7 @@ class Node:
             self.bus = open_bus(settings)
             self._resources.callback(self.bus.close)
             self._resources = self._resources.pop_all()
-        self.admission = Admission(self.store)
+        self.admission = Admission(self.store, self.volume)
         self._outbox = Outbox(self.store, self._send, self._is_ours)
         self._desk = Answerer(DESK, desk_queries(self), self.volume, self.meter, self.admission)
         self._chores = Chores(self._closing)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from parfocal.errors import Unavailable
 
 MAX_DELIVERIES = 20
+INTERRUPTED = b'{"error":"Unavailable","message":"the service stopped while it was answering"}'
 
 
 class Letter(NamedTuple):

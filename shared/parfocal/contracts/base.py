@@ -150,6 +150,10 @@ class Message(Model):
     id: Id = Field(default_factory=new_id)
     actor: str = Field("", max_length=200)  # the sender stamps it; a service refuses it empty
 
+    def files(self) -> list[str]:
+        """The files of the volume that it needs, or would have a record name."""
+        return []
+
 
 class Query(Message):
     """A request that gets one reply, and is void after its deadline."""
@@ -185,7 +189,3 @@ class Command(Step):
     @property
     def job_id(self) -> str:
         return self.id
-
-    def files(self) -> list[str]:
-        """The files of the volume that the job will need."""
-        return []

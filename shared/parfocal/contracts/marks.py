@@ -119,6 +119,9 @@ class AddMarks(RecordsQuery):
     slide: Name
     marks: list[NewMark] = Field(max_length=MAX_MARKS_AT_ONCE)
 
+    def files(self) -> list[str]:
+        return [mark.snapshot.file for mark in self.marks if mark.snapshot]
+
 
 class ListMarks(RecordsQuery):
     slide: Name

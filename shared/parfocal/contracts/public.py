@@ -103,6 +103,7 @@ _CHANGING: Results = {
     screens.AddComment: screens.Screen,
     screens.NoteViewed: screens.Screen,
     screens.SetScreenCase: screens.Screen,
+    microscope.ForgetScan: None,
     access.Share: access.Account,
 }
 _MOVING: Results = dict.fromkeys(
@@ -114,6 +115,7 @@ _MOVING: Results = dict.fromkeys(
         microscope.Autofocus,
         microscope.Calibrate,
         microscope.ScanSlide,
+        microscope.Confirm,
     ),
     microscope.Task,
 )
@@ -121,9 +123,7 @@ _ATTENDING: Results = {
     microscope.Stop: microscope.Lease,
     microscope.GetStatus: microscope.Status,
     microscope.GetTask: microscope.Task,
-    microscope.Confirm: microscope.Task,
     microscope.ChangeLease: microscope.Lease,
-    microscope.ForgetScan: None,
 }
 _WATCHING: Results = {
     jobs.GetJob: jobs.Job,

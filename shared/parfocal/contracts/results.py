@@ -16,6 +16,10 @@ class Examination(Model):
     case: Name | None = None
     result: SearchResult | None = None  # as it was; its cell's mask is not kept
 
+    def files(self) -> list[str]:
+        matches = [*self.result.matches, *self.result.further_matches] if self.result else []
+        return [self.image.file, *(match.image.file for match in matches)]
+
 
 class SavedResult(Examination):
     number: int
@@ -26,6 +30,9 @@ class SavedResult(Examination):
 class SaveResult(RecordsQuery):
     examination: Examination
     number: int | None = Field(None, ge=0, le=10**6)  # by default, the first that is free
+
+    def files(self) -> list[str]:
+        return self.examination.files()
 
 
 class ListResults(RecordsQuery):

@@ -112,3 +112,6 @@ class ScreenFrame(Query):
 class StoreLiveScreen(RecordsQuery):
     plan: Plan
     fields: list[Findings]
+
+    def files(self) -> list[str]:
+        return [cell.picture for field in self.fields for cell in field.cells]

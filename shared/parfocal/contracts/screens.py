@@ -202,6 +202,9 @@ class AddMissedCell(ChangeScreen):
     label: Name
     role: Role | None = None
 
+    def files(self) -> list[str]:
+        return [self.picture]
+
 
 class AddComment(ChangeScreen):
     text: Words

@@ -18,6 +18,7 @@ from parfocal.errors import Conflict, Unavailable, file_errors
 
 # A file is put here before any record names it. A sweep leaves it this long for that to happen.
 GRACE_S = 24 * 3600
+PATIENCE_S = 30  # with whoever is backing up or deleting
 RESERVE_BYTES = 256 << 20  # that imports leave on the disk, for marks and signatures
 
 
@@ -49,7 +50,7 @@ class Volume:
             self._stores.mkdir(exist_ok=True)
             self.transit.mkdir(exist_ok=True)
         self._lock = FileLock(home / "files.lock")
-        self._sparing = FileLock(home / "deleting.lock", blocking=False)
+        self._sparing = FileLock(home / "deleting.lock")
 
     def path(self, file_id: str) -> Path:
         if not (path := self._place(file_id)).exists():
@@ -78,7 +79,9 @@ class Volume:
     def put_written(self, write: Callable[[Path], object]) -> str:
         """Keep the file that `write` makes at the path it is given, however large."""
         with self._draft() as draft:
+            self.check_room(0)
             write(draft)
+            self.check_room(0)
             return self._publish(draft, digest_of(draft))
 
     def put_folder(self, members: Mapping[str, Path]) -> str:
@@ -126,7 +129,7 @@ class Volume:
         """Meanwhile nobody else deletes files. Whoever deletes must hold this too."""
         with file_errors(self._files, Unavailable):
             try:
-                self._sparing.acquire()
+                self._sparing.acquire(timeout=PATIENCE_S)
             except Timeout:
                 raise Conflict(
                     "a backup, restore, sweep or erasure is under way; try after it"
@@ -164,7 +167,7 @@ class Volume:
         for other in self._stores.iterdir():
             if other.name != self.store_id:
                 raise Conflict(
-                    "another store has files here too, which this would delete; check "
+                    "another store has files here too, which deleting would take too; check "
                     f"PARFOCAL_STORE_URL, or if that store is gone for good, delete {other}"
                 )
 
@@ -200,6 +203,10 @@ class Volume:
                 draft.rename(place)
         _sync(place.parent)
         return digest
+
+
+def digests(file_ids: Iterable[str]) -> set[str]:
+    return {file_id.partition("/")[0] for file_id in file_ids}
 
 
 def digest_of(path: Path) -> str:

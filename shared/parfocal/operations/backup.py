@@ -19,7 +19,7 @@ from parfocal.files import read_text, replace_file
 from parfocal.images.volume import Damaged, Volume
 from parfocal.store import FINISHED, RESTORES, identity, pulses
 from parfocal.store.port import Store
-from parfocal.store.references import files_in_use
+from parfocal.store.references import files_of_jobs, files_of_records
 from parfocal.store.sqlite import SqliteStore
 from parfocal.store.transaction import transact
 
@@ -34,13 +34,14 @@ def back_up(store: Store, volume: Volume, folder: Path, keep: int, progress: OnP
         earlier = backups_in(folder)
         if earlier and not _supersedes(store, earlier[-1]):
             raise Conflict(f"{folder} holds another installation's backups; choose a new folder")
-        made, wanted = now(), set()
+        made, needed, wanted = now(), set[str](), set[str]()
 
         def write(path: Path) -> None:
             with closing(SqliteStore(path)) as copy:
                 for batch in store.snapshot():
                     copy.commit(batch)
-                wanted.update(files_in_use(copy))
+                needed.update(files_of_records(copy))
+                wanted.update(needed, files_of_jobs(copy))
 
         progress(Progress(title="copy the records", done=0, total=1))
         records = vault.put_written(write)
@@ -52,15 +53,15 @@ def back_up(store: Store, volume: Volume, folder: Path, keep: int, progress: OnP
             records=records,
             listing=vault.put_bytes("\n".join(sorted(wanted - lost)).encode()),
             files=len(wanted - lost),
-            lost_files=sorted(lost),
+            lost_files=sorted(lost & needed),
         )
         replace_file(_description(folder, backup), backup.model_dump_json(indent=2).encode())
-        if lost:
+        _prune(folder, vault, [*earlier, backup], keep)
+        if backup.lost_files:
             raise Unavailable(
-                f"the backup lacks files that are missing or damaged in the volume ({len(lost)}); "
+                "the backup lacks files that are missing or damaged in the volume; "
                 f"{_description(folder, backup)} lists them"
             )
-        _prune(folder, vault, [*earlier, backup], keep)
     with suppress(Unavailable):  # the backup is whole, even if a full store cannot note it
         transact(store, lambda transaction: pulses.BACKUPS.put(transaction, pulses.LAST, backup))
     return backup

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from parfocal.contracts.operations import RECENT_S, Finding, Overview
-from parfocal.errors import Unavailable
+from parfocal.errors import Conflict, Unavailable
 from parfocal.images.volume import RESERVE_BYTES, Volume
 from parfocal.store import RESTORES, UNFINISHED
 from parfocal.store.cases import CASES
@@ -110,6 +110,10 @@ def _safety(state: Overview, store: Store, volume: Volume) -> Iterator[Finding]:
         )
     if UNFINISHED in store.get(RESTORES, store.keys(RESTORES)):
         yield fault("A restore has not finished.", "Wait for it, or run it again.")
+    try:
+        volume.refuse_other_stores()
+    except Conflict as error:
+        yield fault("Files cannot be swept or erased.", f"It seems that {error}.")
     if newest := _newest_file(store):
         try:
             volume.path(newest)

@@ -5,9 +5,10 @@ Nothing that is there is overwritten. An interrupted restore is finished by runn
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,19 +60,23 @@ def restore(
             raise BadInput(f"the records of backup {backup.name} are damaged; try an earlier one")
         with closing(SqliteStore(records)) as source:
             check_format(source)
-            _rehearse(source, store)
+            # What an interrupted run has added may have been worked on since.
+            added = int(store.get(RESTORES, [backup.records])[0] or 0)
+            _rehearse(islice(_pages(source), added, None), store)
             if lost := copy_files(vault, volume, files_of(vault, backup), progress):
                 raise BadInput(
                     f"the backup has missing or damaged files ({len(lost)}), such as {min(lost)}"
                 )
             store.commit(Batch(writes={(RESTORES, backup.store): UNFINISHED}))
-            for page in _pages(source):
-                transact(store, partial(_add, page))
+            for number, page in islice(enumerate(_pages(source), 1), added, None):
+                transact(store, partial(_add, page, backup.records, number))
             _add_accounts(source, store)
             _add_trail(source, store)
             for job_id in jobs.under_way(source):
                 transact(store, partial(jobs.repost, job_id=job_id))
-            store.commit(Batch(writes={(RESTORES, backup.store): FINISHED}))
+            store.commit(
+                Batch(writes={(RESTORES, backup.store): FINISHED, (RESTORES, backup.records): None})
+            )
     return backup
 
 
@@ -102,10 +107,10 @@ def _pages(source: Store) -> Iterator[Records]:
             yield {(table, key): value for key, value in found if value is not None}
 
 
-def _rehearse(source: Store, store: Store) -> None:
+def _rehearse(pages: Iterable[Records], store: Store) -> None:
     """Refuse before anything is written."""
     clashes, needed = set(), 0
-    for page in _pages(source):
+    for page in pages:
         new, clashing = _sifted(Transaction(store), page)
         clashes |= clashing
         needed += sum(map(len, new.values()))
@@ -117,7 +122,8 @@ def _rehearse(source: Store, store: Store) -> None:
         )
 
 
-def _add(page: Records, transaction: Transaction) -> None:
+def _add(page: Records, backup_key: str, number: int, transaction: Transaction) -> None:
+    transaction.put(RESTORES, backup_key, b"%d" % number)
     new, clashes = _sifted(transaction, page)
     _refuse(clashes)
     for (table, key), value in new.items():

@@ -6,7 +6,7 @@ from parfocal.settings import Settings
 from parfocal.store.port import Batch, Store
 
 FORMAT = b"1"
-RESTORES = "restores"  # the identity of each store that was restored into this one -> how far
+RESTORES = "restores"  # how far each store, and each unfinished backup of one, has been restored
 UNFINISHED, FINISHED = b"unfinished", b"finished"
 
 

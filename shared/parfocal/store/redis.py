@@ -1,5 +1,6 @@
 """The store of a hospital: a Redis hash for each table and a list for each log."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -136,9 +137,20 @@ class RedisStore:
                     self._redis.unlink(_JOURNAL)
 
     def scrub(self) -> None:
-        """Redis rewrites its append-only file in the background."""
-        with self._guarded(), suppress(redis.exceptions.ResponseError):  # it is doing so already
-            self._redis.bgrewriteaof()
+        """By a rewrite of its append-only file that begins after this call."""
+
+        def when_idle() -> dict[str, Any]:
+            while True:
+                state = self._redis.info("persistence")
+                if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+                    return state
+                time.sleep(0.05)
+
+        with self._guarded():
+            if when_idle()["aof_enabled"]:
+                self._redis.bgrewriteaof()
+                if when_idle()["aof_last_bgrewrite_status"] != "ok":
+                    raise Unavailable(f"Redis at {self._where} could not rewrite its file")
 
     def close(self) -> None:
         self._redis.close()

@@ -1,6 +1,6 @@
 """Screens and their reports. Both outlive their slide."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -47,6 +47,13 @@ def erase_screen(transaction: Transaction, screen: Screen) -> None:
     SUMMARIES.put(transaction, screen.id, None)
     for version in range(1, screen.reports + 1):
         _REPORTS.put(transaction, f"{screen.id}/{version}", None)
+
+
+def erase_reports(transaction: Transaction, of_case: Callable[[str | None], bool]) -> None:
+    """A report keeps the case that it was signed under, even if its screen has gone to another."""
+    for report in _REPORTS.scan(transaction.store):
+        if of_case(report.screen.case):
+            _REPORTS.put(transaction, f"{report.screen.id}/{report.version}", None)
 
 
 def case_for(reader: Reader, slide: Slide | None, accession: str | None) -> str | None:

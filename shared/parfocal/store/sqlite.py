@@ -96,7 +96,8 @@ class SqliteStore:
 
     def scrub(self) -> None:
         with self._guarded():
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise Unavailable(f"another process keeps {self._path} from being rewritten")
 
     def close(self) -> None:
         with self._guarded():

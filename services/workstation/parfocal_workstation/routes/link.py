@@ -52,6 +52,7 @@ async def put_file(visit: Anyone, request: Request) -> str:
     with file_errors(volume.transit, Unavailable), visit.lab.scratch() as folder:
         with (upload := Path(folder, "upload")).open("wb") as file:
             async for chunk in request.stream():
+                volume.check_room(len(chunk))
                 await run_in_threadpool(file.write, chunk)
         return await run_in_threadpool(volume.put_written, upload.rename)
 

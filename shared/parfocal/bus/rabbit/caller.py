@@ -11,6 +11,7 @@ import pika
 from pika.exceptions import AMQPConnectionError, ChannelClosedByBroker
 
 from parfocal.bus.port import (
+    INTERRUPTED,
     Backlog,
     Letter,
     job_queue,
@@ -90,7 +91,7 @@ class Caller:
             del self._unanswered[correlation]
         if (answer := reply.result()) is None:
             raise not_running(address)
-        if not answer:
+        if answer == INTERRUPTED:
             raise Unavailable(f"{service_at(address)} stopped while it was answering")
         return answer
 

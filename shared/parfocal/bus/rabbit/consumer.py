@@ -9,7 +9,7 @@ import pika
 from pika.adapters.thread_safe_connection import Channel
 from pika.exceptions import ChannelClosedByBroker
 
-from parfocal.bus.port import AlreadyRunning, Answer, Work, job_queue, query_queue
+from parfocal.bus.port import INTERRUPTED, AlreadyRunning, Answer, Work, job_queue, query_queue
 from parfocal.bus.rabbit.broker import (
     LOCKED,
     Broker,
@@ -95,7 +95,7 @@ def answering(broker: Broker, address: str, handle: Answer, alone: bool) -> Subs
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
             # A second delivery may have moved a stage already, or have killed the last worker.
-            reply = b"" if method.redelivered else handle(broker.letter(properties, body))
+            reply = INTERRUPTED if method.redelivered else handle(broker.letter(properties, body))
             _reply(channel, properties, reply)
         finally:
             channel.basic_ack(method.delivery_tag)

@@ -73,6 +73,8 @@ export function PhotoPanel({ slide }: { slide?: Api["Slide"] }) {
         <p class="muted">
           Turned {fix.angle_deg.toFixed(0)}°, zoom {fix.zoom.toFixed(2)}
           {fix.mirrored && ", mirrored"}; {fix.inliers} landmarks agree.
+          {fix.unsearched_slides > 0 &&
+            ` A localizer was silent, so ${fix.unsearched_slides} slides were not searched for other scans.`}
         </p>
       ) : (
         <p class="warn">
