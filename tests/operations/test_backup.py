@@ -164,3 +164,9 @@ def test_a_scan_that_is_being_drawn_goes_on_after_a_restore(
     scan = laptop.stitch(tmp_path, tmp_path / "tiles.csv", "scan")
     other.restore(tmp_path / "tape")
     assert until(other.slides)[0].file == scan.slide.file
+
+
+def test_a_restore_needs_no_service_to_be_running(other, hospital, tmp_path):
+    other.add_case("A-1")
+    other.back_up(tmp_path / "tape")
+    assert "Restored" in run(hospital, "restore", tmp_path / "tape")

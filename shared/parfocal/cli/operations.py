@@ -111,10 +111,13 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Add a backup's contents to this installation. Nothing here is overwritten."""
-    with connected() as lab:
-        known = set() if lab.settings.url else {account.name for account in lab.users()}
+    from parfocal.store.accounts import CREDENTIALS
+
+    with connected() as lab:  # from the store itself, since no service need be running
+        known = {one.account.name for one in CREDENTIALS.scan(lab.node.store)}
         restored = lab.restore(folder, name)
-        disabled = [one.name for one in lab.users() if one.disabled and one.name not in known]
+        accounts = [one.account for one in CREDENTIALS.scan(lab.node.store)]
+    disabled = [one.name for one in accounts if one.disabled and one.name not in known]
     if as_json:
         return say_json(restored, {"disabled_accounts": disabled})
     say(f"Restored {_described(restored)}.")
