@@ -276,3 +276,10 @@ def test_a_sweep_with_the_wrong_store_deletes_nothing(hospital, embedded, serve,
         with pytest.raises(parfocal.Conflict, match="another store has files here"):
             lab.sweep()
         assert len(stored_files(lab)) == SIZE
+
+
+def test_skipping_cells_gives_the_rest_of_the_list(laptop, cell_folder):
+    laptop.add_cells(cell_folder, "blood")
+    for label in (None, "Monocyte"):
+        whole = list(laptop.cells("blood", label=label))
+        assert list(laptop.cells("blood", label=label, skip=3)) == whole[3:] != []

@@ -101,3 +101,10 @@ def test_the_daily_sweep_is_put_off_and_not_skipped_and_the_doctor_says_why(lapt
         assert file.exists() != swept
         if hours == 25:
             claim.unlink()
+
+
+def test_a_process_is_counted_once_when_it_also_takes_a_microscope(embedded, serve, smear_file):
+    serve(embedded | {"simulated_slide": smear_file}, "case-records", "microscope-gateway")
+    with parfocal.connect(**embedded) as lab:
+        (process,) = lab.overview().processes
+    assert process.services == ["case-records", "microscope-gateway"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from parfocal.bus.port import MAX_DELIVERIES, Letter
 from parfocal.contracts import jobs as messages
-from parfocal.contracts.base import Command, Query, now
+from parfocal.contracts.base import Command, Query, content_id, now
 from parfocal.contracts.jobs import DeadLetter, Job
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.contracts.operations import Beat, GetOverview, Overview
@@ -138,4 +138,6 @@ def _overview(node: "Node", _: GetOverview) -> Overview:
 def _beat(node: "Node", query: Beat) -> None:
     if not query.pulse.microscope or set(query.pulse.services) - {GATEWAY}:
         raise BadInput("only a microscope's gateway sends its pulse")
-    pulses.beat(node.store, query.pulse.model_copy(update={"at": now()}))
+    pulses.beat(
+        node.store, query.pulse.model_copy(update={"id": content_id(query.actor)[:12], "at": now()})
+    )

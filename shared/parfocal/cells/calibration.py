@@ -54,7 +54,7 @@ def _held_out_opinion(features: np.ndarray, classes: np.ndarray, groups: np.ndar
     for fold in np.unique(fold_of):
         held = fold_of == fold
         known = held if held.all() else ~held  # a lone group can only be judged by itself
-        metric = fit_metric(features[known], classes[known], classes.max() + 1)
+        metric = fit_metric(features[known], classes[known], classes.max() + 1, embeds=False)
         opinions.append(vars(metric.judge(features[held])).values())
     back_in_order = np.argsort(np.argsort(fold_of, kind="stable"))
     return Opinion(*(np.concatenate(parts)[back_in_order] for parts in zip(*opinions, strict=True)))

@@ -76,8 +76,13 @@ class LearnedMetric:
         return max(1 - cosines.sum() / KIN, TINY)
 
 
-def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> LearnedMetric:
-    """`classes` are integers below `class_count`; not all of them need occur."""
+def fit_metric(
+    features: np.ndarray, classes: np.ndarray, class_count: int, *, embeds: bool = True
+) -> LearnedMetric:
+    """`classes` are integers below `class_count`; not all of them need occur.
+
+    One that only judges needs no traits, which are half the work.
+    """
     features = features.astype(np.float64)
     mean, spread = features.mean(axis=0), features.std(axis=0) + TINY
     standard = _standardise(features, mean, spread)
@@ -92,7 +97,7 @@ def fit_metric(features: np.ndarray, classes: np.ndarray, class_count: int) -> L
         whitening=whitening,
         landmarks=landmarks,
         coefficients=_regress(members, targets[by_class], landmarks),
-        traits=_traits(standard),
+        traits=_traits(standard) if embeds else np.zeros((len(mean), 0)),
         centres=_directions(targets[by_class].T @ members),
         members=members.astype(np.float32),
         class_starts=np.searchsorted(classes[by_class], np.arange(class_count + 1)),

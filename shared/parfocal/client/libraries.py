@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -113,14 +114,19 @@ class LibraryCalls(Link):
     def libraries(self) -> list[Library]:
         return self._ask(ListLibraries(), list[Library])
 
-    def cells(self, library: str, *, label: str | None = None) -> Iterator[LibraryCell]:
+    def cells(
+        self, library: str, *, label: str | None = None, skip: int = 0
+    ) -> Iterator[LibraryCell]:
+        """By id. Skipping is quick only without a label."""
         ids = self._ask(ListCellIds(library=library), list[str])
         pages = (
             self._ask(GetCells(library=library, cells=ids[start : start + PAGE]), list[LibraryCell])
-            for start in range(0, len(ids), PAGE)
+            for start in range(0 if label else skip, len(ids), PAGE)
         )
         cells = (cell for page in pages for cell in page)
-        return (cell for cell in cells if label is None or folded(cell.label) == folded(label))
+        if not label:
+            return cells
+        return islice((cell for cell in cells if folded(cell.label) == folded(label)), skip, None)
 
     def cell(self, cell_id: str, library: str) -> LibraryCell:
         for cell in self._ask(GetCells(library=library, cells=[cell_id]), list[LibraryCell]):

@@ -20,7 +20,9 @@ def key_of(pulse: Pulse) -> str:
 
 
 def beat(store: Store, pulse: Pulse) -> None:
-    store.commit(Batch(writes={(PULSES.name, key_of(pulse)): pulse.model_dump_json().encode()}))
+    # A process that starts its gateway after other services changes its key.
+    records = {pulse.id: None, key_of(pulse): pulse.model_dump_json().encode()}
+    store.commit(Batch(writes={(PULSES.name, key): value for key, value in records.items()}))
 
 
 def is_alive(pulse: Pulse) -> bool:

@@ -47,7 +47,7 @@ def list_cells(
     page: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
 ) -> list[LibraryCell]:
     visit.saw(f"the library {library}")
-    return list(islice(visit.lab.cells(library, label=label), page * PAGE, (page + 1) * PAGE))
+    return list(islice(visit.lab.cells(library, label=label, skip=page * PAGE), PAGE))
 
 
 @router.post("/cells")
