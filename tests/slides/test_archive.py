@@ -85,11 +85,13 @@ def test_a_few_cells_of_a_look_alike_section_do_not_confirm_a_place(specimen):
     original = specimen("celiac").cut(similarity(1, 3000 + 2000j), (1900, 1900))
     slide, small = Slide.of_picture(original), Condition((205, 154))
 
-    def confirmed(picture, count):
-        fields = Specimen(picture).fields(small, count)
+    def confirmed(picture, count, condition=small):
+        fields = Specimen(picture).fields(condition, count)
         return sum(verify(Field(field.image), slide, field.matrix).confirmed for field in fields)
 
-    assert confirmed(look_alike(original, np.random.default_rng(0)), 240) == 0
+    next_section = look_alike(original, np.random.default_rng(0))
+    assert confirmed(next_section, 240) == 0
+    assert confirmed(next_section, 240, Condition((200, 200), gamma=10)) == 0
     assert confirmed(original, 40) == 40
 
 

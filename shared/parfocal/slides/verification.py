@@ -25,6 +25,7 @@ MIN_CELLS = 6
 # differs and what shows most, so there the boldest cells must agree too.
 FEW_CELLS = 64
 MIN_WEIGHTED_FLOOR = 0.93
+MIN_DARKENED_FLOOR = 0.98  # a dark tone curve hides the nuclei, and a small field has nothing else
 # Between these correlations, the camera's blur and tone curve may be what is in the way.
 PROMISING, EXCELLENT = 0.45, 0.93
 BLURS = (1.3, 2.2, 3.5)  # working pixels
@@ -58,6 +59,10 @@ def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match:
     shrink = _working_shrink(field.side, step_of(matrix))
     whole = _Alignment(field.shrunk(shrink), slide, compose(matrix, similarity(shrink, 0)))
     matrix = compose(whole.matrix, similarity(1 / shrink, 0))
+
+    _, _, boldest, cells = whole.agreement
+    if whole.camera.gamma > 1 and cells < FEW_CELLS and boldest < MIN_DARKENED_FLOOR:
+        return Match(matrix, whole.agreement.correlation, False)
 
     nuclei_shrink = max(1, NUCLEI_STEP / step_of(matrix))
     if whole.convincing and shrink > 1.5 * nuclei_shrink:
@@ -94,6 +99,7 @@ class _Alignment:
         if PROMISING < self.agreement.correlation < EXCELLENT:
             camera = self._likeliest_camera()
             settled = settled if camera == Camera() else self._settle(camera)
+        self.camera = camera
         self.convincing = settled and _suffices(self.agreement, blurred=camera.blur > 0)
 
     def clearest(self) -> complex:
