@@ -15,6 +15,7 @@ from parfocal_gateway.hardware import Halted
 
 STOP_TIMEOUT_S = 5
 STILL_S = 0.1  # a position that stays the same for this long is at rest
+LAST_STEP_S = 0.005  # a reading is rounded, and so shows the target just before it is reached
 JITTER_SHARE = 0.1  # of the tolerance: how far two readings of an encoder at rest may differ
 
 
@@ -112,7 +113,7 @@ class PositionWatch:
         still_s = asked_at - self._since
         shortfall = math.dist(position, self._target or position)
         if shortfall <= self._tolerance:
-            return position != self._target and still_s < STILL_S
+            return still_s < (LAST_STEP_S if position == self._target else STILL_S)
         if still_s > self._patience_s:
             raise Unavailable(f"{self._name} stopped short of its target; is it at a limit?")
         return True
