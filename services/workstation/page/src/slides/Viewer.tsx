@@ -1,7 +1,7 @@
 /** Deep zoom with a scale bar, figures, and the tools that draw them. */
 
 import OpenSeadragon from "openseadragon";
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Api, Box, Point } from "../api";
 import { length } from "../format";
 import { useKeys } from "../shell/widgets";
@@ -152,7 +152,8 @@ export function Viewer(props: Props) {
     return () => opened.destroy();
   }, [slide.id]);
 
-  useEffect(() => {
+  // At once, or it would clear a figure that was begun straight after choosing the tool.
+  useLayoutEffect(() => {
     sketch.current = [];
   }, [tool]);
   useEffect(() => viewer && repaint(viewer), [viewer, shapes, tool]);
