@@ -16,9 +16,9 @@ class Chores:
         self._threads: list[threading.Thread] = []
 
     def every(self, seconds: float, chore: Callable[[], object]) -> None:
-        self._threads.append(threading.Thread(target=self._repeat, args=(seconds, chore)))
-        self._threads[-1].daemon = True
-        self._threads[-1].start()
+        thread = threading.Thread(target=self._repeat, args=(seconds, chore), daemon=True)
+        self._threads.append(thread)
+        thread.start()
 
     def join(self) -> None:
         for thread in self._threads:

@@ -46,12 +46,7 @@ def _job(node: "Node", query: messages.GetJob) -> Job:
 
 
 def _jobs(node: "Node", query: messages.ListJobs) -> list[Job]:
-    store = node.store
-    found = (
-        jobs.JOBS.many(store, jobs.under_way(store)).values()
-        if query.unfinished
-        else jobs.JOBS.scan(store)
-    )
+    found = jobs.unfinished(node.store) if query.unfinished else jobs.JOBS.scan(node.store)
     return sorted(map(_without_result, found), key=lambda job: job.created, reverse=True)
 
 

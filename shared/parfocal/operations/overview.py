@@ -19,7 +19,7 @@ def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
     heard = list(pulses.PULSES.scan(store))
     alive = sorted(filter(pulses.is_alive, heard), key=lambda pulse: (pulse.services, pulse.id))
     workers = Counter(service for pulse in alive for service in pulse.services)
-    unfinished = list(jobs.JOBS.many(store, jobs.under_way(store)).values())
+    unfinished = jobs.unfinished(store)
     usage, disk = store.usage(), shutil.disk_usage(volume.transit)
     backup = pulses.BACKUPS.get(store, pulses.LAST)
     state = Overview(

@@ -61,6 +61,10 @@ def under_way(store: Store) -> list[str]:
     return [found.decode() for found in store.get(UNDER_WAY, store.keys(UNDER_WAY)) if found]
 
 
+def unfinished(store: Store) -> list[Job]:
+    return list(JOBS.many(store, under_way(store)).values())
+
+
 def submit(transaction: Transaction, command: Command, *, join: bool = True) -> Job:
     """Start a job, once for each id. With `join`, one under way that does just the same will do."""
     content = content_id(type(command).__name__, command.model_dump_json(exclude={"id"}))

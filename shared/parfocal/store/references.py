@@ -25,7 +25,7 @@ def files_in_use(store: Store) -> set[str]:
 def files_of_jobs(store: Store) -> set[str]:
     """Also of dead letters, which may have died for want of one."""
     files = [file for letter in LETTERS.scan(store) for file in letter.files]
-    for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
+    for job in jobs.unfinished(store):
         files += job.files
         if job.title == DrawScan.title:
             files += [str(part["file"][0]) for part in jobs.parts_so_far(store, job.id)]

@@ -107,7 +107,7 @@ def findings_so_far(store: Store, job_id: str, before: int | None = None) -> Ite
 
 def pictures_in_use(store: Store) -> Iterator[str]:
     """No cell ever leaves its screen, so these include the pictures of every report."""
-    for job in jobs.JOBS.many(store, jobs.under_way(store)).values():
+    for job in jobs.unfinished(store):
         if job.title == ScreenSlide.title:
             for field in findings_so_far(store, job.id):
                 yield from (cell.picture for cell in field.cells)
