@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_limits
 import parfocal
 from benchmarks.cell_queries import pbc_files, with_faults
 from parfocal.cells import layout
-from parfocal.cells.examination import examine
 from parfocal.cells.neighbours import smallest
 from parfocal.cells.vote import NEIGHBOURS
 from parfocal.client import Lab
 from parfocal.contracts.cells import Pick
+from parfocal.examination import examine
 from parfocal.images.picture import read_picture
 from parfocal.settings import load_settings
 from parfocal.store import open_store

@@ -7,8 +7,8 @@ import redis
 from hypothesis import settings as hypothesis_settings
 
 import parfocal
-from parfocal.bus.node import Node
-from parfocal.bus.service import service_names
+from parfocal.runtime.node import Node
+from parfocal.runtime.service import service_names
 from parfocal.settings import load_settings
 from tests import servers
 

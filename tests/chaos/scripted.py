@@ -6,9 +6,9 @@ import threading
 import time
 from typing import ClassVar
 
-from parfocal.bus import node
-from parfocal.bus.service import Finish, Service
 from parfocal.contracts.base import Command
+from parfocal.runtime import node
+from parfocal.runtime.service import Finish, Service
 from parfocal.settings import load_settings
 from parfocal.store.port import Batch
 

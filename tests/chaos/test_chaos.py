@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import parfocal
-from parfocal.bus.worker import MAX_ATTEMPTS
+from parfocal.jobs.worker import MAX_ATTEMPTS
 from tests import servers
 from tests.chaos import trial
 from tests.chaos.scripted import Task

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from parfocal.bus.service import service_names
 from parfocal.contracts.microscope import GATEWAY
+from parfocal.runtime.service import service_names
 from parfocal_workstation.provider import ProviderSettings
 from tests.deploy.site import ROOT, Site, program, run, succeed
 

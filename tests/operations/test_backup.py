@@ -142,7 +142,7 @@ def test_nothing_is_deleted_during_a_backup(laptop, tmp_path, monkeypatch):
 
 
 def test_a_dead_letter_that_lacks_its_file_does_not_spoil_backups(laptop, tmp_path, monkeypatch):
-    monkeypatch.setattr("parfocal.bus.worker.RETRY_PAUSE_S", 0)
+    monkeypatch.setattr("parfocal.jobs.worker.RETRY_PAUSE_S", 0)
     with pytest.raises(parfocal.Unavailable):
         laptop._run(AddSlide(slide="a", file="0" * 64), dict)
     assert laptop.dead_letters() and laptop.back_up(tmp_path / "tape").lost_files == []

@@ -9,12 +9,12 @@ import pytest
 import redis
 
 import parfocal
-from parfocal.bus import node
-from parfocal.bus.service import Context
 from parfocal.contracts.jobs import ROOM
 from parfocal.contracts.slides import AddSlide
 from parfocal.images import volume
-from parfocal.store import pulses
+from parfocal.runtime import node
+from parfocal.runtime.service import Context
+from parfocal.store import heartbeats
 from parfocal.store.maps import WARM
 from parfocal.store.port import Batch
 from parfocal.synthetic.smear import draw_smear
@@ -142,10 +142,10 @@ def test_localizers_share_a_large_archive_and_say_which_part_is_silent(
             np.testing.assert_allclose(fix.matrix, truth, atol=0.5)
         assert lab.locate(draw_smear(480, 360, seed=999).image) is None
         for one in localizers:
-            assert "LocateInShare" in {work.type for work in one.meter.pulse([], None).work}
+            assert "LocateInShare" in {work.type for work in one.meter.heartbeat([], None).work}
 
         lost = [name for name in fields if holders[name] == localizers[1].meter.id]
-        localizers[1].bus.close()  # as a crash leaves it: its pulse still stands
+        localizers[1].bus.close()  # as a crash leaves it: its heartbeat still stands
         kept = next(name for name in fields if name not in lost)
         assert lab.locate(fields[kept][0]).unsearched_slides == len(lost)
         with pytest.raises(
@@ -154,5 +154,5 @@ def test_localizers_share_a_large_archive_and_say_which_part_is_silent(
             lab.locate(fields[lost[0]][0])
 
         localizers[1].close()
-        assert len(pulses.alive(lab.node.store)) == 2
+        assert len(heartbeats.alive(lab.node.store)) == 2
         assert lab.locate(fields[lost[0]][0]).slide == lost[0]

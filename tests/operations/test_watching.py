@@ -9,9 +9,9 @@ import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 import parfocal
-from parfocal.bus.service import Context
 from parfocal.contracts.slides import RemoveSlide
 from parfocal.operations import findings
+from parfocal.runtime.service import Context
 from parfocal_indexer import sweeping
 from tests.commands import run, start
 from tests.servers import free_port, until

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import parfocal
-from parfocal.bus import parcels
+from parfocal.bus import claim_check
 from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_cell
 from tests.commands import run, start
 from tests.proxy import Proxy
@@ -136,7 +136,9 @@ def test_the_command_line_works_from_afar_and_names_what_is_wrong(server, workst
 
 def test_a_large_reply_travels_as_a_parcel_through_the_workstation(server, afar):
     gateway, body = afar("bench", "microscope"), bytes(16 << 20)
-    assert parcels.unwrap(server.node.volume, parcels.wrap(gateway._node.volume, body)) == body
+    assert (
+        claim_check.unwrap(server.node.volume, claim_check.wrap(gateway._node.volume, body)) == body
+    )
     with pytest.raises(parfocal.Forbidden):
         gateway.slides()
 

@@ -8,7 +8,7 @@ import pytest
 
 from parfocal import Unavailable
 from parfocal.bus.local import LocalBus
-from parfocal.bus.port import MAX_DELIVERIES, Receipt
+from parfocal.bus.port import MAX_DELIVERIES, Acknowledgement
 from parfocal.bus.rabbit import RabbitBus
 from parfocal.contracts.wire import MAX_BODY_BYTES
 from tests.proxy import Proxy
@@ -31,7 +31,7 @@ def bus(request, closer):
 def collecting(seen, accept=True):
     def handle(letter):
         seen.append(letter.body)
-        return Receipt(accept)
+        return Acknowledgement(accept)
 
     return handle
 
@@ -63,7 +63,7 @@ def test_a_job_that_keeps_raising_is_dead_lettered_and_the_rest_go_on(bus):
 
     def handle(letter):
         seen.append(letter.body)
-        return Receipt(letter.body == b"good" or 1 / 0)
+        return Acknowledgement(letter.body == b"good" or 1 / 0)
 
     bus.work("test", handle)
     bus.send("test", [b"poison", b"good"])
@@ -90,7 +90,7 @@ def test_a_query_to_nobody_fails_and_is_not_kept_for_later(bus):
 
 def test_queries_do_not_wait_behind_jobs(bus):
     started, release = threading.Event(), threading.Event()
-    bus.work("test", lambda _: Receipt(started.set() or release.wait(30)))
+    bus.work("test", lambda _: Acknowledgement(started.set() or release.wait(30)))
     bus.answer("test", lambda _: b"ok")
     bus.send("test", [b"long"])
     assert started.wait(30)
@@ -121,7 +121,7 @@ def test_after_a_cut_everything_reconnects_and_the_job_in_hand_comes_again(broke
         seen.append(letter.body)
         if len(seen) == 1:
             proxy.cut()
-        return Receipt()
+        return Acknowledgement()
 
     def answered():
         with suppress(Unavailable):

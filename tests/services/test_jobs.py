@@ -12,10 +12,11 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import parfocal
-from parfocal.bus import node, outbox, worker
-from parfocal.bus.service import Finish, Part, Service, Split
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Model, Query, Rgb, Step
+from parfocal.jobs import outbox, worker
+from parfocal.runtime import node
+from parfocal.runtime.service import Finish, Part, Service, Split
 from parfocal.store import jobs
 from parfocal.store.transaction import transact
 from tests.proxy import Proxy

@@ -59,7 +59,7 @@ def test_cells_on_the_edges_and_corners_of_fields_count_once(ann, tmp_path):
 @pytest.fixture
 def alone(home, monkeypatch):
     """A laboratory with one worker. `each_field` is called before every field that it screens."""
-    monkeypatch.setattr("parfocal.bus.node.CORES", 1)
+    monkeypatch.setattr("parfocal.runtime.node.CORES", 1)
 
     def connect(each_field):
         def find(*given, **options):

@@ -35,7 +35,7 @@ class Site:
         )
 
     def close(self):
-        self.app.state.station.room.close()
+        self.app.state.station.live.close()
 
     def trail(self):
         return [(one.user, one.action, one.what) for one in self.lab.audit_trail().entries]

@@ -337,7 +337,7 @@ def test_typos_do_not_add_up_against_an_address(site, monkeypatch):
 def test_a_watching_viewer_is_not_told_of_an_unshared_slide(site, smear_file):
     viewer, slide = site.user("viewer"), site.lab.add_slide(smear_file)
     site.lab.admit("VIEWER")
-    site.app.state.station.room.tracker.whereabouts = Whereabouts(slide=slide)
+    site.app.state.station.live.tracker.whereabouts = Whereabouts(slide=slide)
     assert viewer.get("/api/microscope/scene").json()["whereabouts"]["slide"] is None
     site.lab.share("viewer", slide_id=slide.id)
     site.now += 2 * sessions.RECHECK_S

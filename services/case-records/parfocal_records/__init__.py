@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from parfocal.bus.service import Context, Service
 from parfocal.contracts import access
 from parfocal.contracts.cases import AddCase, GetCase, ListCases
 from parfocal.contracts.marks import (
@@ -19,6 +18,7 @@ from parfocal.contracts.marks import (
 from parfocal.contracts.results import ListResults, RemoveResult, SaveResult
 from parfocal.contracts.screening import StoreLiveScreen, StoreScreen
 from parfocal.contracts.worklist import FindCases, FindScreens, FindSlides
+from parfocal.runtime.service import Context, Service
 from parfocal.store.accounts import audit, credentials
 from parfocal.store.cases import get_case
 from parfocal.store.marks import history, marks_stamp
@@ -67,5 +67,5 @@ def start(context: Context) -> Service:
             StoreScreen: partial(screening.store_from_map, store),
         },
         warm_up=worklist.load,
-        keeps_desk=True,
+        administers_jobs=True,
     )

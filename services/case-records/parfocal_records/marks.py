@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from parfocal.bus.service import Finish
 from parfocal.contracts.base import Message, content_id, folded, now
 from parfocal.contracts.libraries import Problem
 from parfocal.contracts.marks import (
@@ -18,6 +17,7 @@ from parfocal.contracts.marks import (
 )
 from parfocal.contracts.slides import Slide
 from parfocal.errors import BadInput, Conflict
+from parfocal.runtime.service import Finish
 from parfocal.store import jobs
 from parfocal.store.marks import add_marks, get_mark, history, hold_marks, marks_on, revise
 from parfocal.store.port import Store

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from parfocal.bus.service import Finish
 from parfocal.contracts.base import content_id, now
 from parfocal.contracts.marks import Figure, Mark
 from parfocal.contracts.screening import Plan, Sighting, StoreLiveScreen, StoreScreen
 from parfocal.contracts.screens import Screen, ScreenedCell, ScreenSummary
+from parfocal.runtime.service import Finish
 from parfocal.smears.counting import differential
 from parfocal.smears.review import cell_id, summed_up
 from parfocal.smears.tally import Tally

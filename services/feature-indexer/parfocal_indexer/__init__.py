@@ -4,12 +4,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from parfocal.bus.service import Context, Service
 from parfocal.contracts import libraries as cells
 from parfocal.contracts import slides
 from parfocal.contracts import stitching as scans
 from parfocal.contracts.cases import EraseCase
 from parfocal.contracts.jobs import Sweep
+from parfocal.runtime.service import Context, Service
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Store
 from parfocal.store.slides import SLIDES, slide_with_id
@@ -49,8 +49,8 @@ def start(context: Context) -> Service:
             slides.ReindexSlide: step("mapping.reindex"),
             slides.IndexBlock: step("mapping.index"),
             slides.StoreMap: step("mapping.store_map"),
-            slides.RenameSlide: step("shelving.rename"),
-            slides.RemoveSlide: step("shelving.remove"),
+            slides.RenameSlide: step("catalogue.rename"),
+            slides.RemoveSlide: step("catalogue.remove"),
             scans.StitchTiles: step("stitching.plan_matching"),
             scans.MatchTiles: step("stitching.match"),
             scans.PlaceTiles: step("stitching.place"),

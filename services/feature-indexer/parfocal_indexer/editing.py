@@ -1,7 +1,7 @@
 """Relabelling and removing."""
 
-from parfocal.bus.service import Context, Finish
 from parfocal.contracts.libraries import Library, RelabelCells, RemoveCells, RemoveLibrary
+from parfocal.runtime.service import Context, Finish
 from parfocal.store.libraries import LIBRARIES, arrays_of, cells_of, get_cells
 from parfocal.store.transaction import Transaction
 from parfocal_indexer.revision import Revision, spellings

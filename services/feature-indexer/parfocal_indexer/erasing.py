@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from parfocal.bus.service import Context, Finish
 from parfocal.contracts.base import Model, folded
 from parfocal.contracts.cases import EraseCase, Erased, case_id
 from parfocal.contracts.cells import Match
@@ -13,6 +12,7 @@ from parfocal.contracts.screens import Screen
 from parfocal.contracts.slides import Slide
 from parfocal.errors import Conflict, Unknown
 from parfocal.images.volume import digests
+from parfocal.runtime.service import Context, Finish
 from parfocal.store import dead_letters, jobs
 from parfocal.store.accounts import CREDENTIALS, audit
 from parfocal.store.cases import CASES
@@ -24,8 +24,8 @@ from parfocal.store.screens import SUMMARIES, erase_reports, erase_screen, get_s
 from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal.store.tables import Table
 from parfocal.store.transaction import Transaction, transact
+from parfocal_indexer.catalogue import erase_slide
 from parfocal_indexer.revision import Revision
-from parfocal_indexer.shelving import erase_slide
 
 
 class _Erasure(Model):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from parfocal.bus.service import Context, Finish, Part, Split
 from parfocal.cells.description import VERSION
 from parfocal.cells.evaluation import Score, judge_fold, plan_folds, summarise
 from parfocal.contracts.libraries import (
@@ -16,6 +15,7 @@ from parfocal.contracts.libraries import (
     Suspect,
 )
 from parfocal.errors import BadInput, Conflict
+from parfocal.runtime.service import Context, Finish, Part, Split
 from parfocal.store import jobs
 from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, check_version, read_chunks, sample
 

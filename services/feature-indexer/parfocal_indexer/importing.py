@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from parfocal.bus.service import Context, Finish, Split
 from parfocal.cells.description import VERSION
 from parfocal.contracts.base import folded, new_id
 from parfocal.contracts.libraries import (
@@ -17,6 +16,7 @@ from parfocal.contracts.libraries import (
     StoreCells,
 )
 from parfocal.errors import Conflict
+from parfocal.runtime.service import Context, Finish, Split
 from parfocal.store import jobs
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Reader

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from parfocal.bus.service import Context, Finish, Part, Split
 from parfocal.contracts.slides import (
     AddSlide,
     Detector,
@@ -15,14 +14,15 @@ from parfocal.contracts.slides import (
 )
 from parfocal.errors import BadInput
 from parfocal.images import slide as reader
+from parfocal.runtime.service import Context, Finish, Part, Split
 from parfocal.slides.detectors import indexer_for
 from parfocal.store import jobs
 from parfocal.store.arrays import save_arrays
 from parfocal.store.maps import WARM, Warm, drop_map
 from parfocal.store.slides import SLIDES, slide_id, slide_with_id
 from parfocal.store.transaction import Transaction
+from parfocal_indexer.catalogue import shelve
 from parfocal_indexer.retiring import retire_maps
-from parfocal_indexer.shelving import shelve
 
 
 def add(context: Context, command: AddSlide) -> Split | Finish:

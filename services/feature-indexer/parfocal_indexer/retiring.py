@@ -3,8 +3,8 @@
 from datetime import timedelta
 from functools import partial
 
-from parfocal.bus.service import Context
 from parfocal.contracts.base import now
+from parfocal.runtime.service import Context
 from parfocal.store.arrays import Replaced, StoredArrays, write_arrays
 from parfocal.store.maps import WARM, Warm, drop_map
 from parfocal.store.slides import SLIDES

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from parfocal.bus.service import Context, Finish, Part, Split
 from parfocal.contracts.slides import AddSlide, Slide
 from parfocal.contracts.stitching import (
     Aligned,
@@ -26,6 +25,7 @@ from parfocal.contracts.stitching import (
 from parfocal.errors import BadInput
 from parfocal.images import pyramid
 from parfocal.images.picture import read_picture
+from parfocal.runtime.service import Context, Finish, Part, Split
 from parfocal.slides.stitching.blending import Layer, blend, canvas_size, tiles_by_block
 from parfocal.slides.stitching.layout import batches
 from parfocal.slides.stitching.lighting import estimate_lighting, thumbnail
@@ -36,7 +36,7 @@ from parfocal.slides.stitching.texture import Texture, fixed_pattern, pattern_sa
 from parfocal.store import jobs
 from parfocal.store.arrays import StoredArrays, array_table, pack, save_arrays, unpack
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.shelving import shelve
+from parfocal_indexer.catalogue import shelve
 
 BLOCK_SIDE = 6 * pyramid.TILE_SIDE  # larger blocks read fewer tiles twice, and take more memory
 

@@ -4,11 +4,11 @@ import logging
 import time
 from datetime import timedelta
 
-from parfocal.bus.service import Context, Finish
 from parfocal.contracts.base import now
 from parfocal.contracts.jobs import Sweep, Swept
 from parfocal.errors import ParfocalError
-from parfocal.store import jobs, pulses
+from parfocal.runtime.service import Context, Finish
+from parfocal.store import heartbeats, jobs
 from parfocal.store.dead_letters import LETTERS
 from parfocal.store.port import Batch, Store
 from parfocal.store.references import files_in_use
@@ -33,7 +33,7 @@ def tend(context: Context) -> None:
             log.warning("the sweep is put off for an hour: %s", error)
             due = b"%d" % (time.time() - SWEEP_EVERY_S + 3600)
             context.store.commit(Batch(writes={_LAST_SWEEP: due}))
-    pulses.forget_the_dead(context.store)
+    heartbeats.forget_the_dead(context.store)
     retire_maps(context)
 
 

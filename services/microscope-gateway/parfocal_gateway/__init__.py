@@ -7,10 +7,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from parfocal.bus.port import AlreadyRunning
-from parfocal.bus.service import Context, Service
 from parfocal.contracts.microscope import ByHand, Truth, gateway_address, stop_address
 from parfocal.errors import BadInput, Unavailable, file_errors
 from parfocal.images.volume import Files
+from parfocal.runtime.service import Context, Service
 from parfocal.settings import Settings
 from parfocal_gateway.description import Description, read_description
 from parfocal_gateway.gateway import Gateway

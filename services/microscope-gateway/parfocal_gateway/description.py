@@ -9,7 +9,7 @@ from parfocal.contracts.base import Model, Name, PixelSize, folded
 from parfocal.contracts.microscope import find_lens
 from parfocal.errors import BadInput
 from parfocal.files import read_toml
-from parfocal_gateway.simulator.settings import SimulatorSettings
+from parfocal_gateway.simulator_settings import SimulatorSettings
 
 
 class Keys(NamedTuple):

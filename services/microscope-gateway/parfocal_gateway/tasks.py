@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from parfocal.bus.answerer import public_error
 from parfocal.contracts import wire
 from parfocal.contracts.base import Model
 from parfocal.contracts.microscope import GATEWAY, Task
 from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown
+from parfocal.runtime.dispatch import public_error
 from parfocal_gateway.hardware import Halted
 
 MAX_QUEUED = 64

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from parfocal.bus.service import Context, Service
-from parfocal.cells.examination import examine
 from parfocal.cells.neighbours import Index
 from parfocal.contracts.cells import Pick, Search
 from parfocal.contracts.screening import PlanLiveScreen, ScreenFields, ScreenFrame, ScreenSlide
+from parfocal.examination import examine
+from parfocal.runtime.service import Context, Service
 from parfocal.synthetic.smear import draw_cell
 from parfocal_retrieval.fields import RecentFields
 from parfocal_retrieval.replica import Replicas

@@ -4,9 +4,9 @@ import hashlib
 
 import numpy as np
 
-from parfocal.cells.examination import segment_for
 from parfocal.cells.outline import Segmentation
 from parfocal.contracts.cells import Pick
+from parfocal.examination import segment_for
 from parfocal.images.slide_cache import ByteCache
 
 KEPT_BYTES = 16 << 20

@@ -2,13 +2,13 @@
 
 from importlib.metadata import version
 
-from parfocal.cells.examination import scale_between
 from parfocal.contracts.base import Box, content_id
 from parfocal.contracts.libraries import Library
 from parfocal.contracts.screening import Order, Plan
 from parfocal.contracts.screens import Counting, Provenance
 from parfocal.contracts.slides import Slide
 from parfocal.errors import BadInput, Unknown
+from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.slides.pose import similarity
 from parfocal.smears import route

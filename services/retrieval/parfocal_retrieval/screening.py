@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from parfocal.bus.service import Context, Part, Split
-from parfocal.cells.examination import scale_between
 from parfocal.contracts.base import Box
 from parfocal.contracts.cells import Search
 from parfocal.contracts.libraries import Library
@@ -23,8 +21,10 @@ from parfocal.contracts.screening import (
 )
 from parfocal.contracts.screens import Suggestion
 from parfocal.errors import Conflict
+from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.images.picture import encode_png
+from parfocal.runtime.service import Context, Part, Split
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
 from parfocal.smears.finding import find_cells

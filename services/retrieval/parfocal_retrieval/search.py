@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from parfocal.cells.examination import examine, measured, scale_between
 from parfocal.cells.neighbours import attribute_distances, paper_distances, smallest
 from parfocal.cells.vote import Reason, decide
 from parfocal.contracts.cells import CellFacts, Match, Search, SearchResult
+from parfocal.examination import examine, measured, scale_between
 from parfocal.store.arrays import Replaced
 from parfocal.store.libraries import case_key, cells_of, in_batches, read_chunks, vectors_of
 from parfocal.store.port import Store

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from parfocal.bus.service import Context, Part, Service
-from parfocal.cells.examination import examine, measured, scale_between
 from parfocal.cells.segmentation import segment
 from parfocal.contracts.cells import Cell, Found, Measure, MeasuredCell, Pick, Segment
 from parfocal.contracts.libraries import DescribeCells
 from parfocal.errors import BadInput
+from parfocal.examination import examine, measured, scale_between
 from parfocal.images.picture import read_picture
 from parfocal.images.volume import Volume
+from parfocal.runtime.service import Context, Part, Service
 from parfocal.store.arrays import Arrays
 from parfocal.synthetic.smear import draw_cell
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from parfocal.bus.service import Context, Service
 from parfocal.contracts.marks import CarryMarks, CarrySome
 from parfocal.contracts.slides import (
     LOCALIZER,
@@ -13,36 +12,37 @@ from parfocal.contracts.slides import (
     ViewSlide,
 )
 from parfocal.images.slide import Slide
+from parfocal.runtime.service import Context, Service
 from parfocal.slides.archive import Archive
 from parfocal.slides.indexing import build_map, index_block, plan_blocks
 from parfocal.synthetic.smear import draw_smear
 from parfocal_localizer import carrying
 from parfocal_localizer.locating import confirm
+from parfocal_localizer.maps import Maps
 from parfocal_localizer.sharing import Sharing
-from parfocal_localizer.shelf import Shelf
 
 
 def start(context: Context) -> Service:
-    shelf = Shelf(context)
-    sharing = Sharing(context, shelf)
+    maps = Maps(context)
+    sharing = Sharing(context, maps)
     return Service(
         queries={
             Locate: sharing.survey,
             LocateInShare: sharing.search_share,
-            ConfirmPlace: partial(confirm, shelf),
-            ViewSlide: partial(view, shelf),
+            ConfirmPlace: partial(confirm, maps),
+            ViewSlide: partial(view, maps),
         },
         steps={
             CarryMarks: partial(carrying.plan, context.store),
-            CarrySome: partial(carrying.carry, context.store, shelf),
+            CarrySome: partial(carrying.carry, context.store, maps),
         },
         own_addresses=() if context.settings.embedded else (f"{LOCALIZER}.{context.process}",),
         warm_up=warm_up,
     )
 
 
-def view(shelf: Shelf, query: ViewSlide) -> View:
-    pixels = shelf.pixels(shelf.slides.named(query.slide))
+def view(maps: Maps, query: ViewSlide) -> View:
+    pixels = maps.pixels(maps.slides.named(query.slide))
     return View(image=pixels.view(query.matrix, (query.width, query.height)))
 
 

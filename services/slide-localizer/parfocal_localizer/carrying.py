@@ -9,18 +9,18 @@ from functools import cache
 
 import numpy as np
 
-from parfocal.bus.service import Part, Split
 from parfocal.contracts.base import Point
 from parfocal.contracts.libraries import Problem
 from parfocal.contracts.marks import Carried, CarryMarks, CarrySome, Mark, StoreCarried
 from parfocal.contracts.slides import Slide
 from parfocal.errors import BadInput, NotFound
 from parfocal.marks.geometry import apply, invert, moved
+from parfocal.runtime.service import Part, Split
 from parfocal.slides.pose import compose, similarity
 from parfocal.store.marks import live_marks, marks_on
 from parfocal.store.port import Store
 from parfocal.store.slides import SLIDES, slide_with_id
-from parfocal_localizer.shelf import Shelf
+from parfocal_localizer.maps import Maps
 
 MARKS_A_STEP = 100
 SQUARE_PX = 256  # points in one square share a fix
@@ -43,9 +43,9 @@ def plan(store: Store, command: CarryMarks) -> Split:
     return Split(steps, StoreCarried(target_id=target.id))
 
 
-def carry(store: Store, shelf: Shelf, step: CarrySome) -> Part:
+def carry(store: Store, maps: Maps, step: CarrySome) -> Part:
     source, target = (slide_with_id(store, key) for key in (step.source_id, step.target_id))
-    matrix_near = _matrices(shelf, source, target)
+    matrix_near = _matrices(maps, source, target)
     carried, problems = [], []
     for mark in marks_on(source.id).many(store, step.marks).values():
         try:
@@ -67,7 +67,7 @@ def _carried(mark: Mark, matrix_near: Callable[[Point], np.ndarray]) -> Mark:
     return mark.model_copy(update=changes)
 
 
-def _matrices(shelf: Shelf, source: Slide, target: Slide) -> Callable[[Point], np.ndarray]:
+def _matrices(maps: Maps, source: Slide, target: Slide) -> Callable[[Point], np.ndarray]:
     """From a point of the source to the matrix that takes its surroundings to the target."""
 
     @cache
@@ -75,8 +75,8 @@ def _matrices(shelf: Shelf, source: Slide, target: Slide) -> Callable[[Point], n
         middle = complex(column + 0.5, row + 0.5) * SQUARE_PX
         for step in WIDENINGS:
             to_source = similarity(step, middle - step * FIELD_SIDE * (0.5 + 0.5j))
-            field = shelf.pixels(source).view(to_source, (FIELD_SIDE, FIELD_SIDE))
-            located, _ = shelf.locate(field, [target])
+            field = maps.pixels(source).view(to_source, (FIELD_SIDE, FIELD_SIDE))
+            located, _ = maps.locate(field, [target])
             if located and not located.ambiguous:
                 return compose(located.matrix, invert(to_source))
         return None

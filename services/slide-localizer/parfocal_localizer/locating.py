@@ -20,15 +20,15 @@ from parfocal.slides.archive import Located
 from parfocal.slides.field import Field
 from parfocal.slides.pose import pose_of
 from parfocal.slides.verification import verify
-from parfocal_localizer.shelf import Shelf
+from parfocal_localizer.maps import Maps
 
 
-def survey(shelf: Shelf, query: Locate) -> Survey:
+def survey(maps: Maps, query: Locate) -> Survey:
     if query.slide is None:
-        slides = list(shelf.slides.current().values())
+        slides = list(maps.slides.current().values())
     else:
-        slides = [shelf.slides.named(query.slide)]
-    located, by_map = shelf.locate(
+        slides = [maps.slides.named(query.slide)]
+    located, by_map = maps.locate(
         query.image, slides, query.detector, query.pixel_size_um, query.near
     )
     return (
@@ -38,9 +38,9 @@ def survey(shelf: Shelf, query: Locate) -> Survey:
     )
 
 
-def confirm(shelf: Shelf, query: ConfirmPlace) -> Survey:
-    slide = shelf.slides.named(query.slide)
-    match = verify(Field(query.image), shelf.pixels(slide), query.matrix)
+def confirm(maps: Maps, query: ConfirmPlace) -> Survey:
+    slide = maps.slides.named(query.slide)
+    match = verify(Field(query.image), maps.pixels(slide), query.matrix)
     if not match.confirmed:
         return Survey()
     located = Located(

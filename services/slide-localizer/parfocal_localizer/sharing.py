@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from parfocal.bus.service import Context
 from parfocal.contracts.base import content_id
 from parfocal.contracts.slides import LOCALIZER, Locate, LocateInShare, Place, Slide, Survey
 from parfocal.errors import Unavailable
+from parfocal.runtime.service import Context
 from parfocal.slides.search import STAGES
-from parfocal.store import pulses
+from parfocal.store import heartbeats
 from parfocal_localizer.locating import described, survey
-from parfocal_localizer.shelf import Shelf
+from parfocal_localizer.maps import Maps
 
 OF_THE_TIME_LEFT = 0.8  # that a share may take, so that there is time to say that it was silent
 OWN_SHARE_OF_CAP = 0.5  # up to which each holds all the maps, with room to merge them
@@ -24,13 +24,13 @@ NAMED_SLIDES = 5
 
 
 class Sharing:
-    def __init__(self, context: Context, shelf: Shelf) -> None:
-        self._context, self._shelf = context, shelf
+    def __init__(self, context: Context, maps: Maps) -> None:
+        self._context, self._maps = context, maps
         self._own: tuple[object, list[str], list[Slide]] = (None, [], [])
 
     def survey(self, query: Locate) -> Survey:
         if len(hosts := self._sharers(query)) < 2:
-            return survey(self._shelf, query)
+            return survey(self._maps, query)
         members, silent = sorted(hosts), dict[str, Unavailable]()
         found: list[Survey] = []
         with ThreadPoolExecutor(len(members)) as pool:
@@ -44,7 +44,7 @@ class Sharing:
                         found.append(answer)
                 if found:
                     break
-        slides = list(self._shelf.slides.current().values()) if silent else []
+        slides = list(self._maps.slides.current().values()) if silent else []
         unsearched = sorted(one.name for one in slides if holder(one.id, members) in silent)
         if unsearched and not any(one.fix for one in found):
             causes = "; ".join(f"on {hosts[member]}, {error}" for member, error in silent.items())
@@ -55,13 +55,13 @@ class Sharing:
         return _merged(found, len(unsearched)) if found else Survey()
 
     def search_share(self, query: LocateInShare) -> Survey:
-        slides = self._shelf.slides.current()
+        slides = self._maps.slides.current()
         if self._own[0] is not slides or self._own[1] != query.members:
             share = [
                 one for one in slides.values() if holder(one.id, query.members) == query.member
             ]
             self._own = (slides, query.members, share)
-        located, by_map = self._shelf.locate(query.image, self._own[2], stage=query.stage)
+        located, by_map = self._maps.locate(query.image, self._own[2], stage=query.stage)
         return described(located, by_map, query.image, None, "blobs") if located else Survey()
 
     def _sharers(self, query: Locate) -> dict[str, str]:
@@ -69,13 +69,15 @@ class Sharing:
         settings = self._context.settings
         if query.slide or query.detector != "blobs" or settings.embedded:
             return {}
-        slides = self._shelf.slides.current().values()
+        slides = self._maps.slides.current().values()
         if sum(one.maps["blobs"].nbytes for one in slides) < OWN_SHARE_OF_CAP * (
             settings.memory_cap_mb << 20
         ):
             return {}
-        alive = pulses.alive(self._context.store)
-        return {pulse.id: pulse.host for pulse in alive if LOCALIZER in pulse.services}
+        alive = heartbeats.alive(self._context.store)
+        return {
+            heartbeat.id: heartbeat.host for heartbeat in alive if LOCALIZER in heartbeat.services
+        }
 
     def _ask(
         self, query: Locate, members: list[str], stage: int, member: str

@@ -21,7 +21,7 @@ LINK_PREFIX = "/api/link"
 
 
 @dataclass(frozen=True)
-class Visit:
+class Caller:
     account: Account
     lab: Lab  # in the user's name
     station: "Station"
@@ -74,22 +74,24 @@ def of_case(case: str | None) -> str:
 
 
 def _visit(*roles: Role) -> Callable[[HTTPConnection], Any]:
-    async def visit(connection: HTTPConnection) -> Visit:
+    async def caller(connection: HTTPConnection) -> Caller:
         station, account = connection.app.state.station, connection.state.account
         route = f"{connection.scope.get('method', 'socket')} {connection.url.path}"
-        visit = Visit(account, station.lab.acting_as(account.name), station, route)
-        connection.state.visit = visit
+        caller = Caller(account, station.lab.acting_as(account.name), station, route)
+        connection.state.caller = caller
         if set(account.roles) == {"microscope"} and not connection.url.path.startswith(LINK_PREFIX):
-            await run_in_threadpool(visit.require, False, "This is not for a microscope's account.")
-        if roles and not visit.has(*roles):
-            await run_in_threadpool(visit.require, False, f"This needs a {' or '.join(roles)}.")
-        return visit
+            await run_in_threadpool(
+                caller.require, False, "This is not for a microscope's account."
+            )
+        if roles and not caller.has(*roles):
+            await run_in_threadpool(caller.require, False, f"This needs a {' or '.join(roles)}.")
+        return caller
 
-    return visit
+    return caller
 
 
-Anyone = Annotated[Visit, Depends(_visit())]
-Staff = Annotated[Visit, Depends(_visit(*STAFF))]
-StaffOrAdministrator = Annotated[Visit, Depends(_visit(*STAFF, "administrator"))]
-Pathologist = Annotated[Visit, Depends(_visit("pathologist"))]
-Administrator = Annotated[Visit, Depends(_visit("administrator"))]
+Anyone = Annotated[Caller, Depends(_visit())]
+Staff = Annotated[Caller, Depends(_visit(*STAFF))]
+StaffOrAdministrator = Annotated[Caller, Depends(_visit(*STAFF, "administrator"))]
+Pathologist = Annotated[Caller, Depends(_visit("pathologist"))]
+Administrator = Annotated[Caller, Depends(_visit("administrator"))]

@@ -11,11 +11,11 @@ from fastapi import HTTPException
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from parfocal.bus.answerer import public_error
 from parfocal.client import Lab
 from parfocal.contracts.base import Model, new_id
 from parfocal.contracts.jobs import Progress
 from parfocal.errors import Cancelled, ParfocalError
+from parfocal.runtime.dispatch import public_error
 
 ANSWER_WITHIN_S = 0.25  # a quick one is over by its first reply
 KEPT_S = 600

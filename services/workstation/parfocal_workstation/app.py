@@ -19,9 +19,9 @@ from parfocal.errors import BadInput, Conflict, Forbidden, NotFound, ParfocalErr
 from parfocal_workstation.activities import Activities
 from parfocal_workstation.guard import CALLBACK_PATH, Guard, Origins
 from parfocal_workstation.images import Images
+from parfocal_workstation.live_session import LiveSession
 from parfocal_workstation.metering import Metering
 from parfocal_workstation.provider import Provider
-from parfocal_workstation.room import Room
 from parfocal_workstation.routes import (
     accounts,
     activities,
@@ -73,7 +73,7 @@ class Station:
     sessions: Sessions
     activities: Activities
     images: Images
-    room: Room
+    live: LiveSession
     origins: Origins
     provider: Provider | None
 
@@ -81,7 +81,7 @@ class Station:
         """After an erasure. None of these knows which case each of its copies is of."""
         self.images.forget()
         self.activities.forget_results()
-        self.room.tracker.forget()
+        self.live.tracker.forget()
 
 
 def create_app(
@@ -89,7 +89,7 @@ def create_app(
 ) -> FastAPI:
     app = describe_app()
     app.state.station = Station(
-        lab, sessions, Activities(lab), Images(lab), Room(lab), origins, provider
+        lab, sessions, Activities(lab), Images(lab), LiveSession(lab), origins, provider
     )
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(Guard, sessions=sessions, origins=origins)
@@ -134,13 +134,13 @@ def describe_app() -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
-    app.state.station.room.close()
+    app.state.station.live.close()
 
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
-    if request.method != "GET" and (visit := getattr(request.state, "visit", None)):
+    if request.method != "GET" and (caller := getattr(request.state, "caller", None)):
         with suppress(ParfocalError):
-            await run_in_threadpool(visit.record, "failed", f"{visit.route}: {error}")
+            await run_in_threadpool(caller.record, "failed", f"{caller.route}: {error}")
     status = next(status for kind, status in STATUSES if isinstance(error, kind))
     return JSONResponse({"detail": str(error)}, status)
 

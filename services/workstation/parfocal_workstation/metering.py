@@ -6,8 +6,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from parfocal.bus.answerer import public_error
-from parfocal.bus.meter import Meter, Outcome
+from parfocal.runtime.dispatch import public_error
+from parfocal.runtime.meter import Meter, Outcome
 
 NO_ROUTE = "no route"  # the page's files, and what the guard turns away
 BUG = {"detail": "The workstation failed; its log says where."}

@@ -1,1 +1,1 @@
-"""Carrying messages: one narrow port, two adapters, and the one loop that every service runs."""
+"""Carrying messages: one narrow port and its adapters."""

@@ -9,7 +9,7 @@ from parfocal.bus.port import (
     AlreadyRunning,
     Answer,
     Backlog,
-    Letter,
+    Delivery,
     Work,
     not_running,
 )
@@ -36,10 +36,10 @@ class LocalBus:
     def backlog(self, address: str) -> Backlog:
         return Backlog(len(self._queues.get(address, ())), len(self._workers.get(address, ())))
 
-    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+    def take_dead_letters(self, keep: Callable[[Delivery], object]) -> None:
         with self._changed:
             while self._dead_letters:
-                keep(Letter(self._dead_letters[0]))
+                keep(Delivery(self._dead_letters[0]))
                 self._dead_letters.popleft()
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
@@ -48,7 +48,7 @@ class LocalBus:
             raise not_running(address)
         handle, one_at_a_time = self._answerers[address]
         with one_at_a_time:
-            return handle(Letter(body))
+            return handle(Delivery(body))
 
     def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
         if alone and address in self._answerers:
@@ -77,7 +77,7 @@ class LocalBus:
                     return
                 body, failures = self._queues[address].popleft()
             try:
-                if not handle(Letter(body)).accepted:
+                if not handle(Delivery(body)).accepted:
                     self._dead_letters.append(body)
             except Exception:
                 if failures < MAX_DELIVERIES:

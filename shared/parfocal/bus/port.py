@@ -9,13 +9,13 @@ MAX_DELIVERIES = 20
 INTERRUPTED = b'{"error":"Unavailable","message":"the service stopped while it was answering"}'
 
 
-class Letter(NamedTuple):
+class Delivery(NamedTuple):
     body: bytes
     # The login of a sender that is none of our services, as the broker vouches for it; or empty.
     outsider: str | None = None
 
 
-class Receipt(NamedTuple):
+class Acknowledgement(NamedTuple):
     accepted: bool = True  # or dead-lettered
     reply: bytes = b""  # for a sender that asked for one
 
@@ -25,8 +25,8 @@ class Backlog(NamedTuple):
     workers: int
 
 
-Work = Callable[[Letter], Receipt]  # raises to get the letter again
-Answer = Callable[[Letter], bytes]
+Work = Callable[[Delivery], Acknowledgement]  # raises to be given it again
+Answer = Callable[[Delivery], bytes]
 
 
 class Bus(Protocol):
@@ -39,7 +39,7 @@ class Bus(Protocol):
 
     def backlog(self, address: str) -> Backlog: ...
 
-    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+    def take_dead_letters(self, keep: Callable[[Delivery], object]) -> None:
         """Each leaves the bus once `keep` has returned."""
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:

@@ -33,7 +33,7 @@ Folder = Annotated[Path, typer.Argument(metavar="FOLDER")]
 
 def doctor(as_json: Json = False) -> None:
     """Say what is wrong with the installation, and what to do. Exits with 3 on a fault."""
-    from parfocal.operations.probing import unreachable
+    from parfocal.runtime.probing import unreachable
 
     try:
         with connected() as lab:
@@ -87,7 +87,7 @@ def backup(
 def _back_up_for_ever(folder: Path, keep: int, interval_s: float) -> None:
     from parfocal.client import connect
     from parfocal.operations.backup import backups_in
-    from parfocal.operations.logs import log_as_a_service
+    from parfocal.runtime.logs import log_as_a_service
 
     log_as_a_service()
     while True:

@@ -37,7 +37,7 @@ def up(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Run every service and the workstation in one process, until stopped."""
-    from parfocal.bus.service import service_names
+    from parfocal.runtime.service import service_names
     from parfocal.settings import CORES, load_settings
 
     settings = load_settings()
@@ -64,7 +64,7 @@ def serve(
     metrics_port: MetricsPort = None,
 ) -> None:
     """Run some services on RabbitMQ and Redis, until stopped."""
-    from parfocal.bus.service import service_names
+    from parfocal.runtime.service import service_names
     from parfocal.settings import load_settings
 
     known = [*service_names(), WORKSTATION]
@@ -86,11 +86,11 @@ def _run(
     host: str,
     **address: Any,
 ) -> None:
-    from parfocal.bus.meter import Meter
-    from parfocal.bus.node import Node
     from parfocal.client import Lab
-    from parfocal.operations.exporter import Site, metrics_of, serve_metrics
-    from parfocal.operations.logs import log_as_a_service
+    from parfocal.runtime.exporter import Site, metrics_of, serve_metrics
+    from parfocal.runtime.logs import log_as_a_service
+    from parfocal.runtime.meter import Meter
+    from parfocal.runtime.node import Node
 
     if settings.url and services != [GATEWAY]:
         raise BadInput(f"with PARFOCAL_URL set, only a {GATEWAY} can be served")
@@ -101,7 +101,7 @@ def _run(
     if metrics_port:
         serve_metrics(registry, ready, host, metrics_port)
     if settings.url:
-        return _run_outpost(settings, meter, ready, stop.wait)
+        return _run_remote_gateway(settings, meter, ready, stop.wait)
     node = Node(settings, meter)
 
     def start() -> None:
@@ -119,20 +119,20 @@ def _run(
             stop.wait()
 
 
-def _run_outpost(
+def _run_remote_gateway(
     settings: "Settings", meter: Any, ready: threading.Event, wait: Callable[[], object]
 ) -> None:
-    from parfocal.bus.outpost import Outpost
     from parfocal.client.remote import Remote
     from parfocal.contracts.operations import Beat
+    from parfocal.runtime.remote_gateway import RemoteGateway
 
     with closing(Remote(settings)) as remote:
         send = partial(remote.ask, reply=type(None), actor=remote.user)
         gateway = tool("open-gateway")(settings, remote.volume)
-        outpost = Outpost(
+        served = RemoteGateway(
             settings, gateway, remote.volume, meter, lambda one: send(Beat(pulse=one))
         )
-        with closing(outpost):
+        with closing(served):
             log.info("%s is ready", GATEWAY)
             ready.set()
             wait()

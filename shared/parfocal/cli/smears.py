@@ -112,7 +112,7 @@ def cells(
 ) -> None:
     """List the cells: the undecided first, then by class."""
     from parfocal.images.picture import read_picture, write_picture
-    from parfocal.smears.wording import decision_of, suggestion_of
+    from parfocal.reports.wording import decision_of, suggestion_of
 
     with connected() as lab:
         found = sorted(lab.get_screen(screen).cells, key=lambda cell: cell.label or "")
@@ -242,7 +242,7 @@ def export(
 
 
 def _show(screen: "Screen", as_json: bool) -> None:
-    from parfocal.smears.wording import interval_of, result_of
+    from parfocal.reports.wording import interval_of, result_of
 
     if as_json:
         return terminal.say_json(screen)

@@ -2,7 +2,6 @@
 
 from os import PathLike
 
-from parfocal.bus.node import Node
 from parfocal.client.accounts import AccountCalls
 from parfocal.client.cells import CellCalls
 from parfocal.client.controls import OnPrompt
@@ -12,6 +11,7 @@ from parfocal.client.link import OnProgress
 from parfocal.client.operations import OperationCalls
 from parfocal.client.scanning import ScanCalls
 from parfocal.client.screens import ScreenCalls
+from parfocal.runtime.node import Node
 from parfocal.settings import load_settings
 
 

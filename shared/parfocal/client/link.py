@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from parfocal.bus.meter import Meter
-from parfocal.bus.node import Node
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Query
 from parfocal.contracts.jobs import CancelJob, GetJob, Job, ListJobs, Progress
 from parfocal.errors import BadInput, Cancelled, Unavailable
 from parfocal.images.picture import read_picture
+from parfocal.runtime.meter import Meter
+from parfocal.runtime.node import Node
 
 if TYPE_CHECKING:
     from parfocal.client.remote import Remote

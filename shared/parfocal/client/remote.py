@@ -145,10 +145,10 @@ class RemoteFiles:
         options = {"headers": {"content-type": "application/json"}, "timeout": STORING_S}
         return self._server.request("POST", "/folders", json=files, **options).json()
 
-    def put_parcel(self, body: bytes) -> str:
+    def put_message(self, body: bytes) -> str:
         return self._server.request("POST", "/parcels", content=body).json()
 
-    def take_parcel(self, name: str) -> bytes:
+    def take_message(self, name: str) -> bytes:
         raise BadInput("the message is too large for a gateway")
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from parfocal.contracts.screens import (
     AddMissedCell,
     Amend,
     ChangeScreen,
+    CountedAs,
     Counting,
     DecideCells,
     GetReport,
@@ -24,7 +25,6 @@ from parfocal.contracts.screens import (
     NoteViewed,
     Report,
     ReportFormat,
-    Role,
     Screen,
     ScreenSummary,
     SetScreenCase,
@@ -33,8 +33,8 @@ from parfocal.contracts.screens import (
 from parfocal.contracts.slides import GetSlideById, Slide, View
 from parfocal.errors import BadInput
 from parfocal.images.picture import encode_png, read_picture
+from parfocal.reports import fhir, page, spreadsheet
 from parfocal.slides.pose import similarity
-from parfocal.smears import fhir, page, spreadsheet
 from parfocal.smears.route import MARGIN_UM, picture_side_px
 
 USUAL_RADIUS_UM = 4  # of a cell that was added, and so never outlined
@@ -94,7 +94,7 @@ class ScreenCalls(LiveScreening):
         cell_ids: Sequence[str],
         label: str,
         *,
-        role: Role | None = None,
+        role: CountedAs | None = None,
         revision: int | None = None,
     ) -> Screen:
         """To any class. `role` says how it is counted, if its name does not."""
@@ -116,7 +116,7 @@ class ScreenCalls(LiveScreening):
         point: Point,
         label: str,
         *,
-        role: Role | None = None,
+        role: CountedAs | None = None,
         picture: Image | None = None,
     ) -> Screen:
         """At a point of the slide. Its picture is cut from the map, unless one is given."""

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -62,9 +63,11 @@ class Cell(Model):
 
     def contour(self) -> Contour:
         """Handles that follow this outline, for a person to move."""
-        from parfocal.cells.examination import contour_of
+        from parfocal.cells.contour import control_points
+        from parfocal.cells.outline import Outline
 
-        return contour_of(self)
+        outline = Outline(self.box, self.mask, nucleated=self.nucleated, cut_off=self.cut_off)
+        return Contour(**asdict(control_points(outline)))
 
 
 class Found(Model):

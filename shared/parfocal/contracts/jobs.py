@@ -57,48 +57,48 @@ class DeadLetter(Model):
     at: datetime = Field(default_factory=now)
 
 
-class DeskQuery(Query):
+class AdministrationQuery(Query):
     """Needs only the store and the bus, so any process that has them answers it for itself."""
 
     service: ClassVar = DESK
 
 
-class GetJob(DeskQuery):
+class GetJob(AdministrationQuery):
     """A job's state and progress, and its result once it is done."""
 
     job: Id
     look_for_workers: bool = False  # to fill in `waiting_for`, at the cost of asking the broker
 
 
-class ListJobs(DeskQuery):
+class ListJobs(AdministrationQuery):
     """The newest first, without their results."""
 
     unfinished: bool = False
 
 
-class KeepFile(DeskQuery):
+class KeepFile(AdministrationQuery):
     """Store a file for a job to name, and get its id."""
 
     content: Mask = Field(repr=False)
 
 
-class CancelJob(DeskQuery):
+class CancelJob(AdministrationQuery):
     """Nothing of a cancelled job is kept. One that has ended stays as it is."""
 
     job: Id
 
 
-class ListDeadLetters(DeskQuery):
+class ListDeadLetters(AdministrationQuery):
     """The newest first."""
 
 
-class RetryDeadLetter(DeskQuery):
+class RetryDeadLetter(AdministrationQuery):
     """Start its job again."""
 
     letter: Id
 
 
-class DropDeadLetter(DeskQuery):
+class DropDeadLetter(AdministrationQuery):
     """Forget it."""
 
     letter: Id

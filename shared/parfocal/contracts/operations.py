@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from parfocal.contracts.base import FileId, Id, Model, Name, now
-from parfocal.contracts.jobs import DeskQuery
+from parfocal.contracts.jobs import AdministrationQuery
 
 RECENT_S = 300  # what rates, latencies and failures are taken over
 
@@ -23,7 +23,7 @@ class Work(Model):
     slow_s: float  # the 95th percentile
 
 
-class Pulse(Model):
+class Heartbeat(Model):
     """A serving process's sign of life."""
 
     id: Id
@@ -66,7 +66,7 @@ class Finding(Model):
 class Overview(Model):
     at: datetime = Field(default_factory=now)
     embedded: bool
-    processes: list[Pulse]  # those that are alive
+    processes: list[Heartbeat]  # those that are alive
     queues: list[Queue]
     microscopes: list[MicroscopeState]
     storage: list[Storage]
@@ -76,14 +76,14 @@ class Overview(Model):
     findings: list[Finding]  # what `parfocal doctor` says, faults first
 
 
-class GetOverview(DeskQuery):
+class GetOverview(AdministrationQuery):
     """How the installation is doing."""
 
 
-class Beat(DeskQuery):
-    """The pulse of a gateway, which cannot reach the store."""
+class Beat(AdministrationQuery):
+    """The heartbeat of a gateway, which cannot reach the store."""
 
-    pulse: Pulse
+    pulse: Heartbeat
 
 
 class Backup(Model):

@@ -10,7 +10,7 @@ from parfocal.contracts.cases import RecordsQuery
 from parfocal.contracts.marks import Coordinate
 
 State = Literal["open", "signed", "amending"]
-Role = Literal["white cell", "per 100 white cells", "not counted"]
+CountedAs = Literal["white cell", "per 100 white cells", "not counted"]
 Standing = Literal["undecided", "suggested", "decided", "rejected"]
 ReportFormat = Literal["csv", "fhir", "html"]
 
@@ -65,9 +65,9 @@ class ScreenedCell(Model):
     standing: Standing
 
 
-class Share(Model):
+class ClassCount(Model):
     label: str
-    role: Role
+    role: CountedAs
     count: int
     percent: float | None  # of the white cells, or per 100 of them; None if not counted
     interval: tuple[float, float] | None  # 95% of samples, for a class of white cells
@@ -80,7 +80,7 @@ class Differential(Model):
     undecided: int
     undecided_percent: float
     rejected: int
-    classes: list[Share]  # those that hold a cell: by role, then the commonest first
+    classes: list[ClassCount]  # those that hold a cell: by role, then the commonest first
     wanted: int | None  # None for the whole slide
     shortfall: int  # white cells fewer than wanted
 
@@ -192,7 +192,7 @@ class ChangeScreen(ScreenQuery):
 class DecideCells(ChangeScreen):
     cells: list[Id] = Field(min_length=1, max_length=100_000)
     label: Name | None  # None rejects them
-    role: Role | None = None  # of the class, if its name does not tell
+    role: CountedAs | None = None  # of the class, if its name does not tell
 
 
 class AddMissedCell(ChangeScreen):
@@ -200,7 +200,7 @@ class AddMissedCell(ChangeScreen):
     radius_px: float = Field(gt=0)
     picture: FileId
     label: Name
-    role: Role | None = None
+    role: CountedAs | None = None
 
     def files(self) -> list[str]:
         return [self.picture]

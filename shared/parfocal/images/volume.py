@@ -31,10 +31,10 @@ class Files(Protocol):
 
     def put_file(self, source: Path) -> str: ...
 
-    def put_parcel(self, body: bytes) -> str:
+    def put_message(self, body: bytes) -> str:
         """Keep a message that is too large for the bus, under the name that it returns."""
 
-    def take_parcel(self, name: str) -> bytes:
+    def take_message(self, name: str) -> bytes:
         """A parcel is read once."""
 
 
@@ -95,12 +95,12 @@ class Volume:
                 listing.update(f"{name}\0{digest_of(draft / name)}\0".encode())
             return self._publish(draft, listing.hexdigest())
 
-    def put_parcel(self, body: bytes) -> str:
+    def put_message(self, body: bytes) -> str:
         with file_errors(self.transit, Unavailable):
             (self.transit / (name := new_id())).write_bytes(body)
         return name
 
-    def take_parcel(self, name: str) -> bytes:
+    def take_message(self, name: str) -> bytes:
         with file_errors(parcel := self.transit / name, Unavailable):
             content = parcel.read_bytes()
             parcel.unlink()

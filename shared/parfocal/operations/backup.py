@@ -17,7 +17,7 @@ from parfocal.contracts.operations import Backup
 from parfocal.errors import BadInput, Conflict, Unavailable, file_errors
 from parfocal.files import read_text, replace_file
 from parfocal.images.volume import Damaged, Volume
-from parfocal.store import FINISHED, RESTORES, identity, pulses
+from parfocal.store import FINISHED, RESTORES, heartbeats, identity
 from parfocal.store.port import Store
 from parfocal.store.references import files_of_jobs, files_of_records
 from parfocal.store.sqlite import SqliteStore
@@ -63,7 +63,9 @@ def back_up(store: Store, volume: Volume, folder: Path, keep: int, progress: OnP
                 f"{_description(folder, backup)} lists them"
             )
     with suppress(Unavailable):  # the backup is whole, even if a full store cannot note it
-        transact(store, lambda transaction: pulses.BACKUPS.put(transaction, pulses.LAST, backup))
+        transact(
+            store, lambda transaction: heartbeats.BACKUPS.put(transaction, heartbeats.LAST, backup)
+        )
     return backup
 
 

@@ -54,12 +54,12 @@ def _work(state: Overview) -> Iterator[Finding]:
 
 def _processes(state: Overview) -> Iterator[Finding]:
     failed: Counter[str] = Counter()
-    for pulse in state.processes:
-        for work in pulse.work:
+    for heartbeat in state.processes:
+        for work in heartbeat.work:
             failed[work.service] += work.failed
-        if (ahead := pulse.at - state.at) > CLOCKS_APART:
+        if (ahead := heartbeat.at - state.at) > CLOCKS_APART:
             yield _warning(
-                f"The clock of {pulse.host} is {ahead.total_seconds():.0f} s ahead.",
+                f"The clock of {heartbeat.host} is {ahead.total_seconds():.0f} s ahead.",
                 "Synchronise the clocks, or requests will expire too early or too late.",
             )
     for service, count in (+failed).items():
@@ -67,7 +67,7 @@ def _processes(state: Overview) -> Iterator[Finding]:
             f"{service} has had failures in the last {RECENT_S // 60} minutes ({count}).",
             "Read its log.",
         )
-    if len(versions := sorted({pulse.version for pulse in state.processes})) > 1:
+    if len(versions := sorted({heartbeat.version for heartbeat in state.processes})) > 1:
         yield _warning(
             f"Several versions are running: {', '.join(versions)}.",
             "Finish the upgrade, on the microscopes' computers too.",

@@ -4,24 +4,26 @@ import shutil
 from collections import Counter
 
 from parfocal.bus.port import Backlog, Bus
-from parfocal.bus.service import service_names
 from parfocal.contracts.base import now
 from parfocal.contracts.jobs import Job
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.contracts.operations import MicroscopeState, Overview, Queue, Storage
 from parfocal.images.volume import Volume
 from parfocal.operations.findings import findings
-from parfocal.store import dead_letters, jobs, pulses
+from parfocal.runtime.service import service_names
+from parfocal.store import dead_letters, heartbeats, jobs
 from parfocal.store.port import Store
 
 
 def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
-    heard = list(pulses.PULSES.scan(store))
-    alive = sorted(filter(pulses.is_alive, heard), key=lambda pulse: (pulse.services, pulse.id))
-    workers = Counter(service for pulse in alive for service in pulse.services)
+    heard = list(heartbeats.HEARTBEATS.scan(store))
+    alive = sorted(
+        filter(heartbeats.is_alive, heard), key=lambda heartbeat: (heartbeat.services, heartbeat.id)
+    )
+    workers = Counter(service for heartbeat in alive for service in heartbeat.services)
     unfinished = jobs.unfinished(store)
     usage, disk = store.usage(), shutil.disk_usage(volume.transit)
-    backup = pulses.BACKUPS.get(store, pulses.LAST)
+    backup = heartbeats.BACKUPS.get(store, heartbeats.LAST)
     state = Overview(
         embedded=broker is None,
         processes=alive,
@@ -33,9 +35,11 @@ def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
             if service != GATEWAY
         ],
         microscopes=[
-            MicroscopeState(name=pulse.microscope, up=pulse in alive, last_heard=pulse.at)
-            for pulse in heard
-            if pulse.microscope
+            MicroscopeState(
+                name=heartbeat.microscope, up=heartbeat in alive, last_heard=heartbeat.at
+            )
+            for heartbeat in heard
+            if heartbeat.microscope
         ],
         storage=[
             Storage(place="store", used_bytes=usage.used_bytes, limit_bytes=usage.limit_bytes),

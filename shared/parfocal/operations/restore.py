@@ -18,7 +18,7 @@ from parfocal.contracts.operations import Backup
 from parfocal.errors import BadInput, Conflict, Unavailable, Unknown, file_errors
 from parfocal.images.volume import Volume, digest_of
 from parfocal.operations.backup import SUBFOLDER, OnProgress, backups_in, copy_files, files_of
-from parfocal.store import FINISHED, RESTORES, UNFINISHED, check_format, jobs, pulses
+from parfocal.store import FINISHED, RESTORES, UNFINISHED, check_format, heartbeats, jobs
 from parfocal.store.accounts import CREDENTIALS, TRAIL
 from parfocal.store.cases import CASES
 from parfocal.store.libraries import LIBRARIES
@@ -32,7 +32,7 @@ from parfocal.store.transaction import Transaction, transact
 Records = dict[Address, bytes]
 PAGE = 1000
 # These are about the installation itself, and not its work.
-LEFT_BEHIND = ("meta", RESTORES, pulses.PULSES.name, pulses.BACKUPS.name)
+LEFT_BEHIND = ("meta", RESTORES, heartbeats.HEARTBEATS.name, heartbeats.BACKUPS.name)
 RESENT = (jobs.OUTBOX.name, jobs.PAUSED.name)
 # These make the rest visible, so they come last, in this order.
 SHOWING = (

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from parfocal.contracts.base import folded
-from parfocal.contracts.screens import Counting, Differential, Role, ScreenedCell, Share
+from parfocal.contracts.screens import ClassCount, CountedAs, Counting, Differential, ScreenedCell
 
 Z_95 = 1.96
 
 # Whole words anywhere in a label, so that "Giant_Platelets" and "late normoblast" are known too.
-USUAL_NAMES: dict[Role, str] = {
+USUAL_NAMES: dict[CountedAs, str] = {
     "not counted": (
         r"platelet|thrombocyte|plt|megakaryocyte|art[ei]fact|debris|dirt|precipitate"
         r"|red (blood )?cell|rbc|erythrocyte"
@@ -24,7 +24,7 @@ USUAL_NAMES: dict[Role, str] = {
 }
 
 
-def usual_role(label: str) -> Role:
+def usual_role(label: str) -> CountedAs:
     words = re.sub(r"[\W\d_]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label)).casefold()
     # In this order, since a nucleated red cell is named like a red cell.
     for role in reversed(USUAL_NAMES):
@@ -33,15 +33,15 @@ def usual_role(label: str) -> Role:
     return "white cell"
 
 
-def role_of(label: str | None, counting: Counting) -> Role:
+def role_of(label: str | None, counting: Counting) -> CountedAs:
     """An undecided cell, which has no label, counts as a white cell."""
     if label in counting.not_counted:
         return "not counted"
     return "per 100 white cells" if label in counting.per_100 else "white cell"
 
 
-def with_role(counting: Counting, label: str, role: Role) -> Counting:
-    def listing(labels: list[str], of: Role) -> list[str]:
+def with_role(counting: Counting, label: str, role: CountedAs) -> Counting:
+    def listing(labels: list[str], of: CountedAs) -> list[str]:
         return sorted({*labels, label} if role == of else set(labels) - {label})
 
     return Counting(
@@ -67,7 +67,7 @@ def differential(
     counts = Counter(cell.label for cell in cells if cell.label)
     roles = {label: role_of(label, counting) for label in counts}
     white = standings["undecided"] + sum(counts[k] for k in counts if roles[k] == "white cell")
-    labels = sorted(counts, key=lambda k: (get_args(Role).index(roles[k]), -counts[k], k))
+    labels = sorted(counts, key=lambda k: (get_args(CountedAs).index(roles[k]), -counts[k], k))
     return Differential(
         white_cells=white,
         undecided=standings["undecided"],
@@ -84,10 +84,10 @@ def as_suggested(cells: Sequence[ScreenedCell]) -> Counter[str | None]:
     return Counter(cell.suggestion.label for cell in cells if cell.suggestion)
 
 
-def _share(label: str, role: Role, count: int, white: int) -> Share:
+def _share(label: str, role: CountedAs, count: int, white: int) -> ClassCount:
     percent = 100 * count / white if white and role != "not counted" else None
     interval = _wilson_percent(count, white) if role == "white cell" else None
-    return Share(label=label, role=role, count=count, percent=percent, interval=interval)
+    return ClassCount(label=label, role=role, count=count, percent=percent, interval=interval)
 
 
 def _wilson_percent(count: int, total: int) -> tuple[float, float]:

@@ -12,10 +12,10 @@ from parfocal.contracts.screens import (
     Amendment,
     ChangeScreen,
     Comment,
+    CountedAs,
     DecideCells,
     Decision,
     NoteViewed,
-    Role,
     Screen,
     ScreenedCell,
     Sign,
@@ -156,7 +156,7 @@ def _classes(screen: Screen) -> list[str]:
 
 
 def _with_class(
-    screen: Screen, name: str, role: Role | None, moving: set[str]
+    screen: Screen, name: str, role: CountedAs | None, moving: set[str]
 ) -> tuple[Screen, str]:
     """The class as it is already spelt, and a screen that knows how to count it."""
     known = spelling_of(name, _classes(screen))

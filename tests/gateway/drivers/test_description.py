@@ -9,7 +9,7 @@ import pytest
 from parfocal.errors import BadInput
 from parfocal_gateway import description
 from parfocal_gateway.description import Description, read_description
-from parfocal_gateway.simulator.settings import SimulatorSettings
+from parfocal_gateway.simulator_settings import SimulatorSettings
 
 REFERENCE = (Path(__file__).parents[3] / "docs" / "hardware.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"```toml\n(.*?)```", REFERENCE, re.DOTALL)

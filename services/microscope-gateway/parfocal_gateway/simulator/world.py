@@ -12,7 +12,7 @@ from parfocal.contracts.microscope import ByHand, Truth
 from parfocal.errors import Unavailable, file_errors
 from parfocal.images.slide import open_slide
 from parfocal_gateway.description import Description, Objective
-from parfocal_gateway.simulator.settings import SimulatorSettings
+from parfocal_gateway.simulator_settings import SimulatorSettings
 
 NOMINAL_PIXEL_SIZE_UM = 0.5  # glass must have some size, even if its file gives none
 PARFOCAL_ERROR = 0.4  # of the objectives' sideways offset

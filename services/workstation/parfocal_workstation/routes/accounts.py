@@ -43,66 +43,66 @@ class Sharing(Form):
 
 
 @router.get("/users")
-def list_users(visit: StaffOrAdministrator) -> list[Account]:
+def list_users(caller: StaffOrAdministrator) -> list[Account]:
     shares = ("shared_cases", "shared_slides", "shared_libraries")
-    hidden: dict[str, list] = {} if visit.is_staff else {name: [] for name in shares}
-    return [account.model_copy(update=hidden) for account in visit.lab.users()]
+    hidden: dict[str, list] = {} if caller.is_staff else {name: [] for name in shares}
+    return [account.model_copy(update=hidden) for account in caller.lab.users()]
 
 
 @router.post("/users")
-def add_user(visit: Administrator, new: NewAccount) -> None:
-    visit.record("changed", f"added the user {new.name} as {', '.join(new.roles)}")
-    visit.lab.add_user(new.name, new.password, new.roles)
+def add_user(caller: Administrator, new: NewAccount) -> None:
+    caller.record("changed", f"added the user {new.name} as {', '.join(new.roles)}")
+    caller.lab.add_user(new.name, new.password, new.roles)
 
 
 @router.patch("/users")
-def change_user(visit: Administrator, change: AccountChange) -> None:
+def change_user(caller: Administrator, change: AccountChange) -> None:
     what = change.model_dump(exclude={"name", "password"}, exclude_none=True)
-    visit.record(
+    caller.record(
         "changed", f"the user {change.name}: {what}{', new password' if change.password else ''}"
     )
-    visit.lab.change_user(**change.model_dump())
+    caller.lab.change_user(**change.model_dump())
 
 
 @router.post("/tokens")
-def new_token(visit: Administrator, new: NewToken) -> str:
+def new_token(caller: Administrator, new: NewToken) -> str:
     """It replaces the account's last one, and cannot be shown again."""
-    visit.record("changed", f"made a token for {new.name}, good for {new.days} days")
-    return visit.lab.new_token(new.name, days=new.days)
+    caller.record("changed", f"made a token for {new.name}, good for {new.days} days")
+    return caller.lab.new_token(new.name, days=new.days)
 
 
 @router.delete("/tokens")
-def revoke_token(visit: Administrator, name: Name) -> None:
-    visit.record("changed", f"revoked the token of {name}")
-    visit.lab.revoke_token(name)
+def revoke_token(caller: Administrator, name: Name) -> None:
+    caller.record("changed", f"revoked the token of {name}")
+    caller.lab.revoke_token(name)
 
 
 @router.post("/password")
-def change_own_password(visit: Anyone, request: Request, change: NewPassword) -> None:
+def change_own_password(caller: Anyone, request: Request, change: NewPassword) -> None:
     """It signs you out everywhere else."""
-    sessions, name = visit.station.sessions, visit.account.name
+    sessions, name = caller.station.sessions, caller.account.name
     if not sessions.verify(name, change.old, request.client.host if request.client else ""):
         raise HTTPException(400, "The present password is wrong.")
-    visit.record("changed", "their own password")
-    visit.lab.change_user(name, password=change.new)
+    caller.record("changed", "their own password")
+    caller.lab.change_user(name, password=change.new)
     sessions.end(request.session.get("key"))
-    request.session["key"] = sessions.begin(visit.lab.credentials(name))
+    request.session["key"] = sessions.begin(caller.lab.credentials(name))
 
 
 @router.post("/shares")
-def share(visit: Staff, sharing: Sharing) -> None:
+def share(caller: Staff, sharing: Sharing) -> None:
     if sum(map(bool, (sharing.case, sharing.slide_id, sharing.library))) != 1:
         raise HTTPException(400, "Name one case, slide or library.")
     what = f"case {sharing.case}" if sharing.case else f"the library {sharing.library}"
     if sharing.slide_id:
-        what = named(visit.slide(sharing.slide_id))
-    visit.record(
+        what = named(caller.slide(sharing.slide_id))
+    caller.record(
         "changed", f"{'shared' if sharing.shared else 'unshared'} {what} with {sharing.user}"
     )
-    visit.lab.share(**sharing.model_dump())
+    caller.lab.share(**sharing.model_dump())
 
 
 @router.get("/audit")
-def read_audit(visit: Administrator, containing: str = "", before: int | None = None) -> AuditPage:
-    visit.saw("the audit trail")
-    return visit.lab.audit_trail(containing=containing, before=before)
+def read_audit(caller: Administrator, containing: str = "", before: int | None = None) -> AuditPage:
+    caller.saw("the audit trail")
+    return caller.lab.audit_trail(containing=containing, before=before)

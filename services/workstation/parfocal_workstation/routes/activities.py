@@ -9,23 +9,25 @@ router = APIRouter(prefix="/api/activities")
 
 
 @router.get("")
-def list_activities(visit: StaffOrAdministrator) -> list[Activity]:
-    return visit.station.activities.of(visit.account.name)
+def list_activities(caller: StaffOrAdministrator) -> list[Activity]:
+    return caller.station.activities.of(caller.account.name)
 
 
 @router.get("/{activity_id}")
-def get_activity(visit: StaffOrAdministrator, activity_id: str) -> Activity:
+def get_activity(caller: StaffOrAdministrator, activity_id: str) -> Activity:
     """Waits a moment for it to end."""
-    return visit.station.activities.find(visit.account.name, activity_id).report()
+    return caller.station.activities.find(caller.account.name, activity_id).report()
 
 
 @router.post("/{activity_id}/confirm")
-def confirm(visit: Staff, activity_id: str) -> None:
-    running = visit.station.activities.find(visit.account.name, activity_id)
-    visit.record("moved", f"confirmed: {running.activity.prompt}")
-    visit.station.activities.confirm(running)
+def confirm(caller: Staff, activity_id: str) -> None:
+    running = caller.station.activities.find(caller.account.name, activity_id)
+    caller.record("moved", f"confirmed: {running.activity.prompt}")
+    caller.station.activities.confirm(running)
 
 
 @router.post("/{activity_id}/cancel")
-def cancel(visit: StaffOrAdministrator, activity_id: str) -> None:
-    visit.station.activities.cancel(visit.station.activities.find(visit.account.name, activity_id))
+def cancel(caller: StaffOrAdministrator, activity_id: str) -> None:
+    caller.station.activities.cancel(
+        caller.station.activities.find(caller.account.name, activity_id)
+    )

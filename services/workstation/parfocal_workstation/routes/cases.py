@@ -19,34 +19,34 @@ class NewCase(Form):
 
 
 @router.get("")
-def worklist(visit: Anyone, search: str = "") -> FoundCases:
-    visit.saw("the worklist")
-    return visit.lab.find_cases(search, limit=SHOWN, within=visit.within)
+def worklist(caller: Anyone, search: str = "") -> FoundCases:
+    caller.saw("the worklist")
+    return caller.lab.find_cases(search, limit=SHOWN, within=caller.within)
 
 
 @router.post("")
-def add_case(visit: Staff, new: NewCase) -> Case:
-    visit.record("changed", f"opened case {new.accession}")
-    return visit.lab.add_case(new.accession, patient=new.patient)
+def add_case(caller: Staff, new: NewCase) -> Case:
+    caller.record("changed", f"opened case {new.accession}")
+    return caller.lab.add_case(new.accession, patient=new.patient)
 
 
 @router.patch("")
-def correct_patient(visit: Staff, new: NewCase) -> Case:
+def correct_patient(caller: Staff, new: NewCase) -> Case:
     # Without the identifiers, since the trail outlives the case's erasure.
-    visit.record("changed", f"the patient of case {visit.lab.case(new.accession).accession}")
-    return visit.lab.add_case(new.accession, patient=new.patient, replace=True)
+    caller.record("changed", f"the patient of case {caller.lab.case(new.accession).accession}")
+    return caller.lab.add_case(new.accession, patient=new.patient, replace=True)
 
 
 @router.get("/one")
-def get_case(visit: Anyone, accession: str) -> Case:
-    shared = folded(accession) in map(folded, visit.account.shared_cases)
-    visit.require(visit.is_staff or shared, "This case is not shared with you.")
-    case = visit.lab.case(accession)
-    visit.saw(f"case {case.accession}")
+def get_case(caller: Anyone, accession: str) -> Case:
+    shared = folded(accession) in map(folded, caller.account.shared_cases)
+    caller.require(caller.is_staff or shared, "This case is not shared with you.")
+    case = caller.lab.case(accession)
+    caller.saw(f"case {case.accession}")
     return case
 
 
 @router.get("/results")
-def saved_results(visit: Staff, accession: str) -> list[SavedResult]:
-    visit.saw(f"the saved results of case {accession}")
-    return visit.lab.saved_results(accession)
+def saved_results(caller: Staff, accession: str) -> list[SavedResult]:
+    caller.saw(f"the saved results of case {accession}")
+    return caller.lab.saved_results(accession)

@@ -24,7 +24,7 @@ from parfocal.contracts.cells import (
 from parfocal.contracts.results import Examination, SavedResult
 from parfocal.errors import BadInput, NotFound
 from parfocal.images.picture import read_picture
-from parfocal_workstation.access import Staff, Visit, of_case
+from parfocal_workstation.access import Caller, Staff, of_case
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId, JpegResponse, around
 
@@ -71,97 +71,97 @@ class Saving(Question):
 
 
 @router.post("/images")
-def upload_image(visit: Staff, content: Upload, name: Name = "image") -> WorkingImage:
-    with visit.lab.scratch() as folder:
+def upload_image(caller: Staff, content: Upload, name: Name = "image") -> WorkingImage:
+    with caller.lab.scratch() as folder:
         (path := Path(folder, "upload")).write_bytes(content)
         try:
             height, width, _ = read_picture(path).shape
         except BadInput as error:
             raise BadInput(str(error).replace(str(path), name)) from None
-    image = Attachment(name=name, file=visit.lab.keep(content))
+    image = Attachment(name=name, file=caller.lab.keep(content))
     return WorkingImage(image=image, width=width, height=height)
 
 
 @router.get("/images/{file}", response_class=JpegResponse)
 def get_image(
-    visit: Staff,
+    caller: Staff,
     file: FileId,
     box: Annotated[tuple[Edge, Edge, Edge, Edge] | None, Query()] = None,
     side: Annotated[int | None, Query(ge=1, le=4096)] = None,
 ) -> JpegResponse:
     """The whole image, or a square around a box."""
-    image = visit.station.images.pixels(file)
-    visit.saw(f"the stored image {file[:12]}" if box is None else "close-ups of cells")
+    image = caller.station.images.pixels(file)
+    caller.saw(f"the stored image {file[:12]}" if box is None else "close-ups of cells")
     return JpegResponse(around(image, box, side) if box else image)
 
 
 @router.get("/videos/{file}", response_class=FileResponse)
-def get_video(visit: Staff, file: FileId, library: Name, cell: str) -> FileResponse:
-    for clip in visit.lab.cell(cell, library).videos:
+def get_video(caller: Staff, file: FileId, library: Name, cell: str) -> FileResponse:
+    for clip in caller.lab.cell(cell, library).videos:
         if clip.file == file:
             kind = mimetypes.guess_type(clip.name)[0] or ""
-            visit.saw(f"the clip {clip.name} of cell {cell}")
+            caller.saw(f"the clip {clip.name} of cell {cell}")
             safe = kind if kind.startswith("video/") else "application/octet-stream"
-            return FileResponse(visit.lab.file(file), media_type=safe)
+            return FileResponse(caller.lab.file(file), media_type=safe)
     raise NotFound("the cell has no such clip")
 
 
 @router.post("/cells/segment")
-def segment(visit: Staff, question: Question) -> list[Outlined]:
+def segment(caller: Staff, question: Question) -> list[Outlined]:
     options = question.pick.model_dump(exclude={"at", "contour"})
     return [
-        _outlined(cell) for cell in visit.lab.segment(_pixels(visit, question), **options).cells
+        _outlined(cell) for cell in caller.lab.segment(_pixels(caller, question), **options).cells
     ]
 
 
 @router.post("/cells/examine")
-def examine(visit: Staff, question: Question) -> Answer:
-    result = _search(visit, question) if question.library else None
-    cell = result.cell if result else _measure(visit, question)
+def examine(caller: Staff, question: Question) -> Answer:
+    result = _search(caller, question) if question.library else None
+    cell = result.cell if result else _measure(caller, question)
     return Answer(outline=_outlined(cell) if cell else None, cell=cell, result=result)
 
 
 @router.post("/cells/handles")
-def handles(visit: Staff, question: Question) -> Contour:
-    if (cell := _measure(visit, question)) is None:
+def handles(caller: Staff, question: Question) -> Contour:
+    if (cell := _measure(caller, question)) is None:
         raise NotFound("there is no cell here to correct")
     return cell.contour()
 
 
 @router.get("/results")
-def own_results(visit: Staff) -> list[SavedResult]:
-    return visit.lab.saved_results()
+def own_results(caller: Staff) -> list[SavedResult]:
+    return caller.lab.saved_results()
 
 
 @router.post("/results")
-def save_result(visit: Staff, saving: Saving) -> SavedResult:
+def save_result(caller: Staff, saving: Saving) -> SavedResult:
     """The search is run here, so that a saved suggestion is always the machine's own."""
-    result = _search(visit, saving) if saving.library else None
+    result = _search(caller, saving) if saving.library else None
     kept = {name: getattr(saving, name) for name in ("image", "pick", "pixel_size_um", "case")}
-    visit.record("changed", f"saved a result for {saving.image.name}{of_case(saving.case)}")
-    return visit.lab.save_result(Examination(**kept, result=result), saving.number)
+    caller.record("changed", f"saved a result for {saving.image.name}{of_case(saving.case)}")
+    return caller.lab.save_result(Examination(**kept, result=result), saving.number)
 
 
 @router.delete("/results/{number}")
-def remove_result(visit: Staff, number: int) -> None:
-    visit.record("changed", f"removed their saved result {number}")
-    visit.lab.remove_result(number)
+def remove_result(caller: Staff, number: int) -> None:
+    caller.record("changed", f"removed their saved result {number}")
+    caller.lab.remove_result(number)
 
 
-def _pixels(visit: Visit, question: Question) -> np.ndarray:
-    visit.saw(f"the image {question.image.name}{of_case(question.case)}")
-    return visit.station.images.pixels(question.image.file)
+def _pixels(caller: Caller, question: Question) -> np.ndarray:
+    caller.saw(f"the image {question.image.name}{of_case(question.case)}")
+    return caller.station.images.pixels(question.image.file)
 
 
-def _measure(visit: Visit, question: Question) -> MeasuredCell | None:
-    image = _pixels(visit, question)
-    return visit.lab.measure(image, pixel_size_um=question.pixel_size_um, **dict(question.pick))
+def _measure(caller: Caller, question: Question) -> MeasuredCell | None:
+    image = _pixels(caller, question)
+    return caller.lab.measure(image, pixel_size_um=question.pixel_size_um, **dict(question.pick))
 
 
-def _search(visit: Visit, question: Question) -> SearchResult:
-    visit.saw(f"the library {question.library}")
-    return visit.lab.search(
-        _pixels(visit, question),
+def _search(caller: Caller, question: Question) -> SearchResult:
+    caller.saw(f"the library {question.library}")
+    return caller.lab.search(
+        _pixels(caller, question),
         question.library or "",
         attributes=question.attributes or None,
         texture=question.texture,

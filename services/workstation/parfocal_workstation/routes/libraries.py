@@ -35,45 +35,45 @@ class Evaluated(Activity):
 
 
 @router.get("")
-def list_libraries(visit: Staff) -> list[Library]:
-    return [library.model_copy(update={"chunks": []}) for library in visit.lab.libraries()]
+def list_libraries(caller: Staff) -> list[Library]:
+    return [library.model_copy(update={"chunks": []}) for library in caller.lab.libraries()]
 
 
 @router.get("/cells")
 def list_cells(
-    visit: Staff,
+    caller: Staff,
     library: Name,
     label: str | None = None,
     page: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
 ) -> list[LibraryCell]:
-    visit.saw(f"the library {library}")
-    return list(islice(visit.lab.cells(library, label=label, skip=page * PAGE), PAGE))
+    caller.saw(f"the library {library}")
+    return list(islice(caller.lab.cells(library, label=label, skip=page * PAGE), PAGE))
 
 
 @router.post("/cells")
-def add_cell(visit: Staff, new: ConfirmedCell) -> Activity:
-    visit.record("changed", f"added a {new.label}{of_case(new.case)} to the library {new.library}")
+def add_cell(caller: Staff, new: ConfirmedCell) -> Activity:
+    caller.record("changed", f"added a {new.label}{of_case(new.case)} to the library {new.library}")
     facts = new.model_dump(include={"library", "label", "truth", "case", "pixel_size_um"})
-    path = visit.lab.file(new.image.file)
-    return visit.start(
+    path = caller.lab.file(new.image.file)
+    return caller.start(
         "Add the cell",
         lambda lab: lab.add_cell(path, name=new.image.name, **facts, **dict(new.pick)),
     )
 
 
 @router.patch("/cells")
-def change_cells(visit: Staff, change: CellsChange) -> Activity:
+def change_cells(caller: Staff, change: CellsChange) -> Activity:
     ids, library, label = change.cells, change.library, change.label
     deed = f"relabelled as {label}" if label else "removed"
-    visit.record("changed", f"{deed} in the library {library}: {', '.join(ids)}")
+    caller.record("changed", f"{deed} in the library {library}: {', '.join(ids)}")
     if label is None:
-        return visit.start("Remove cells", lambda lab: lab.remove_cells(ids, library).size)
-    return visit.start(
+        return caller.start("Remove cells", lambda lab: lab.remove_cells(ids, library).size)
+    return caller.start(
         "Relabel cells",
         lambda lab: lab.relabel_cells(ids, library, label=label, truth=change.truth).size,
     )
 
 
 @router.post("/evaluate", response_model=Evaluated)
-def evaluate(visit: Staff, library: Name) -> dict[str, object]:
-    return visit.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()
+def evaluate(caller: Staff, library: Name) -> dict[str, object]:
+    return caller.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()

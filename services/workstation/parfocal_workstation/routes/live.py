@@ -14,10 +14,10 @@ from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.errors import ParfocalError
-from parfocal_workstation.access import Anyone, Visit, named
+from parfocal_workstation.access import Anyone, Caller, named
 from parfocal_workstation.forms import Form
 from parfocal_workstation.guard import signed_in
-from parfocal_workstation.room import Scene, Seat
+from parfocal_workstation.live_session import Participant, Scene
 
 router = APIRouter(prefix="/api/microscope")
 FRAMES_IN_FLIGHT = 2
@@ -32,9 +32,9 @@ class FromPage(Form):
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, visit: Visit) -> None:
-        self._socket, self._visit, self._room = socket, visit, visit.station.room
-        self.seat = Seat(visit.account, visit.lab)
+    def __init__(self, socket: WebSocket, caller: Caller) -> None:
+        self._socket, self._visit, self._live = socket, caller, caller.station.live
+        self.participant = Participant(caller.account, caller.lab)
         self._in_flight = 0
 
     async def listen(self) -> None:
@@ -42,21 +42,21 @@ class Connection:
             told = FromPage.model_validate_json(await self._socket.receive_text())
             self._in_flight = max(self._in_flight - told.seen, 0)
             if told.watching is not None:
-                self.seat.watching = told.watching
+                self.participant.watching = told.watching
             if "pointer" in told.model_fields_set:
-                self._room.point(self.seat, told.pointer)
-            self.seat.news.set()
+                self._live.point(self.participant, told.pointer)
+            self.participant.news.set()
 
     async def tell(self) -> None:
         sent_text = sent_picture = recorded = None
-        while await self.seat.news.wait():
-            self.seat.news.clear()
+        while await self.participant.news.wait():
+            self.participant.news.clear()
             account = await signed_in(self._socket, self._visit.station.sessions, active=False)
             if account is None:
                 return await self._socket.close(SIGNED_OUT)
-            self.seat.account = account
-            scene, picture = self._room.scene(self.seat), self._room.picture
-            looking = scene.may_watch and self.seat.watching
+            self.participant.account = account
+            scene, picture = self._live.scene(self.participant), self._live.picture
+            looking = scene.may_watch and self.participant.watching
             if looking and recorded != (subject := _subject(scene)):
                 await run_in_threadpool(self._visit.saw, subject)
                 recorded = subject
@@ -78,10 +78,10 @@ def _subject(scene: Scene) -> str:
 
 
 @router.websocket("/live")
-async def live(socket: WebSocket, visit: Anyone) -> None:
+async def live(socket: WebSocket, caller: Anyone) -> None:
     await socket.accept()
-    connection = Connection(socket, visit)
-    visit.station.room.enter(connection.seat)
+    connection = Connection(socket, caller)
+    caller.station.live.enter(connection.participant)
     tasks = [asyncio.create_task(side()) for side in (connection.listen, connection.tell)]
     try:
         for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -92,13 +92,13 @@ async def live(socket: WebSocket, visit: Anyone) -> None:
     finally:
         for task in tasks:
             task.cancel()
-        visit.station.room.leave(connection.seat)
-        await asyncio.to_thread(visit.lab.close)
+        caller.station.live.leave(connection.participant)
+        await asyncio.to_thread(caller.lab.close)
 
 
 @router.get("/scene")
-async def scene(visit: Anyone) -> Scene:
+async def scene(caller: Anyone) -> Scene:
     """What the socket at /api/microscope/live would say now."""
     with suppress(ParfocalError):
-        await run_in_threadpool(visit.station.room.refresh)
-    return visit.station.room.scene(Seat(visit.account, visit.lab))
+        await run_in_threadpool(caller.station.live.refresh)
+    return caller.station.live.scene(Participant(caller.account, caller.lab))

@@ -17,7 +17,7 @@ from parfocal.contracts.microscope import Frame, Region
 from parfocal.contracts.slides import Fix
 from parfocal.errors import ParfocalError
 from parfocal.images.picture import encode_png
-from parfocal_workstation.access import Anyone, Staff, Visit, named, of_case
+from parfocal_workstation.access import Anyone, Caller, Staff, named, of_case
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.routes.cells import WorkingImage
@@ -68,144 +68,144 @@ class FieldMark(Form):
     description: Text = ""
 
 
-def drive(visit: Visit, title: str, work: Callable[[Lab], object], detail: str = "") -> Activity:
-    visit.station.room.take_controls(visit.account.name)
-    visit.record("moved", f"{title} {detail}".strip())
-    return visit.start(title, work, drives=True)
+def drive(caller: Caller, title: str, work: Callable[[Lab], object], detail: str = "") -> Activity:
+    caller.station.live.take_controls(caller.account.name)
+    caller.record("moved", f"{title} {detail}".strip())
+    return caller.start(title, work, drives=True)
 
 
 @router.post("/stop")
-async def stop(visit: Anyone) -> None:
+async def stop(caller: Anyone) -> None:
     """On threads of its own, so that it never waits behind other requests."""
 
     def halt() -> None:
-        watching = visit.station.room.may_watch(visit.account)
-        visit.require(visit.is_staff or watching, "You are not at the microscope.")
-        visit.lab.stop()
-        visit.station.activities.withdraw_prompts()
+        watching = caller.station.live.may_watch(caller.account)
+        caller.require(caller.is_staff or watching, "You are not at the microscope.")
+        caller.lab.stop()
+        caller.station.activities.withdraw_prompts()
         with suppress(ParfocalError):  # it has stopped, and the user must be told so
-            visit.record("moved", "Stop")
+            caller.record("moved", "Stop")
 
     await asyncio.to_thread(halt)
 
 
 @router.post("/centre")
-def centre(visit: Staff, offset: Offset) -> Activity:
+def centre(caller: Staff, offset: Offset) -> Activity:
     x, y = offset.x_px, offset.y_px
-    return drive(visit, "Move", lambda lab: lab.centre_on(x, y), f"by ({x:.0f}, {y:.0f}) pixels")
+    return drive(caller, "Move", lambda lab: lab.centre_on(x, y), f"by ({x:.0f}, {y:.0f}) pixels")
 
 
 @router.post("/focus")
-def focus(visit: Staff, to: Focusing) -> Activity:
+def focus(caller: Staff, to: Focusing) -> Activity:
     detail = f"{'by' if to.relative else 'to'} {to.focus_um:g} µm"
-    return drive(visit, "Focus", lambda lab: lab.focus(to.focus_um, relative=to.relative), detail)
+    return drive(caller, "Focus", lambda lab: lab.focus(to.focus_um, relative=to.relative), detail)
 
 
 @router.post("/lamp")
-def lamp(visit: Staff, level: Level) -> Activity:
+def lamp(caller: Staff, level: Level) -> Activity:
     return drive(
-        visit, "Set the lamp", lambda lab: lab.lamp(level.percent), f"to {level.percent:g}%"
+        caller, "Set the lamp", lambda lab: lab.lamp(level.percent), f"to {level.percent:g}%"
     )
 
 
 @router.post("/objective")
-def objective(visit: Staff, choice: Choice) -> Activity:
+def objective(caller: Staff, choice: Choice) -> Activity:
     return drive(
-        visit, f"Change to {choice.objective}", lambda lab: lab.objective(choice.objective)
+        caller, f"Change to {choice.objective}", lambda lab: lab.objective(choice.objective)
     )
 
 
 @router.post("/autofocus")
-def autofocus(visit: Staff) -> Activity:
-    return drive(visit, "Autofocus", Lab.autofocus)
+def autofocus(caller: Staff) -> Activity:
+    return drive(caller, "Autofocus", Lab.autofocus)
 
 
 @router.post("/calibrate")
-def calibrate(visit: Staff, objective: Name | None = None) -> Activity:
-    return drive(visit, "Calibrate", lambda lab: lab.calibrate([objective] if objective else None))
+def calibrate(caller: Staff, objective: Name | None = None) -> Activity:
+    return drive(caller, "Calibrate", lambda lab: lab.calibrate([objective] if objective else None))
 
 
 @router.post("/scan")
-def scan(visit: Staff, scan: Scanning) -> Activity:
+def scan(caller: Staff, scan: Scanning) -> Activity:
     def work(lab: Lab) -> object:
         return lab.scan(**scan.model_dump()).slide
 
-    return drive(visit, f"Scan {scan.name}", work, of_case(scan.case))
+    return drive(caller, f"Scan {scan.name}", work, of_case(scan.case))
 
 
 @router.post("/go")
-def go(visit: Staff, to: Destination) -> Activity:
-    slide = visit.slide(to.slide_id)
+def go(caller: Staff, to: Destination) -> Activity:
+    slide = caller.slide(to.slide_id)
     detail = f"({to.point[0]:.0f}, {to.point[1]:.0f}) on {named(slide)}"
-    return _travel(visit, "Go to the place", lambda lab: lab.go_to(slide.name, to.point), detail)
+    return _travel(caller, "Go to the place", lambda lab: lab.go_to(slide.name, to.point), detail)
 
 
 @router.post("/go/{mark_id}")
-def go_to_mark(visit: Staff, mark_id: str) -> Activity:
-    detail = f"({described(visit, mark_id)})"
-    return _travel(visit, "Go to the mark", lambda lab: lab.go_to_mark(mark_id), detail)
+def go_to_mark(caller: Staff, mark_id: str) -> Activity:
+    detail = f"({described(caller, mark_id)})"
+    return _travel(caller, "Go to the mark", lambda lab: lab.go_to_mark(mark_id), detail)
 
 
-def _travel(visit: Visit, title: str, journey: Callable[[Lab], Arrival], detail: str) -> Activity:
+def _travel(caller: Caller, title: str, journey: Callable[[Lab], Arrival], detail: str) -> Activity:
     def work(lab: Lab) -> float:
         arrival = journey(lab)
-        visit.station.room.tracker.choose(lab.slide_with_id(arrival.fix.slide_id))
+        caller.station.live.tracker.choose(lab.slide_with_id(arrival.fix.slide_id))
         return arrival.error_um
 
-    return drive(visit, title, work, detail)
+    return drive(caller, title, work, detail)
 
 
-def _locate(visit: Visit, frame: Frame) -> Fix | None:
+def _locate(caller: Caller, frame: Frame) -> Fix | None:
     """On the scan that the page shows, if the field is on it: the glass may have several."""
-    locate = partial(visit.lab.locate, frame.image, pixel_size_um=frame.pixel_size_um)
-    shown = visit.station.room.tracker.whereabouts.slide
+    locate = partial(caller.lab.locate, frame.image, pixel_size_um=frame.pixel_size_um)
+    shown = caller.station.live.tracker.whereabouts.slide
     return (locate(shown.name) if shown else None) or locate()
 
 
 @router.post("/controls")
-def controls(visit: Anyone, request: Controlling) -> None:
+def controls(caller: Anyone, request: Controlling) -> None:
     """A viewer may only ask, which is how the holder learns that they want to watch."""
-    room, lab, me, other = visit.station.room, visit.lab, visit.account.name, request.user or ""
-    visit.require(visit.is_staff or request.action == "ask", "Viewers cannot hold the controls.")
+    live, lab, me, other = caller.station.live, caller.lab, caller.account.name, request.user or ""
+    caller.require(caller.is_staff or request.action == "ask", "Viewers cannot hold the controls.")
     if other:
         account = lab.credentials(other).account
         other = account.name
         can_drive = {"technologist", "pathologist"} & set(account.roles)
-        visit.require(
+        caller.require(
             request.action != "hand over" or bool(can_drive), f"{other} is only a viewer."
         )
-    visit.record("changed", f"the microscope's controls: {request.action} {other}".strip())
+    caller.record("changed", f"the microscope's controls: {request.action} {other}".strip())
     if request.action not in ("ask", "release"):
-        room.take_controls(me)
+        live.take_controls(me)
     with lab:
         match request.action:
             case "release":
-                room.release_controls(me)
+                live.release_controls(me)
             case "ask":
                 lab.ask_for_controls()
             case "hand over":
                 lab.hand_over(other)
-                room.take_controls(other)
+                live.take_controls(other)
             case "admit":
                 lab.admit(other)
             case "dismiss":
                 lab.dismiss(other)
             case "follow" | "unfollow":
                 lab.take_controls()
-                room.tracker.follow(me if request.action == "follow" else None)
-    room.refresh()
+                live.tracker.follow(me if request.action == "follow" else None)
+    live.refresh()
 
 
 @router.post("/transfer")
-def transfer(visit: Staff) -> WorkingImage:
+def transfer(caller: Staff) -> WorkingImage:
     """The field as an image to examine. Its case is that of the slide that it is found on."""
-    frame = visit.lab.capture()
-    fix = _locate(visit, frame)
+    frame = caller.lab.capture()
+    fix = _locate(caller, frame)
     name = "{} at {:.0f}, {:.0f}.png".format(fix.slide[:150], *fix.centre) if fix else "field.png"
-    slide = visit.slide(fix.slide_id) if fix else None
-    visit.record("saw", f"a captured field of {named(slide)}" if slide else "a captured field")
+    slide = caller.slide(fix.slide_id) if fix else None
+    caller.record("saw", f"a captured field of {named(slide)}" if slide else "a captured field")
     return WorkingImage(
-        image=Attachment(name=name, file=visit.lab.keep(encode_png(frame.image))),
+        image=Attachment(name=name, file=caller.lab.keep(encode_png(frame.image))),
         width=frame.image.shape[1],
         height=frame.image.shape[0],
         pixel_size_um=frame.pixel_size_um,
@@ -214,9 +214,9 @@ def transfer(visit: Staff) -> WorkingImage:
 
 
 @router.post("/mark")
-def mark_the_middle(visit: Staff, words: FieldMark) -> Mark:
-    frame = visit.lab.capture()
-    visit.record("changed", "marked the middle of the microscope's field")
+def mark_the_middle(caller: Staff, words: FieldMark) -> Mark:
+    frame = caller.lab.capture()
+    caller.record("changed", "marked the middle of the microscope's field")
     seen = frame.position.model_dump(include={"objective", "focus_um"})
-    fix = _locate(visit, frame)
-    return visit.lab.add_mark(fix.slide if fix else None, field=frame.image, **seen, **dict(words))
+    fix = _locate(caller, frame)
+    return caller.lab.add_mark(fix.slide if fix else None, field=frame.image, **seen, **dict(words))

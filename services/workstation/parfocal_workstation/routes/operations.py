@@ -50,12 +50,12 @@ class Erasing(Activity):
 
 
 @router.get("")
-def operations(visit: Administrator) -> Operations:
-    jobs = visit.lab.jobs(unfinished=True)[::-1]
-    if letters := visit.lab.dead_letters():
-        visit.saw("the dead letters")
+def operations(caller: Administrator) -> Operations:
+    jobs = caller.lab.jobs(unfinished=True)[::-1]
+    if letters := caller.lab.dead_letters():
+        caller.saw("the dead letters")
     return Operations(
-        overview=visit.lab.overview(),
+        overview=caller.lab.overview(),
         jobs=[
             UnfinishedJob(**job.model_dump(include=set(UnfinishedJob.model_fields)))
             for job in jobs[:SHOWN]
@@ -66,34 +66,34 @@ def operations(visit: Administrator) -> Operations:
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel_job(visit: Administrator, job_id: Id) -> str:
+def cancel_job(caller: Administrator, job_id: Id) -> str:
     """Answers with its state, since a job that has ended stays as it is."""
-    visit.record("changed", f"cancelled job {job_id}")
-    return visit.lab.cancel(job_id).state
+    caller.record("changed", f"cancelled job {job_id}")
+    return caller.lab.cancel(job_id).state
 
 
 @router.post("/dead-letters/{letter_id}/retry")
-def retry_dead_letter(visit: Administrator, letter_id: Id) -> None:
-    visit.record("changed", f"retried dead letter {letter_id}")
-    visit.lab.retry_dead_letter(letter_id)
+def retry_dead_letter(caller: Administrator, letter_id: Id) -> None:
+    caller.record("changed", f"retried dead letter {letter_id}")
+    caller.lab.retry_dead_letter(letter_id)
 
 
 @router.delete("/dead-letters/{letter_id}")
-def drop_dead_letter(visit: Administrator, letter_id: Id) -> None:
-    visit.record("changed", f"dropped dead letter {letter_id}")
-    visit.lab.drop_dead_letter(letter_id)
+def drop_dead_letter(caller: Administrator, letter_id: Id) -> None:
+    caller.record("changed", f"dropped dead letter {letter_id}")
+    caller.lab.drop_dead_letter(letter_id)
 
 
 @router.post("/erase", response_model=Erasing)
-def erase_case(visit: Administrator, erasure: Erasure) -> dict[str, object]:
+def erase_case(caller: Administrator, erasure: Erasure) -> dict[str, object]:
     if folded(erasure.accession) != folded(erasure.again):
         raise BadInput("the two accession numbers differ, so nothing was erased")
-    accession = visit.lab.case(erasure.accession).accession
+    accession = caller.lab.case(erasure.accession).accession
 
     def erase(lab: Lab) -> Erased:
         try:
             return lab.erase_case(accession)
         finally:
-            visit.station.forget_clinical_data()
+            caller.station.forget_clinical_data()
 
-    return visit.start(f"Erase case {accession}", erase).model_dump()
+    return caller.start(f"Erase case {accession}", erase).model_dump()

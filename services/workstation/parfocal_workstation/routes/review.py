@@ -5,10 +5,10 @@ from pydantic import Field
 
 from parfocal.client import Lab
 from parfocal.contracts.base import Id, Name, Point, Text
-from parfocal.contracts.screens import ReportFormat, Role, Screen
+from parfocal.contracts.screens import CountedAs, ReportFormat, Screen
 from parfocal.contracts.worklist import FoundScreens
 from parfocal.errors import Unknown
-from parfocal_workstation.access import Anyone, Pathologist, Staff, Visit, named, of_case
+from parfocal_workstation.access import Anyone, Caller, Pathologist, Staff, named, of_case
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId, JpegResponse
@@ -35,7 +35,7 @@ class Deciding(Form):
     revision: int
     cells: list[Id] = Field(min_length=1)
     label: Name | None  # None rejects them as artefacts
-    role: Role | None = None
+    role: CountedAs | None = None
 
 
 class Missed(Form):
@@ -53,14 +53,14 @@ class Signature(Form):
 
 
 @router.get("")
-def list_screens(visit: Anyone, search: str = "") -> FoundScreens:
-    visit.saw("the list of screened smears")
-    return visit.lab.find_screens(search, limit=SHOWN, within=visit.within)
+def list_screens(caller: Anyone, search: str = "") -> FoundScreens:
+    caller.saw("the list of screened smears")
+    return caller.lab.find_screens(search, limit=SHOWN, within=caller.within)
 
 
 @router.post("")
-def screen(visit: Staff, request: Screening) -> Activity:
-    slide = visit.slide(request.slide_id)
+def screen(caller: Staff, request: Screening) -> Activity:
+    slide = caller.slide(request.slide_id)
 
     def work(lab: Lab) -> str:
         run = lab.screen_live if request.live else lab.screen
@@ -68,88 +68,88 @@ def screen(visit: Staff, request: Screening) -> Activity:
         return run(slide.name, **order).id
 
     if request.live:
-        return drive(visit, f"Screen {slide.name}", work, of_case(slide.case))
-    visit.record("changed", f"screened {named(slide)}")
-    return visit.start(f"Screen {slide.name}", work)
+        return drive(caller, f"Screen {slide.name}", work, of_case(slide.case))
+    caller.record("changed", f"screened {named(slide)}")
+    return caller.start(f"Screen {slide.name}", work)
 
 
 @router.get("/{screen_id}")
-def get_screen(visit: Anyone, screen_id: str) -> Screen:
-    screen = _visible(visit, screen_id)
-    visit.saw(_named(screen))
+def get_screen(caller: Anyone, screen_id: str) -> Screen:
+    screen = _visible(caller, screen_id)
+    caller.saw(_named(screen))
     return screen
 
 
 @router.get("/{screen_id}/pictures/{file}", response_class=JpegResponse)
-def cell_picture(visit: Anyone, screen_id: str, file: FileId) -> JpegResponse:
-    if not visit.is_staff and file not in (c.picture for c in _visible(visit, screen_id).cells):
+def cell_picture(caller: Anyone, screen_id: str, file: FileId) -> JpegResponse:
+    if not caller.is_staff and file not in (c.picture for c in _visible(caller, screen_id).cells):
         raise Unknown("the screen has no such picture")
-    visit.saw(f"the cells of screen {screen_id}")
-    return JpegResponse(visit.station.images.pixels(file))
+    caller.saw(f"the cells of screen {screen_id}")
+    return JpegResponse(caller.station.images.pixels(file))
 
 
 @router.post("/{screen_id}/decisions")
-def decide(visit: Staff, screen_id: str, decision: Deciding) -> Screen:
+def decide(caller: Staff, screen_id: str, decision: Deciding) -> Screen:
     ids, label, revision = decision.cells, decision.label, decision.revision
-    _record(visit, screen_id, f"{f'classed as {label}' if label else 'rejected'} {', '.join(ids)}")
+    _record(caller, screen_id, f"{f'classed as {label}' if label else 'rejected'} {', '.join(ids)}")
     if label is None:
-        return visit.lab.reject_cells(screen_id, ids, revision=revision)
-    return visit.lab.reclassify(screen_id, ids, label, role=decision.role, revision=revision)
+        return caller.lab.reject_cells(screen_id, ids, revision=revision)
+    return caller.lab.reclassify(screen_id, ids, label, role=decision.role, revision=revision)
 
 
 @router.post("/{screen_id}/cells")
-def add_missed_cell(visit: Staff, screen_id: str, missed: Missed) -> Screen:
-    _record(visit, screen_id, f"added a missed {missed.label}")
-    return visit.lab.add_missed_cell(screen_id, missed.point, missed.label)
+def add_missed_cell(caller: Staff, screen_id: str, missed: Missed) -> Screen:
+    _record(caller, screen_id, f"added a missed {missed.label}")
+    return caller.lab.add_missed_cell(screen_id, missed.point, missed.label)
 
 
 @router.post("/{screen_id}/comments")
-def comment(visit: Staff, screen_id: str, words: Words) -> Screen:
-    _record(visit, screen_id, "commented")
-    return visit.lab.comment(screen_id, words.text)
+def comment(caller: Staff, screen_id: str, words: Words) -> Screen:
+    _record(caller, screen_id, "commented")
+    return caller.lab.comment(screen_id, words.text)
 
 
 @router.post("/{screen_id}/viewed")
-def note_viewed(visit: Staff, screen_id: str, label: Words) -> Screen:
-    return visit.lab.note_viewed(screen_id, label.text)
+def note_viewed(caller: Staff, screen_id: str, label: Words) -> Screen:
+    return caller.lab.note_viewed(screen_id, label.text)
 
 
 @router.post("/{screen_id}/case")
-def set_case(visit: Staff, screen_id: str, accession: Words) -> Screen:
-    _record(visit, screen_id, f"set the case to {accession.text}")
-    return visit.lab.set_screen_case(screen_id, accession.text)
+def set_case(caller: Staff, screen_id: str, accession: Words) -> Screen:
+    _record(caller, screen_id, f"set the case to {accession.text}")
+    return caller.lab.set_screen_case(screen_id, accession.text)
 
 
 @router.post("/{screen_id}/sign")
-def sign(visit: Pathologist, screen_id: str, signature: Signature) -> Screen:
-    visit.record("signed", _named(visit.lab.get_screen(screen_id)))
-    return visit.lab.sign(screen_id, **dict(signature))
+def sign(caller: Pathologist, screen_id: str, signature: Signature) -> Screen:
+    caller.record("signed", _named(caller.lab.get_screen(screen_id)))
+    return caller.lab.sign(screen_id, **dict(signature))
 
 
 @router.post("/{screen_id}/amend")
-def amend(visit: Pathologist, screen_id: str, reason: Words) -> Screen:
-    _record(visit, screen_id, "began an amendment")
-    return visit.lab.amend(screen_id, reason.text)
+def amend(caller: Pathologist, screen_id: str, reason: Words) -> Screen:
+    _record(caller, screen_id, "began an amendment")
+    return caller.lab.amend(screen_id, reason.text)
 
 
 @router.get("/{screen_id}/reports/{version}.{kind}", response_class=Response)
-def report(visit: Anyone, screen_id: str, version: int, kind: ReportFormat) -> Response:
-    signed = visit.lab.report(screen_id, version).screen
-    visit.require(visit.may_see(signed.case), "This report is not shared with you.")
-    visit.record("saw", f"report {version} of {_named(signed)}, as {kind}")
+def report(caller: Anyone, screen_id: str, version: int, kind: ReportFormat) -> Response:
+    signed = caller.lab.report(screen_id, version).screen
+    caller.require(caller.may_see(signed.case), "This report is not shared with you.")
+    caller.record("saw", f"report {version} of {_named(signed)}, as {kind}")
     media_type, disposition, suffix = EXPORTS[kind]
     headers = {"Content-Disposition": f'{disposition}; filename="report-{version}.{suffix}"'}
-    return Response(visit.lab.export_report(screen_id, kind, version), 200, headers, media_type)
+    return Response(caller.lab.export_report(screen_id, kind, version), 200, headers, media_type)
 
 
-def _visible(visit: Visit, screen_id: str) -> Screen:
-    screen = visit.lab.get_screen(screen_id)
-    visit.require(visit.may_see(screen.case), "This smear is not shared with you.")
+def _visible(caller: Caller, screen_id: str) -> Screen:
+    screen = caller.lab.get_screen(screen_id)
+    caller.require(caller.may_see(screen.case), "This smear is not shared with you.")
     return screen
 
 
-def _record(visit: Visit, screen_id: str, deed: str) -> None:
-    visit.record("changed", f"{_named(visit.lab.get_screen(screen_id))}: {deed}")
+def _record(caller: Caller, screen_id: str, deed: str) -> None:
+    caller.record("changed", f"{_named(caller.lab.get_screen(screen_id))}: {deed}")
 
 
 def _named(screen: Screen) -> str:

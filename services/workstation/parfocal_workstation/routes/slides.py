@@ -38,21 +38,21 @@ class Photo(Form):
 
 
 @router.get("")
-def list_slides(visit: Anyone, search: str = "") -> FoundSlides:
-    visit.saw("the list of slides")
-    return visit.lab.find_slides(search, limit=SHOWN, within=visit.within)
+def list_slides(caller: Anyone, search: str = "") -> FoundSlides:
+    caller.saw("the list of slides")
+    return caller.lab.find_slides(search, limit=SHOWN, within=caller.within)
 
 
 @router.get("/{slide_id}")
-def get_slide(visit: Anyone, slide_id: str) -> Slide:
-    slide = visit.slide(slide_id)
-    visit.saw(named(slide))
+def get_slide(caller: Anyone, slide_id: str) -> Slide:
+    slide = caller.slide(slide_id)
+    caller.saw(named(slide))
     return slide
 
 
 @router.post("")
 async def upload_slide(
-    visit: Staff,
+    caller: Staff,
     request: Request,
     name: Name,
     file_name: Name,
@@ -60,8 +60,8 @@ async def upload_slide(
     pixel_size_um: Annotated[PixelSize | None, Query()] = None,
 ) -> Activity:
     """The body is the file itself."""
-    await run_in_threadpool(visit.record, "changed", f"added the slide {name}{of_case(case)}")
-    folder = visit.lab.scratch()
+    await run_in_threadpool(caller.record, "changed", f"added the slide {name}{of_case(case)}")
+    folder = caller.lab.scratch()
     suffix = PurePath(file_name).suffix
     path = Path(folder.name, "slide" + (suffix if suffix[1:].isalnum() else ""))
 
@@ -76,74 +76,74 @@ async def upload_slide(
         with file_errors(path.parent, Unavailable), path.open("wb") as file:
             async for chunk in request.stream():
                 await run_in_threadpool(file.write, chunk)
-        return await run_in_threadpool(visit.start, f"Map {name}", add)
+        return await run_in_threadpool(caller.start, f"Map {name}", add)
     except BaseException:
         folder.cleanup()
         raise
 
 
 @router.patch("/{slide_id}")
-def change_slide(visit: Staff, slide_id: str, change: SlideChange) -> Slide:
-    slide = visit.slide(slide_id)
-    visit.record("changed", f"{named(slide)}: {change.model_dump(exclude_none=True)}")
+def change_slide(caller: Staff, slide_id: str, change: SlideChange) -> Slide:
+    slide = caller.slide(slide_id)
+    caller.record("changed", f"{named(slide)}: {change.model_dump(exclude_none=True)}")
     if change.name and not change.case:
-        return visit.lab.rename_slide(slide.name, change.name)
+        return caller.lab.rename_slide(slide.name, change.name)
     if change.case and not change.name:
-        return visit.lab.set_slide_case(slide.name, change.case, replace=True)
+        return caller.lab.set_slide_case(slide.name, change.case, replace=True)
     raise BadInput("change either the name or the case")
 
 
 @router.delete("/{slide_id}")
-def remove_slide(visit: Staff, slide_id: str) -> None:
+def remove_slide(caller: Staff, slide_id: str) -> None:
     """Refused while it has marks."""
-    slide = visit.slide(slide_id)
-    visit.record("changed", f"removed {named(slide)}")
+    slide = caller.slide(slide_id)
+    caller.record("changed", f"removed {named(slide)}")
     for name in (*slide.other_names, slide.name):
-        visit.lab.remove_slide(name)
+        caller.lab.remove_slide(name)
 
 
 @router.get("/{slide_id}/tiles/{halvings}/{column}/{row}", response_class=JpegResponse)
 def tile(
-    visit: Anyone,
+    caller: Anyone,
     slide_id: str,
     halvings: Annotated[int, InPath(ge=0, le=24)],
     column: TileNumber,
     row: TileNumber,
 ) -> JpegResponse:
     """Of the tissue only. A slide's label and macro images are never read."""
-    slide, step = visit.slide(slide_id), 2**halvings
+    slide, step = caller.slide(slide_id), 2**halvings
     x, y = column * TILE_SIDE * step, row * TILE_SIDE * step
     if x >= slide.width or y >= slide.height:
         raise Unknown("there is no such tile")
-    visit.saw(named(slide))
+    caller.saw(named(slide))
     width, height = (
         min(math.ceil(rest / step), TILE_SIDE) for rest in (slide.width - x, slide.height - y)
     )
     return JpegResponse(
-        visit.lab.view(slide.name, np.array([[step, 0, x], [0, step, y]]), (width, height))
+        caller.lab.view(slide.name, np.array([[step, 0, x], [0, step, y]]), (width, height))
     )
 
 
 @router.post("/locate")
-def locate(visit: Staff, photo: Photo) -> Survey:
-    image = visit.station.images.pixels(photo.image.file)
-    visit.saw(f"where the photo {photo.image.name} lies")
+def locate(caller: Staff, photo: Photo) -> Survey:
+    image = caller.station.images.pixels(photo.image.file)
+    caller.saw(f"where the photo {photo.image.name} lies")
     if photo.section_of:
-        return Survey(fix=visit.lab.locate_on_section(image, visit.slide(photo.section_of).name))
-    return visit.lab.survey(image)
+        return Survey(fix=caller.lab.locate_on_section(image, caller.slide(photo.section_of).name))
+    return caller.lab.survey(image)
 
 
 @router.get("/{slide_id}/coverage", response_class=Response)
-def coverage(visit: Anyone, slide_id: str, user: Name | None = None) -> Response:
+def coverage(caller: Anyone, slide_id: str, user: Name | None = None) -> Response:
     """A PNG over the whole slide, tinted where the user has looked."""
-    slide = visit.slide(slide_id)
-    found = visit.lab.coverage(slide.name, user=user)
+    slide = caller.slide(slide_id)
+    found = caller.lab.coverage(slide.name, user=user)
     tint = found.seen[..., None] * np.array([20, 170, 120, 110], np.uint8)
     return Response(encode_png(tint), media_type="image/png")
 
 
 @router.delete("/{slide_id}/coverage")
-def clear_coverage(visit: Staff, slide_id: str) -> None:
-    slide = visit.slide(slide_id)
-    visit.record("changed", f"cleared their coverage of {named(slide)}")
-    visit.lab.clear_coverage(slide.name)
+def clear_coverage(caller: Staff, slide_id: str) -> None:
+    slide = caller.slide(slide_id)
+    caller.record("changed", f"cleared their coverage of {named(slide)}")
+    caller.lab.clear_coverage(slide.name)

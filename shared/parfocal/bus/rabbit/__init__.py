@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from parfocal.bus.port import Answer, Backlog, Letter, Work
+from parfocal.bus.port import Answer, Backlog, Delivery, Work
 from parfocal.bus.rabbit.broker import Broker
 from parfocal.bus.rabbit.caller import Caller
 from parfocal.bus.rabbit.consumer import Consumer, answering, working
@@ -31,7 +31,7 @@ class RabbitBus:
         with self._broker.errors():
             return self._connected().backlog(address)
 
-    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+    def take_dead_letters(self, keep: Callable[[Delivery], object]) -> None:
         with self._broker.errors():
             self._connected().take_dead_letters(keep)
 

@@ -11,7 +11,7 @@ from pika.adapters.thread_safe_connection import Channel, Connection
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError
 
-from parfocal.bus.port import MAX_DELIVERIES, Letter
+from parfocal.bus.port import MAX_DELIVERIES, Delivery
 from parfocal.errors import BadInput, Unavailable, file_errors
 
 DEAD_LETTERS = "parfocal.dead-letters"
@@ -34,10 +34,10 @@ class Broker:
                 trust = ssl.create_default_context(cafile=ca_file)
             self._parameters.ssl_options = pika.SSLOptions(trust, self._parameters.host)
 
-    def letter(self, properties: Any, body: bytes) -> Letter:
+    def delivery(self, properties: Any, body: bytes) -> Delivery:
         """RabbitMQ refuses a message whose user_id is not its sender's login."""
         sender = properties.user_id or ""
-        return Letter(body, None if sender == self._services_login else sender)
+        return Delivery(body, None if sender == self._services_login else sender)
 
     def connect(self) -> Connection:
         with self.errors():

@@ -13,7 +13,7 @@ from pika.exceptions import AMQPConnectionError, ChannelClosedByBroker
 from parfocal.bus.port import (
     INTERRUPTED,
     Backlog,
-    Letter,
+    Delivery,
     job_queue,
     not_running,
     query_queue,
@@ -99,12 +99,12 @@ class Caller:
         queue = declare_jobs(self.jobs, job_queue(address)).method
         return Backlog(queue.message_count, queue.consumer_count)
 
-    def take_dead_letters(self, keep: Callable[[Letter], object]) -> None:
+    def take_dead_letters(self, keep: Callable[[Delivery], object]) -> None:
         channel = self._connection.channel()  # of its own, so that a failure gives the letter back
         try:
             declare_jobs(channel, DEAD_LETTERS)
             while (got := channel.basic_get(DEAD_LETTERS))[0]:
-                keep(self._broker.letter(*got[1:]))
+                keep(self._broker.delivery(*got[1:]))
                 channel.basic_ack(got[0].delivery_tag)
             channel.close()
         finally:

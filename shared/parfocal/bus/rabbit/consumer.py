@@ -72,7 +72,7 @@ class Consumer:
 def working(broker: Broker, address: str, handle: Work) -> Subscribe:
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
-            accepted, reply = handle(broker.letter(properties, body))
+            accepted, reply = handle(broker.delivery(properties, body))
         except Exception:
             # Not a nack, which RabbitMQ 4.3 does not count towards the delivery limit.
             channel.basic_reject(method.delivery_tag, requeue=True)
@@ -95,7 +95,7 @@ def answering(broker: Broker, address: str, handle: Answer, alone: bool) -> Subs
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
             # A second delivery may have moved a stage already, or have killed the last worker.
-            reply = INTERRUPTED if method.redelivered else handle(broker.letter(properties, body))
+            reply = INTERRUPTED if method.redelivered else handle(broker.delivery(properties, body))
             _reply(channel, properties, reply)
         finally:
             channel.basic_ack(method.delivery_tag)

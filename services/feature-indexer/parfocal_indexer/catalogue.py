@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from parfocal.bus.service import Context, Finish
 from parfocal.contracts.base import folded
 from parfocal.contracts.marks import Mark
 from parfocal.contracts.slides import AddSlide, RemoveSlide, RenameSlide, Slide
 from parfocal.errors import Conflict
+from parfocal.runtime.service import Context, Finish
 from parfocal.store.cases import get_case
 from parfocal.store.maps import drop_map
 from parfocal.store.marks import erase_marks, hold_marks

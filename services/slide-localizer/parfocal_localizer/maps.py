@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from parfocal.bus.service import Context
 from parfocal.contracts.slides import Detector, Slide
 from parfocal.errors import Unavailable
 from parfocal.images import slide as reader
+from parfocal.runtime.service import Context
 from parfocal.slides.archive import Archive, Located
 from parfocal.slides.detectors import indexer_for
 from parfocal.store.maps import note_use, open_map
@@ -24,7 +24,7 @@ VIEWED_SLIDES_OPEN = 8
 GLAND_TABLES_BYTES = 64 << 20
 
 
-class Shelf:
+class Maps:
     """To the archive a slide goes by its map's id, since a map never changes."""
 
     def __init__(self, context: Context) -> None:

@@ -19,7 +19,7 @@ class Context:
     settings: Settings
     store: Store
     volume: Volume
-    process: str  # its id, as in its pulse
+    process: str  # its id, as in its heartbeat
     ask: Callable[[Query, Any, str], Any]  # a query, the type of its reply, and the actor
 
 
@@ -54,7 +54,7 @@ class Service:
     queries: Mapping[type[Query], Callable[[Any], object]] = field(default_factory=dict)
     steps: Mapping[type[Step], Callable[[Any], Outcome]] = field(default_factory=dict)
     own_addresses: tuple[str, ...] = ()  # at which no other process may stand in for this one
-    keeps_desk: bool = False  # for senders that have only the broker
+    administers_jobs: bool = False  # for senders that have only the broker
     tend: Callable[[], object] | None = None  # housekeeping, about once a minute
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
     linger: Callable[[], object] = lambda: None  # while another embedded process still needs it

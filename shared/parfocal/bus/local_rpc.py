@@ -16,7 +16,7 @@ from parfocal.bus.port import Bus, not_running, timed_out
 from parfocal.errors import Unavailable
 
 
-class Doorway:
+class RpcServer:
     def __init__(self, bus: Bus, address: str, home: Path) -> None:
         self._bus, self._address = bus, address
         self._key = secrets.token_hex(32)
@@ -35,9 +35,9 @@ class Doorway:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                visitor = self._listener.accept()[0]
-                visitor.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                connection = Connection(visitor.detach())
+                client = self._listener.accept()[0]
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection = Connection(client.detach())
                 threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
 
     def _answer(self, connection: Connection) -> None:
@@ -47,7 +47,7 @@ class Doorway:
             connection.send_bytes(self._bus.ask(self._address, connection.recv_bytes(), 0))
 
 
-def knock(home: Path, address: str, body: bytes, timeout_s: float) -> bytes:
+def call_rpc(home: Path, address: str, body: bytes, timeout_s: float) -> bytes:
     try:
         port, key = _key_file(home, address).read_text().split()
         with Client(("127.0.0.1", int(port)), authkey=key.encode()) as connection:

@@ -9,9 +9,9 @@ _REFERENCE = re.compile(rb"parcel ([0-9a-f]{32})")
 
 
 def wrap(files: Files, body: bytes) -> bytes:
-    return body if len(body) <= MAX_BODY_BYTES else f"parcel {files.put_parcel(body)}".encode()
+    return body if len(body) <= MAX_BODY_BYTES else f"parcel {files.put_message(body)}".encode()
 
 
 def unwrap(files: Files, body: bytes) -> bytes:
     reference = _REFERENCE.fullmatch(body)
-    return files.take_parcel(reference[1].decode()) if reference else body
+    return files.take_message(reference[1].decode()) if reference else body

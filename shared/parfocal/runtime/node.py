@@ -9,27 +9,27 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from parfocal.bus import parcels
-from parfocal.bus.admission import Admission
-from parfocal.bus.adoption import Adoption
-from parfocal.bus.answerer import Answerer
-from parfocal.bus.chores import Chores
-from parfocal.bus.desk import desk_queries
-from parfocal.bus.doorway import Doorway, knock
+from parfocal.bus import claim_check
 from parfocal.bus.local import LocalBus
-from parfocal.bus.meter import Meter
-from parfocal.bus.outbox import Outbox
-from parfocal.bus.port import AlreadyRunning, Bus, Letter
-from parfocal.bus.service import Context, load_service
-from parfocal.bus.worker import Worker
+from parfocal.bus.local_rpc import RpcServer, call_rpc
+from parfocal.bus.port import AlreadyRunning, Bus, Delivery
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Query
 from parfocal.contracts.jobs import DESK, Job
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.errors import Unavailable
 from parfocal.images.volume import Volume
+from parfocal.jobs.administration import job_administration
+from parfocal.jobs.locks import JobLocks
+from parfocal.jobs.outbox import Outbox
+from parfocal.jobs.worker import Worker
+from parfocal.runtime.authorisation import Admission
+from parfocal.runtime.dispatch import Dispatcher
+from parfocal.runtime.meter import Meter
+from parfocal.runtime.periodic import PeriodicTasks
+from parfocal.runtime.service import Context, load_service
 from parfocal.settings import CORES, Settings
-from parfocal.store import identity, jobs, open_store, pulses
+from parfocal.store import heartbeats, identity, jobs, open_store
 from parfocal.store.transaction import Transaction
 
 Reply = TypeVar("Reply")
@@ -58,17 +58,19 @@ class Node:
             self.store = open_store(settings)
             self._resources.callback(self.store.close)
             self.volume.store_id = identity(self.store)
-            self._adoption = Adoption(self.store, self.volume.transit)
-            self._resources.callback(self._adoption.close)
+            self._locks = JobLocks(self.store, self.volume.transit)
+            self._resources.callback(self._locks.close)
             self._services = self._resources.enter_context(ExitStack())
             self.bus = open_bus(settings)
             self._resources.callback(self.bus.close)
             self._resources = self._resources.pop_all()
         self.admission = Admission(self.store, self.volume)
         self._outbox = Outbox(self.store, self._send, self._is_ours)
-        self._desk = Answerer(DESK, desk_queries(self), self.volume, self.meter, self.admission)
-        self._chores = Chores(self._closing)
-        self._chores.every(RECOVER_EVERY_S, self._recover)
+        self._desk = Dispatcher(
+            DESK, job_administration(self), self.volume, self.meter, self.admission
+        )
+        self._periodic = PeriodicTasks(self._closing)
+        self._periodic.every(RECOVER_EVERY_S, self._recover)
 
     @cached_property
     def microscope(self) -> str:
@@ -87,31 +89,31 @@ class Node:
             if lasting:
                 service.warm_up()
             admission = None if name == GATEWAY else self.admission
-            answerer = Answerer(name, service.queries, self.volume, self.meter, admission)
+            answerer = Dispatcher(name, service.queries, self.volume, self.meter, admission)
             for address in service.own_addresses:
                 self.bus.answer(address, answerer, alone=True)
                 if self.embedded:
-                    self._services.callback(Doorway(self.bus, address, self.settings.home).close)
+                    self._services.callback(RpcServer(self.bus, address, self.settings.home).close)
             if service.queries and name != GATEWAY:
                 self.bus.answer(name, answerer)
             if service.steps:
                 shared = (self.store, self._outbox, self.admission, self.meter, self._closing)
                 self.bus.work(name, Worker(name, service, *shared), threads)
-            if service.keeps_desk:
+            if service.administers_jobs:
                 self.bus.answer(DESK, self._desk)
             self._running.add(name)
             if lasting:
                 self.announce(name)
                 if service.tend:
-                    self._chores.every(TEND_EVERY_S, service.tend)
+                    self._periodic.every(TEND_EVERY_S, service.tend)
 
     def announce(self, name: str) -> None:
-        """Show the service in this process's pulse."""
+        """Show the service in this process's heartbeat."""
         self._announced.append(name)
         with suppress(Unavailable):
             self._beat(self._announced)
         if len(self._announced) == 1:
-            self._chores.every(pulses.BEAT_EVERY_S, lambda: self._beat(self._announced))
+            self._periodic.every(heartbeats.BEAT_EVERY_S, lambda: self._beat(self._announced))
 
     def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
         return wire.decode_reply(self._exchange(query, actor), reply)
@@ -123,7 +125,7 @@ class Node:
     def start_job(self, record: Callable[[Transaction], Job]) -> Job:
         job = self._outbox.transact(record)
         if self.embedded:
-            self._adoption.adopt(job.id, self._outbox)
+            self._locks.adopt(job.id, self._outbox)
         return job
 
     def admit(self, body: bytes, user: str) -> bytes:
@@ -149,7 +151,7 @@ class Node:
         self._closing.set()
         for linger in self._lingerers:
             linger()
-        self._chores.join()
+        self._periodic.join()
         if self._announced:
             with suppress(Unavailable):
                 self._beat([])
@@ -160,30 +162,30 @@ class Node:
         timeout_s = self.settings.query_timeout_s
         deadline = min(query.deadline or float("inf"), time.time() + timeout_s)
         stamped = query.model_copy(update={"actor": actor, "deadline": deadline})
-        body = parcels.wrap(self.volume, wire.encode_message(stamped))
+        body = claim_check.wrap(self.volume, wire.encode_message(stamped))
         if query.service == DESK:
-            answer = self._desk(Letter(body))
+            answer = self._desk(Delivery(body))
         elif self.embedded and query.service not in self._running:
-            answer = knock(self.settings.home, query.address, body, timeout_s)
+            answer = call_rpc(self.settings.home, query.address, body, timeout_s)
         else:
             answer = self.bus.ask(query.address, body, query.patience_s(timeout_s))
-        return parcels.unwrap(self.volume, answer)
+        return claim_check.unwrap(self.volume, answer)
 
     def _send(self, service: str, bodies: Sequence[bytes]) -> None:
         self.need(service)
         self.bus.send(service, bodies)
 
     def _is_ours(self, job_id: str) -> bool:
-        return not self.embedded or self._adoption.holds(job_id)
+        return not self.embedded or self._locks.holds(job_id)
 
     def _recover(self) -> None:
         if self.embedded:
-            self._adoption.adopt_orphans(self._outbox)
+            self._locks.adopt_orphans(self._outbox)
         self._outbox.recover()
 
     def _beat(self, services: Sequence[str]) -> None:
         microscope = self.microscope if GATEWAY in self._announced else None
-        pulses.beat(self.store, self.meter.pulse(services, microscope))
+        heartbeats.beat(self.store, self.meter.heartbeat(services, microscope))
 
 
 def open_bus(settings: Settings) -> Bus:

@@ -38,7 +38,7 @@ class Scene(Model):
 
 
 @dataclass(eq=False)
-class Seat:
+class Participant:
     account: Account
     lab: Lab  # holds the controls for as long as the socket is open
     watching: bool = False
@@ -50,12 +50,12 @@ class Seat:
         return self.account.name
 
 
-class Room:
+class LiveSession:
     def __init__(self, lab: Lab) -> None:
         self.picture: bytes | None = None
         self.tracker = Tracker(lab)
         self._lab = lab
-        self._seats: list[Seat] = []
+        self._participants: list[Participant] = []
         self._status: Status | None = None
         self._trouble: str | None = None
         self._pointer: Point | None = None
@@ -65,13 +65,13 @@ class Room:
         self._thread = threading.Thread(target=self._film, daemon=True)
         self._thread.start()
 
-    def enter(self, seat: Seat) -> None:
-        self._seats = [*self._seats, seat]
+    def enter(self, participant: Participant) -> None:
+        self._participants = [*self._participants, participant]
         self._occupied.set()
 
-    def leave(self, seat: Seat) -> None:
-        self._seats = [other for other in self._seats if other is not seat]
-        if not self._seats:
+    def leave(self, participant: Participant) -> None:
+        self._participants = [other for other in self._participants if other is not participant]
+        if not self._participants:
             self._occupied.clear()
 
     def may_watch(self, account: Account) -> bool:
@@ -82,38 +82,45 @@ class Room:
             return is_staff(account)
         return folded(account.name) in map(folded, (lease.holder, *lease.watchers))
 
-    def scene(self, seat: Seat) -> Scene:
+    def scene(self, participant: Participant) -> Scene:
         holder = self._status.lease.holder if self._status else None
-        if not self.may_watch(seat.account):
+        if not self.may_watch(participant.account):
             return Scene(trouble=self._trouble, holder=holder)
         whereabouts = self.tracker.whereabouts
-        if (slide := whereabouts.slide) and not may_see(seat.account, slide.case, slide.id):
+        if (slide := whereabouts.slide) and not may_see(participant.account, slide.case, slide.id):
             whereabouts = Whereabouts()
         return Scene(
             status=self._status,
             trouble=self._trouble,
             may_watch=True,
             holder=holder,
-            present=sorted({other.user for other in self._seats if other.watching}),
+            present=sorted({other.user for other in self._participants if other.watching}),
             pointer=self._pointer if holder else None,
             frame_size=self._frame.image.shape[1::-1] if self._frame else None,
             whereabouts=whereabouts,
         )
 
-    def point(self, seat: Seat, pointer: Point | None) -> None:
-        if self._status and self._status.lease.holder == seat.user:
+    def point(self, participant: Participant, pointer: Point | None) -> None:
+        if self._status and self._status.lease.holder == participant.user:
             self._pointer = pointer
 
     def take_controls(self, user: str) -> None:
         """Through an open page of the user's, so that they are kept between commands."""
-        if seat := next((seat for seat in reversed(self._seats) if seat.user == user), None):
-            seat.lab.take_controls()
+        if participant := next(
+            (
+                participant
+                for participant in reversed(self._participants)
+                if participant.user == user
+            ),
+            None,
+        ):
+            participant.lab.take_controls()
             self.refresh()
 
     def release_controls(self, user: str) -> None:
-        for seat in self._seats:
-            if seat.user == user:
-                seat.lab.release_controls()
+        for participant in self._participants:
+            if participant.user == user:
+                participant.lab.release_controls()
         self.refresh()
 
     def refresh(self) -> None:
@@ -133,7 +140,7 @@ class Room:
             try:
                 if began - refreshed > STATUS_EVERY_S:
                     self._status, refreshed = self._status_or_none(), began
-                if any(s.watching and self.may_watch(s.account) for s in self._seats):
+                if any(s.watching and self.may_watch(s.account) for s in self._participants):
                     self._shoot()
                 else:
                     self.picture, pause_s = None, STATUS_EVERY_S
@@ -144,9 +151,9 @@ class Room:
             except ParfocalError as error:
                 self._trouble, self.picture, pause_s = str(error), None, RETRY_S
                 self.tracker.forget()
-            for seat in self._seats:
+            for participant in self._participants:
                 with suppress(RuntimeError):  # its loop has ended
-                    seat.loop.call_soon_threadsafe(seat.news.set)
+                    participant.loop.call_soon_threadsafe(participant.news.set)
             self._closed.wait(max(began + pause_s - time.monotonic(), 0.002))
 
     def _status_or_none(self) -> Status | None:

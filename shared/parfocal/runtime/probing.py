@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from parfocal.bus.node import open_bus
 from parfocal.contracts.operations import Finding
 from parfocal.errors import Unavailable
 from parfocal.operations.findings import fault
+from parfocal.runtime.node import open_bus
 from parfocal.settings import Settings, load_settings
 from parfocal.store import open_store
 

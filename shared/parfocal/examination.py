@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from parfocal.cells.contour import control_points, outline_from_control_points
+from parfocal.cells.contour import outline_from_control_points
 from parfocal.cells.description import Description, describe
 from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.segmentation import segment
@@ -61,11 +61,6 @@ def measured(
         shape=shape,
         pixel_size_um=pixel_size_um,
     )
-
-
-def contour_of(cell: Cell) -> Contour:
-    outline = Outline(cell.box, cell.mask, nucleated=cell.nucleated, cut_off=cell.cut_off)
-    return Contour(**asdict(control_points(outline)))
 
 
 def _centre_of(contour: Contour | None) -> Point | None:

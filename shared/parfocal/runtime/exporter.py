@@ -11,12 +11,12 @@ import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from parfocal.bus.meter import Kind, Meter, Outcome
 from parfocal.contracts.operations import GetOverview, Overview
 from parfocal.errors import Unavailable
+from parfocal.runtime.meter import Kind, Meter, Outcome
 
 if TYPE_CHECKING:
-    from parfocal.bus.node import Node
+    from parfocal.runtime.node import Node
 
 BUCKETS_S = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600)
 

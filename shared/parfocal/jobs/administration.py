@@ -6,21 +6,21 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from parfocal.bus.port import MAX_DELIVERIES, Letter
+from parfocal.bus.port import MAX_DELIVERIES, Delivery
 from parfocal.contracts import jobs as messages
 from parfocal.contracts.base import Command, Query, content_id, now
 from parfocal.contracts.jobs import DeadLetter, Job
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.contracts.operations import Beat, GetOverview, Overview
 from parfocal.errors import BadInput, Unavailable
-from parfocal.store import dead_letters, jobs, pulses
+from parfocal.store import dead_letters, heartbeats, jobs
 from parfocal.store.transaction import Transaction, transact
 
 if TYPE_CHECKING:
-    from parfocal.bus.node import Node
+    from parfocal.runtime.node import Node
 
 
-def desk_queries(node: "Node") -> dict[type[Query], Callable[[Any], object]]:
+def job_administration(node: "Node") -> dict[type[Query], Callable[[Any], object]]:
     return {
         messages.GetJob: partial(_job, node),
         messages.ListJobs: partial(_jobs, node),
@@ -65,7 +65,7 @@ def _dead_letters(node: "Node") -> list[DeadLetter]:
 def _collect(node: "Node") -> None:
     """Empty the bus's dead-letter queue. The store lacks only what no worker got to refuse."""
 
-    def keep(letter: Letter, transaction: Transaction) -> None:
+    def keep(letter: Delivery, transaction: Transaction) -> None:
         key = dead_letters.letter_id(letter.body)
         if dead_letters.LETTERS.get(transaction, key):
             return
@@ -132,7 +132,7 @@ def _overview(node: "Node", _: GetOverview) -> Overview:
 
 def _beat(node: "Node", query: Beat) -> None:
     if not query.pulse.microscope or set(query.pulse.services) - {GATEWAY}:
-        raise BadInput("only a microscope's gateway sends its pulse")
-    pulses.beat(
+        raise BadInput("only a microscope's gateway sends its heartbeat")
+    heartbeats.beat(
         node.store, query.pulse.model_copy(update={"id": content_id(query.actor)[:12], "at": now()})
     )

@@ -1,4 +1,4 @@
-"""What a process has done lately, and the pulse that tells the others."""
+"""What a process has done lately, and the heartbeat that tells the others."""
 
 import socket
 import threading
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from parfocal.contracts.base import new_id, now
-from parfocal.contracts.operations import RECENT_S, Pulse, Work
+from parfocal.contracts.operations import RECENT_S, Heartbeat, Work
 from parfocal.errors import BadInput, NotFound
 
 Kind = Literal["query", "step", "http"]
@@ -51,7 +51,7 @@ class Meter:
         finally:
             self.observe(service, kind, type_, time.perf_counter() - began, outcome)
 
-    def pulse(self, services: Sequence[str], microscope: str | None) -> Pulse:
+    def heartbeat(self, services: Sequence[str], microscope: str | None) -> Heartbeat:
         from importlib.metadata import version
 
         with self._lock:
@@ -70,7 +70,7 @@ class Meter:
             )
             for (service, type_), seconds in sorted(times.items())
         ]
-        return Pulse(
+        return Heartbeat(
             id=self.id,
             host=socket.gethostname(),
             version=version("parfocal"),

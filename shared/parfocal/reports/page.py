@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 
 from parfocal.contracts.screens import Report, Screen, ScreenedCell
-from parfocal.smears import wording
+from parfocal.reports import wording
 from parfocal.smears.counting import as_suggested
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from parfocal.bus.outbox import Outbox
 from parfocal.errors import Unavailable, file_errors
+from parfocal.jobs.outbox import Outbox
 from parfocal.store import jobs
 from parfocal.store.port import Store
 
 
-class Adoption:
+class JobLocks:
     def __init__(self, store: Store, folder: Path) -> None:
         self._store, self._folder = store, folder
         self._locks: dict[str, FileLock] = {}

@@ -4,13 +4,13 @@ import logging
 import threading
 from collections.abc import Callable
 
-from parfocal.bus.answerer import public_error
 from parfocal.errors import Unavailable
+from parfocal.runtime.dispatch import public_error
 
 log = logging.getLogger(__name__)
 
 
-class Chores:
+class PeriodicTasks:
     def __init__(self, closing: threading.Event) -> None:
         self._closing = closing
         self._threads: list[threading.Thread] = []

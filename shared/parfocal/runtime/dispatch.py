@@ -6,20 +6,20 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from parfocal.bus import parcels
-from parfocal.bus.admission import Admission
-from parfocal.bus.meter import Meter
-from parfocal.bus.port import Letter
+from parfocal.bus import claim_check
+from parfocal.bus.port import Delivery
 from parfocal.contracts import wire
 from parfocal.contracts.base import Query
 from parfocal.errors import BadInput, Forbidden, ParfocalError, Unavailable
 from parfocal.images.volume import Files
+from parfocal.runtime.authorisation import Admission
+from parfocal.runtime.meter import Meter
 from parfocal.store.arrays import Replaced
 
 log = logging.getLogger(__name__)
 
 
-class Answerer:
+class Dispatcher:
     def __init__(
         self,
         name: str,
@@ -32,20 +32,20 @@ class Answerer:
         self._name, self._handlers = name, handlers
         self._files, self._meter, self._admission = files, meter, admission
 
-    def __call__(self, letter: Letter) -> bytes:
+    def __call__(self, letter: Delivery) -> bytes:
         try:
             query = self._decode(letter)
             with self._meter.timing(self._name, "query", type(query).__name__):
                 reply = wire.encode_reply(self._run(query))
             if letter.outsider and len(reply) > wire.MAX_BODY_BYTES:
                 raise BadInput("the reply is too large for the broker; ask over HTTPS")
-            return parcels.wrap(self._files, reply)
+            return claim_check.wrap(self._files, reply)
         except Exception as error:
             return wire.encode_failure(public_error(error, self._name))
 
-    def _decode(self, letter: Letter) -> Any:
+    def _decode(self, letter: Delivery) -> Any:
         if letter.outsider is None:
-            return wire.decode_message(parcels.unwrap(self._files, letter.body), self._handlers)
+            return wire.decode_message(claim_check.unwrap(self._files, letter.body), self._handlers)
         if self._admission is None:
             raise Forbidden(f"{self._name} takes messages only from Parfocal's own services")
         query = self._admission.decode(letter.body, letter.outsider)

@@ -6,7 +6,7 @@ import sys
 import traceback
 from datetime import UTC, datetime
 
-from parfocal.bus.worker import current_job
+from parfocal.jobs.worker import current_job
 
 
 class JsonLines(logging.Formatter):
@@ -29,7 +29,7 @@ def log_as_a_service() -> None:
     handler = logging.StreamHandler()
     if sys.stderr.isatty():
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-        logging.getLogger("parfocal.bus.worker").setLevel(logging.WARNING)
+        logging.getLogger("parfocal.jobs.worker").setLevel(logging.WARNING)
     else:
         handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)

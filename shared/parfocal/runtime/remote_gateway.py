@@ -4,31 +4,31 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
-from parfocal.bus.answerer import Answerer
-from parfocal.bus.chores import Chores
-from parfocal.bus.meter import Meter
 from parfocal.bus.rabbit import RabbitBus
-from parfocal.bus.service import Service
 from parfocal.contracts.microscope import GATEWAY
-from parfocal.contracts.operations import Pulse
+from parfocal.contracts.operations import Heartbeat
 from parfocal.errors import Unavailable
 from parfocal.images.volume import Files
+from parfocal.runtime.dispatch import Dispatcher
+from parfocal.runtime.meter import Meter
+from parfocal.runtime.periodic import PeriodicTasks
+from parfocal.runtime.service import Service
 from parfocal.settings import Settings
-from parfocal.store.pulses import BEAT_EVERY_S
+from parfocal.store.heartbeats import BEAT_EVERY_S
 
 
-class Outpost:
+class RemoteGateway:
     def __init__(
         self,
         settings: Settings,
         gateway: Service,
         files: Files,
         meter: Meter,
-        send_pulse: Callable[[Pulse], object],
+        send_heartbeat: Callable[[Heartbeat], object],
     ) -> None:
         def beat(services: Sequence[str] = (GATEWAY,)) -> None:
             with suppress(Unavailable):
-                send_pulse(meter.pulse(services, settings.microscope_name()))
+                send_heartbeat(meter.heartbeat(services, settings.microscope_name()))
 
         closing = threading.Event()
         with ExitStack() as held:
@@ -37,11 +37,11 @@ class Outpost:
             held.callback(bus.close)
             for address in gateway.own_addresses:
                 bus.answer(
-                    address, Answerer(GATEWAY, gateway.queries, files, meter, None), alone=True
+                    address, Dispatcher(GATEWAY, gateway.queries, files, meter, None), alone=True
                 )
             beat()
-            (chores := Chores(closing)).every(BEAT_EVERY_S, beat)
+            (periodic := PeriodicTasks(closing)).every(BEAT_EVERY_S, beat)
             held.callback(beat, ())
-            held.callback(chores.join)
+            held.callback(periodic.join)
             held.callback(closing.set)
             self.close = held.pop_all().close

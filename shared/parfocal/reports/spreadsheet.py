@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from parfocal.contracts.screens import Report, ScreenedCell, Share
-from parfocal.smears import wording
+from parfocal.contracts.screens import ClassCount, Report, ScreenedCell
+from parfocal.reports import wording
 from parfocal.smears.counting import role_of
 from parfocal.tabular import to_csv
 
@@ -36,7 +36,7 @@ def _rows(report: Report) -> Iterator[dict]:
         yield _cell_row(cell) | {"role": cell.label and role_of(cell.label, screen.counting)}
 
 
-def _class_row(share: Share) -> dict:
+def _class_row(share: ClassCount) -> dict:
     low, high = share.interval or (None, None)
     return {
         "row": "class",

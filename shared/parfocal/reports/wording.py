@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from parfocal.contracts.screens import Report, ScreenedCell, Share
+from parfocal.contracts.screens import ClassCount, Report, ScreenedCell
 
 TITLE = "White cell differential"
 SUPERSEDED = "This version is superseded by a later one."
@@ -12,7 +12,7 @@ def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def result_of(share: Share) -> str:
+def result_of(share: ClassCount) -> str:
     if share.percent is None:
         return "not counted"
     if share.role == "white cell":
@@ -20,7 +20,7 @@ def result_of(share: Share) -> str:
     return f"{share.percent:.1f} {share.role}"
 
 
-def interval_of(share: Share) -> str:
+def interval_of(share: ClassCount) -> str:
     return "{:.1f} to {:.1f}%".format(*share.interval) if share.interval else ""
 
 

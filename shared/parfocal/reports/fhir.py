@@ -5,8 +5,8 @@ Classes are the user's own words, so they go as text: a guessed code could name 
 
 import json
 
-from parfocal.contracts.screens import Report, Share
-from parfocal.smears import wording
+from parfocal.contracts.screens import ClassCount, Report
+from parfocal.reports import wording
 from parfocal.smears.counting import as_suggested
 
 TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
@@ -58,7 +58,7 @@ def _results(report: Report) -> list[dict]:
     return [total | {"note": notes}, *shares]
 
 
-def _share(share: Share, suggested: int) -> dict:
+def _share(share: ClassCount, suggested: int) -> dict:
     counts = [
         _count("Cells, as signed", share.count),
         _count("Cells, as the machine suggested before review", suggested),

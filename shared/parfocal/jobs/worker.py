@@ -9,16 +9,16 @@ from functools import partial
 
 from pydantic_core import to_jsonable_python
 
-from parfocal.bus.admission import Admission
-from parfocal.bus.answerer import public_error
-from parfocal.bus.meter import Meter
-from parfocal.bus.outbox import Outbox
-from parfocal.bus.port import Letter, Receipt
-from parfocal.bus.service import Outcome, Part, Service, Split
+from parfocal.bus.port import Acknowledgement, Delivery
 from parfocal.contracts import wire
 from parfocal.contracts.base import Command, Step
 from parfocal.contracts.jobs import DeadLetter
 from parfocal.errors import BadInput, ParfocalError, Unavailable
+from parfocal.jobs.outbox import Outbox
+from parfocal.runtime.authorisation import Admission
+from parfocal.runtime.dispatch import public_error
+from parfocal.runtime.meter import Meter
+from parfocal.runtime.service import Outcome, Part, Service, Split
 from parfocal.store import dead_letters, jobs
 from parfocal.store.port import Store
 from parfocal.store.transaction import Transaction, transact
@@ -48,7 +48,7 @@ class Worker:
         self._store, self._outbox = store, outbox
         self._admission, self._meter, self._closing = admission, meter, closing
 
-    def __call__(self, letter: Letter) -> Receipt:
+    def __call__(self, letter: Delivery) -> Acknowledgement:
         while True:
             try:
                 return self._take(letter)
@@ -60,21 +60,21 @@ class Worker:
             finally:
                 current_job.set(None)
 
-    def _take(self, letter: Letter) -> Receipt:
+    def _take(self, letter: Delivery) -> Acknowledgement:
         try:
             step = self._decode(letter)
             current_job.set(step.job_id)
             if isinstance(step, Command) and step.job is None:  # published straight to the queue
                 job = self._outbox.transact(partial(jobs.submit, command=step, join=False))
-                return Receipt(reply=wire.encode_reply(job))
+                return Acknowledgement(reply=wire.encode_reply(job))
         except BadInput as error:
             transact(self._store, partial(self._refuse, letter, error))
             self._meter.observe(self._name, "step", "unusable", 0, "refused")
             log.warning("%s dead-lettered a message that it could not use", self._name)
-            return Receipt(accepted=False, reply=wire.encode_failure(error))
-        return Receipt(accepted=self._attempt(step, letter))
+            return Acknowledgement(accepted=False, reply=wire.encode_failure(error))
+        return Acknowledgement(accepted=self._attempt(step, letter))
 
-    def _decode(self, letter: Letter) -> Step:
+    def _decode(self, letter: Delivery) -> Step:
         if letter.outsider is None:
             step = wire.decode_message(letter.body, self._handlers)
             if not isinstance(step, Command) and step.job is None:
@@ -85,7 +85,7 @@ class Worker:
             raise BadInput(f"{type(command).__name__} is no job for {self._name}")
         return command
 
-    def _refuse(self, letter: Letter, error: BadInput, transaction: Transaction) -> None:
+    def _refuse(self, letter: Delivery, error: BadInput, transaction: Transaction) -> None:
         record = DeadLetter(
             id=dead_letters.letter_id(letter.body),
             service=self._name,
@@ -95,7 +95,7 @@ class Worker:
         )
         dead_letters.keep(transaction, record, letter.body)
 
-    def _attempt(self, step: Step, letter: Letter) -> bool:
+    def _attempt(self, step: Step, letter: Delivery) -> bool:
         """False if the step has used up its attempts."""
         if (stored := jobs.steps_of(step.job_id).get(self._store, step.id)) is None:
             return True
@@ -105,11 +105,11 @@ class Worker:
         with _suspects if stored.attempts >= SUSPECT_AFTER else nullcontext():
             return self._run(step, letter)
 
-    def _run(self, step: Step, letter: Letter) -> bool:
+    def _run(self, step: Step, letter: Delivery) -> bool:
         failure: ParfocalError = Unavailable(f"{self._name} died each time it took up the job")
         while attempt := transact(self._store, partial(_begin, step)):
             if attempt > MAX_ATTEMPTS:
-                self._fail(step, failure, partial(_bury, step, letter, failure))
+                self._fail(step, failure, partial(_dead_letter, step, letter, failure))
                 return False
             try:
                 with self._meter.timing(self._name, "step", type(step).__name__):
@@ -168,7 +168,9 @@ def _complete(step: Step, outcome: Outcome, transaction: Transaction) -> None:
             jobs.finish(transaction, job, to_jsonable_python(outcome.write(transaction)))
 
 
-def _bury(step: Step, letter: Letter, error: ParfocalError, transaction: Transaction) -> None:
+def _dead_letter(
+    step: Step, letter: Delivery, error: ParfocalError, transaction: Transaction
+) -> None:
     job = jobs.get_job(transaction, step.job_id)
     record = DeadLetter(
         id=dead_letters.letter_id(letter.body),

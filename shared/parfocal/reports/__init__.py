@@ -1,0 +1,1 @@
+"""A signed report as a page, a spreadsheet and FHIR."""

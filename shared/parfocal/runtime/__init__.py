@@ -1,0 +1,1 @@
+"""Wiring a process together: its services, dispatch, authorisation, periodic tasks, metrics."""

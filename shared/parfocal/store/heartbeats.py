@@ -1,0 +1,43 @@
+"""Which processes are serving, and when the last backup was made."""
+
+from datetime import timedelta
+
+from parfocal.contracts.base import folded, now
+from parfocal.contracts.operations import Backup, Heartbeat
+from parfocal.store.port import Batch, Store
+from parfocal.store.tables import Table
+
+HEARTBEATS = Table("pulse", Heartbeat)
+BACKUPS = Table("backup", Backup)  # one record, under LAST
+LAST = "last"
+BEAT_EVERY_S = 5
+SILENT_AFTER = timedelta(seconds=4 * BEAT_EVERY_S)
+
+
+def key_of(heartbeat: Heartbeat) -> str:
+    """A microscope stays known while its gateway is away."""
+    return f"microscope {folded(heartbeat.microscope)}" if heartbeat.microscope else heartbeat.id
+
+
+def beat(store: Store, heartbeat: Heartbeat) -> None:
+    # A process that starts its gateway after other services changes its key.
+    records = {heartbeat.id: None, key_of(heartbeat): heartbeat.model_dump_json().encode()}
+    store.commit(Batch(writes={(HEARTBEATS.name, key): value for key, value in records.items()}))
+
+
+def is_alive(heartbeat: Heartbeat) -> bool:
+    return bool(heartbeat.services) and now() - heartbeat.at < SILENT_AFTER
+
+
+def alive(store: Store) -> list[Heartbeat]:
+    return list(filter(is_alive, HEARTBEATS.scan(store)))
+
+
+def forget_the_dead(store: Store) -> None:
+    gone = [
+        heartbeat
+        for heartbeat in HEARTBEATS.scan(store)
+        if not is_alive(heartbeat)
+        and now() - heartbeat.at > timedelta(days=30 if heartbeat.microscope else 0)
+    ]
+    store.commit(Batch(writes={(HEARTBEATS.name, key_of(heartbeat)): None for heartbeat in gone}))
