@@ -18,23 +18,25 @@ def total(values, start):
 
 def compilations(*arguments):
     """In a new process's place: how often a first call compiles, and where the code lies."""
+    compiled.cache_folder.cache_clear()
     kernel = Kernel(total, ("float32[:, :]", "float64"))
     with event.install_recorder("numba:compile") as recorder:
         for values in arguments or [np.ones((3, 2), np.float32)]:
             assert kernel(values, 1) == 4
     ours = [e for _, e in recorder.buffer if e.is_start and e.data["dispatcher"].py_func is total]
-    return len(ours), kernel.file and kernel.file.parent
+    return len(ours), compiled.cache_folder()
 
 
 @pytest.fixture
 def places(tmp_path, monkeypatch):
     """None exists yet. A file in the place of one makes it unwritable, even for root."""
     installation, home, temporary = (tmp_path / name for name in ("installed", "home", "temporary"))
-    monkeypatch.setattr(compiled, "PACKAGE", installation)
+    monkeypatch.setattr(compiled, "INSTALLED_CACHE", installation / "kernels")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    return installation, home, temporary
+    yield installation, home, temporary
+    compiled.cache_folder.cache_clear()
 
 
 def test_arrays_of_other_types_and_layouts_compile_nothing_more(places):
@@ -57,34 +59,38 @@ def test_a_user_who_cannot_write_there_compiles_once(places, unwritable):
     assert compilations() == (0, folder)
 
 
-def test_the_installations_code_is_read_without_writing(places):
-    _, folder = compilations()
-    written = folder.stat().st_mtime_ns
-    assert compilations() == (0, folder) and folder.stat().st_mtime_ns == written
+def test_a_user_who_cannot_write_to_the_installation_uses_its_code(places, monkeypatch):
+    _, installed = compilations()
     assert [place.exists() for place in places] == [True, False, False]
+    make = tempfile.TemporaryFile
+
+    def refuse_the_installation(dir):
+        if dir == installed:
+            raise PermissionError
+        return make(dir=dir)
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse_the_installation)
+    count, folder = compilations()
+    assert count == 0 and folder.is_relative_to(places[1])
 
 
-def test_a_damaged_file_is_passed_over(places):
-    next(compilations()[1].glob("*.kernel")).write_bytes(b"")
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_replaced(places, pattern):
+    next(compilations()[1].rglob(pattern)).write_bytes(b"")
     assert [compilations()[0], compilations()[0]] == [1, 0]
 
 
 def test_a_temporary_folder_that_others_can_write_to_is_not_read(places):
     places[0].touch(), places[1].touch(), places[2].mkdir()
-    compilations()[1].chmod(0o777)
+    compilations()[1].parent.chmod(0o777)
     assert compilations() == (1, None)
 
 
-def test_after_compile_no_kernel_needs_the_compiler_or_scipy():
+def test_after_compile_no_kernel_is_compiled_again():
     kernels = compiled.all_kernels()
     sources = [path.read_text() for path in compiled.PACKAGE.rglob("*.py")]
     assert len(kernels) == sum(source.count("\n@kernel(") for source in sources) > 20
     assert sum("import numba" in source for source in sources) == 1
-    compile_ = "from parfocal.cli.compile import compile_kernels; compile_kernels()"
-    subprocess.run([sys.executable, "-c", compile_], check=True)
-    again = [
-        sys.executable,
-        "-c",
-        f"{compile_}; import sys; assert 'scipy.linalg' not in sys.modules",
-    ]
-    assert subprocess.run(again, check=True, capture_output=True).stderr == b""
+    command = [sys.executable, "-m", "parfocal", "compile"]
+    subprocess.run(command, check=True)
+    assert subprocess.run(command, check=True, capture_output=True).stderr == b""

@@ -9,16 +9,15 @@ def compile_kernels() -> None:
 
     Run it as the installation's owner, and it serves every user of this computer.
     """
-    from parfocal.compiled import all_kernels
+    from parfocal.compiled import all_kernels, cache_folder
 
     show_notices()
+    if (folder := cache_folder()) is None:
+        raise Unavailable(
+            "compiled code cannot be kept: the installation, the user's cache and the "
+            "temporary folder are all unwritable"
+        )
     kernels = all_kernels()
     for kernel in kernels:
         kernel.load()
-        if kernel.file is None:
-            raise Unavailable(
-                "compiled code cannot be kept: the installation, the user's cache and the "
-                "temporary folder are all unwritable"
-            )
-    folders = sorted({str(kernel.file.parent) for kernel in kernels if kernel.file})
-    say(f"{counted(len(kernels), 'kernel')} are compiled, in {' and '.join(folders)}.")
+    say(f"{counted(len(kernels), 'kernel')} are compiled, in {folder}.")
