@@ -24,7 +24,7 @@ from parfocal.slides.glands.landmarks import find_landmarks
 from parfocal.slides.hashing import Probes, hash_field
 from parfocal.slides.landmarks import Landmarks, find_blobs
 from parfocal.slides.table import Table
-from parfocal.slides.voting import elect
+from parfocal.slides.voting import find_candidates
 
 CHART = Path(__file__).parents[1] / "docs" / "paper-experiments.png"
 CAMERA = Condition(zoom=0.5)
@@ -51,8 +51,12 @@ def by_noise_and_bases(detector: str, fields: Sequence[Field]) -> Curves:
             noisy = landmarks._replace(points=(landmarks.points + errors).astype(np.complex64))
             probes = hash_field(noisy, SHRINK)
             for column, count in enumerate(BASES):
-                elected = elect(table.look_up(_of_bases(probes, count, rng)), CAMERA.size, 4)
-                hits[row, column] += bool(elected) and field.error_px(elected[0].matrix) <= WRONG_PX
+                candidates = find_candidates(
+                    table.look_up(_of_bases(probes, count, rng)), CAMERA.size, 4
+                )
+                hits[row, column] += (
+                    bool(candidates) and field.error_px(candidates[0].matrix) <= WRONG_PX
+                )
     rates = hits / len(fields)
     return {f"σ = {noise} px": row.tolist() for noise, row in zip(NOISES_PX, rates, strict=True)}
 

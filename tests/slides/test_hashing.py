@@ -6,7 +6,7 @@ from parfocal.slides.landmarks import BRIGHT, DARK, Landmarks, find_blobs
 from parfocal.slides.neighbours import nearest_neighbours
 from parfocal.slides.pose import pose_of, separation, similarity
 from parfocal.slides.table import Table, sort_entries
-from parfocal.slides.voting import elect
+from parfocal.slides.voting import find_candidates
 
 
 def scatter(rng, count, side):
@@ -41,7 +41,7 @@ def test_bare_points_with_classes_vote_for_their_pose(mirrored):
     kept = (abs(seen - (400 + 400j)) < 400) & (rng.random(3000) < 0.85)
     field = Landmarks(seen[kept].astype(np.complex64), classes[kept])
 
-    best, second, *_ = elect(table.look_up(hash_field(field)), (800, 800), 8)
+    best, second, *_ = find_candidates(table.look_up(hash_field(field)), (800, 800), 8)
     assert separation(best.matrix, similarity(turn, shift, mirrored), (800, 800)) < 0.005
     assert best.inliers > 4 * second.inliers
 

@@ -96,7 +96,7 @@ def test_bad_input_is_named(make, reason):
 def test_after_warming_up_no_model_is_left_to_load(say, monkeypatch):
     warm_up()
     monkeypatch.delattr("parfocal.voice.hearing.Grammar")
-    monkeypatch.delattr("parfocal.voice.hearing.Witness")
+    monkeypatch.delattr("parfocal.voice.hearing.Rescorer")
     assert hear(say("stop").read_bytes()).id == "stop"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from parfocal.cells import layout
 from parfocal.cells.folds import assign_folds
-from parfocal.cells.metric import Opinion, fit_metric
+from parfocal.cells.metric import Prediction, fit_metric
 
 FOLDS = 5
 FALSE_ALARMS = 0.0165  # the share of its own cells that a library gives up, to catch unknown kinds
@@ -29,13 +29,13 @@ class Calibration:
 
 
 def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Calibration:
-    opinion = _held_out_opinion(vectors[:, layout.FEATURES], classes, groups)
+    prediction = _held_out_prediction(vectors[:, layout.FEATURES], classes, groups)
     diameters = vectors[:, layout.RED_CELL_DIAMETER]
     diameters = diameters[diameters > 0]
     return Calibration(
-        steepness=_fit_steepness(opinion.scores, classes),
-        most_strange=float(np.quantile(opinion.strangeness, 1 - FALSE_ALARMS)),
-        most_remote=REMOTE_MARGIN * float(np.quantile(opinion.remoteness, 1 - OUTLIERS)),
+        steepness=_fit_steepness(prediction.scores, classes),
+        most_strange=float(np.quantile(prediction.strangeness, 1 - FALSE_ALARMS)),
+        most_remote=REMOTE_MARGIN * float(np.quantile(prediction.remoteness, 1 - OUTLIERS)),
         least_sharp=BLUR_MARGIN * float(np.quantile(vectors[:, layout.SHARPNESS], OUTLIERS)),
         red_cell_diameter=(
             float(np.median(diameters)) if len(diameters) >= FEWEST_RED_CELL_IMAGES else 0.0
@@ -43,21 +43,25 @@ def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> C
     )
 
 
-def _held_out_opinion(features: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Opinion:
+def _held_out_prediction(
+    features: np.ndarray, classes: np.ndarray, groups: np.ndarray
+) -> Prediction:
     """Each cell as a metric sees it that never saw its group.
 
     The whole metric is fitted again: whitening alone remembers enough to make its own cells look
     more familiar than any query will.
     """
     fold_of = assign_folds(classes, groups, FOLDS)
-    opinions = []
+    predictions = []
     for fold in np.unique(fold_of):
         held = fold_of == fold
         known = held if held.all() else ~held  # a lone group can only be judged by itself
         metric = fit_metric(features[known], classes[known], classes.max() + 1, embeds=False)
-        opinions.append(vars(metric.judge(features[held])).values())
+        predictions.append(vars(metric.predict(features[held])).values())
     back_in_order = np.argsort(np.argsort(fold_of, kind="stable"))
-    return Opinion(*(np.concatenate(parts)[back_in_order] for parts in zip(*opinions, strict=True)))
+    return Prediction(
+        *(np.concatenate(parts)[back_in_order] for parts in zip(*predictions, strict=True))
+    )
 
 
 def _fit_steepness(scores: np.ndarray, classes: np.ndarray) -> float:

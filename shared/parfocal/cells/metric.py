@@ -18,14 +18,14 @@ RIDGE = 0.05
 LANDMARKS = 512  # the kernel is centred on so many cells; more add only time
 TRAITS = 12
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
-KIN = 5  # the cells of its class that a query is compared with, to see if it belongs
+CLASS_NEIGHBOURS = 5  # the cells of its class that a query is compared with, to see if it belongs
 GAP_WEIGHT = 1.4  # of the distance to them, beside the class's score and its centre
-TWIN_COSINE = 0.82  # two pictures of one cell are more alike than this, and two cells less
+DUPLICATE_COSINE = 0.82  # two pictures of one cell are more alike than this, and two cells less
 TINY = 1e-6
 
 
 @dataclass(frozen=True)
-class Opinion:
+class Prediction:
     """What the metric makes of some cells."""
 
     scores: np.ndarray  # (n, classes): near 1 for a cell's class and near 0 for the others
@@ -50,30 +50,30 @@ class LearnedMetric:
         scores = self._scores(_directions(standard @ self.whitening))
         return np.hstack([scores, standard @ self.traits]).astype(np.float32)
 
-    def judge(self, features: np.ndarray) -> Opinion:
+    def predict(self, features: np.ndarray) -> Prediction:
         whitened = _standardise(features, self.mean, self.spread) @ self.whitening
         directions = _directions(whitened)
         scores = self._scores(directions)
         best = scores.argmax(axis=1)
-        gaps = np.array(list(map(self._gap_to_kin, directions, best)))
+        gaps = np.array(list(map(self._gap_to_class, directions, best)))
         typicality = (directions * self.centres[best]).sum(axis=1)
         strangeness = GAP_WEIGHT * np.log(gaps) - scores.max(axis=1) - typicality
-        return Opinion(scores, strangeness, np.linalg.norm(whitened, axis=1))
+        return Prediction(scores, strangeness, np.linalg.norm(whitened, axis=1))
 
-    def first_twins(self, features: np.ndarray) -> np.ndarray:
+    def first_duplicates(self, features: np.ndarray) -> np.ndarray:
         """For each cell, the first row that seems to show the very same cell; mostly its own."""
         whitened = _standardise(features, self.mean, self.spread) @ self.whitening
         directions = _directions(whitened).astype(np.float32)
-        return (directions @ directions.T > TWIN_COSINE).argmax(axis=1)
+        return (directions @ directions.T > DUPLICATE_COSINE).argmax(axis=1)
 
     def _scores(self, directions: np.ndarray) -> np.ndarray:
         return _kernel(directions, self.landmarks) @ self.coefficients
 
-    def _gap_to_kin(self, direction: np.ndarray, label: int) -> float:
+    def _gap_to_class(self, direction: np.ndarray, label: int) -> float:
         """0 for the same direction as the class's nearest cells, 1 for an unrelated one."""
-        kin = self.members[self.class_starts[label] : self.class_starts[label + 1]]
-        cosines = np.sort(np.einsum("kf,f->k", kin, direction))[-KIN:]
-        return max(1 - cosines.sum() / KIN, TINY)
+        members = self.members[self.class_starts[label] : self.class_starts[label + 1]]
+        cosines = np.sort(np.einsum("kf,f->k", members, direction))[-CLASS_NEIGHBOURS:]
+        return max(1 - cosines.sum() / CLASS_NEIGHBOURS, TINY)
 
 
 def fit_metric(
@@ -81,7 +81,7 @@ def fit_metric(
 ) -> LearnedMetric:
     """`classes` are integers below `class_count`; not all of them need occur.
 
-    One that only judges needs no traits, which are half the work.
+    One that only predicts needs no traits, which are half the work.
     """
     features = features.astype(np.float64)
     mean, spread = features.mean(axis=0), features.std(axis=0) + TINY

@@ -60,19 +60,19 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     few = _first_of_each_class(classes, SIMPLEX_CELLS)
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
         learned = fit_metric(vectors[:, layout.FEATURES], classes, len(names))
-        twins = learned.first_twins(vectors[:, layout.FEATURES])
-        groups = _held_out_groups(np.asarray(cases, str)[rows], twins, classes)
+        duplicates = learned.first_duplicates(vectors[:, layout.FEATURES])
+        groups = _held_out_groups(np.asarray(cases, str)[rows], duplicates, classes)
         paper = fit_paper_metric(vectors[few], classes[few], groups[few])
         calibration = calibrate(vectors, classes, groups)
     return Model(tuple(names.tolist()), np.bincount(classes), learned, paper, calibration)
 
 
-def _held_out_groups(cases: np.ndarray, twins: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Cells that must not vouch for each other: a case, or copies of one picture.
 
     A group that holds most of a class is broken up, since without it the class would be unknown.
     """
-    groups = case_groups(cases)[twins]
+    groups = case_groups(cases)[duplicates]
     for label, size in enumerate(np.bincount(classes)):
         shares = np.bincount(groups[classes == label]) / size
         rows = np.flatnonzero(np.isin(groups, np.flatnonzero(shares > 0.5)))

@@ -79,11 +79,11 @@ def decide(
         return refuse(Reason.SMALL_LIBRARY)
     if fault := _image_fault(model, query_vector):
         return refuse(fault)
-    opinion = model.learned.judge(query_vector[None, layout.FEATURES])
-    chances = model.calibration.probabilities(opinion.scores[0])
+    prediction = model.learned.predict(query_vector[None, layout.FEATURES])
+    chances = model.calibration.probabilities(prediction.scores[0])
     if (
-        opinion.strangeness[0] > model.calibration.most_strange
-        or opinion.remoteness[0] > model.calibration.most_remote
+        prediction.strangeness[0] > model.calibration.most_strange
+        or prediction.remoteness[0] > model.calibration.most_remote
         or distances[list(labels).index(winner)] > REACH
     ):
         return refuse(Reason.UNLIKE_LIBRARY)

@@ -21,7 +21,7 @@ from parfocal.contracts.marks import (
 )
 from parfocal.contracts.microscope import Frame, Position
 from parfocal.contracts.slides import Fix
-from parfocal.marks.geometry import invert, sighting
+from parfocal.marks.geometry import invert, place_in_field
 
 SYNC_EVERY_S = 2
 COARSEST_PIXEL_UM = 1.25  # a 10x objective's, on most cameras
@@ -107,7 +107,7 @@ class _Trail:
             self._cover(fix, to_field, size)
 
         def sight(row: int) -> MarkInField | MarkElsewhere:
-            return sighting(self._marks[row], to_field, size, fix.field_pixel_size_um)
+            return place_in_field(self._marks[row], to_field, size, fix.field_pixel_size_um)
 
         distances = np.hypot(*(self._centres - fix.centre).T)
         order = np.argsort(distances, kind="stable")

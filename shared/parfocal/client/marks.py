@@ -123,7 +123,9 @@ class MarkCalls(SlideCalls):
                 # A mark that was carried to another scan shows once, unless its words differ.
                 key = repr((mark.origin or mark.id, mark.label, mark.description))
                 if key not in seen:
-                    seen[key] = geometry.sighting(mark, to_field, size, fix.field_pixel_size_um)
+                    seen[key] = geometry.place_in_field(
+                        mark, to_field, size, fix.field_pixel_size_um
+                    )
         inside = [sight for sight in seen.values() if isinstance(sight, MarkInField)]
         elsewhere = [sight for sight in seen.values() if isinstance(sight, MarkElsewhere)]
         centre = (size[0] / 2, size[1] / 2)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
 
-class Weighed(Protocol):
+class HasBytes(Protocol):
     @property
     def nbytes(self) -> int: ...
 
 
-Value = TypeVar("Value", bound=Weighed)
+Value = TypeVar("Value", bound=HasBytes)
 
 
 class ByteCache(Generic[Value]):

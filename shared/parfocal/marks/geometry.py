@@ -130,7 +130,7 @@ def _is_box(points: list[Point]) -> bool:
     return abs(a + c - b - d) < tolerance and abs(abs(a - c) - abs(b - d)) < tolerance
 
 
-def sighting(
+def place_in_field(
     mark: Mark, to_field: np.ndarray, size: tuple[int, int], field_pixel_size_um: float | None
 ) -> MarkInField | MarkElsewhere:
     """Where a mark shows in a field of (width, height), or else which way it lies."""

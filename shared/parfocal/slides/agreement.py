@@ -15,10 +15,10 @@ from parfocal.compiled import kernel
 CELL_SIDE = 16
 BORDER = 2
 AGREES = 0.7  # a cell with this correlation shows the same things in both pictures
-FULL_SAY = 0.25  # from this share of an agreeing cell's energy, a cell counts fully
+FULL_WEIGHT = 0.25  # from this share of an agreeing cell's energy, a cell counts fully
 # Ink is a square of this side, within so many grey levels, and below this share of the brightest.
 COVER_SIDE, COVER_SPREAD, COVER_DARK = 9, 3, 0.5
-DISSENT = 0.33  # the share of a field that dust, pen edges and folds may spoil
+OUTLIER_SHARE = 0.33  # the share of a field that dust, pen edges and folds may spoil
 MAX_LOCAL_SHIFT = 1.0  # what lens distortion may do to a cell, in its pixels
 MODEL_ERROR = 0.02  # the share of its energy that even a true match leaves unexplained
 NOISE_ENERGY = 0.3 * CELL_SIDE**2
@@ -30,8 +30,8 @@ TINY = 1e-6
 
 class Agreement(NamedTuple):
     correlation: float  # the mean over the cells that show something
-    floor: float  # all but DISSENT of them correlate at least this well
-    weighted_floor: float  # the same, if each has a say in proportion to what it shows
+    floor: float  # all but OUTLIER_SHARE of them correlate at least this well
+    weighted_floor: float  # the same, if each has a weight in proportion to what it shows
     cells: int  # how many agree
 
 
@@ -63,7 +63,7 @@ class Comparison:
         return complex(1 + stretch, twist), complex(right, down)
 
     def agreement(self, covered: np.ndarray, on_slide: np.ndarray) -> Agreement:
-        """`covered` is the field's `cover`; `on_slide` says which cells were scanned at all."""
+        """Judge the cells that are `on_slide` and not `covered` by the `occlusion_mask`."""
         correlations = self._after_local_shifts()
         agreeing = (correlations > AGREES) & on_slide
         if not agreeing.any():
@@ -71,10 +71,10 @@ class Comparison:
         energy = np.maximum(*(each / each[agreeing].mean() for each in (self._ff, self._ss)))
         excused = ~agreeing & covered[self.centres.imag.astype(int), self.centres.real.astype(int)]
         energy *= on_slide & ~excused
-        say = np.minimum(energy / FULL_SAY, 1)
+        weights = np.minimum(energy / FULL_WEIGHT, 1)
         return Agreement(
-            correlation=float(say @ correlations / say.sum()),
-            floor=_floor(correlations, say),
+            correlation=float(weights @ correlations / weights.sum()),
+            floor=_floor(correlations, weights),
             weighted_floor=_floor(correlations, energy),
             cells=int(agreeing.sum()),
         )
@@ -104,13 +104,13 @@ class Comparison:
         return np.minimum(self.correlations * np.sqrt(1 + gained), 1)
 
 
-def _floor(correlations: np.ndarray, say: np.ndarray) -> float:
+def _floor(correlations: np.ndarray, weights: np.ndarray) -> float:
     order = np.argsort(correlations)
-    votes = np.cumsum(say[order])
-    return float(correlations[order[np.searchsorted(votes, DISSENT * votes[-1])]])
+    votes = np.cumsum(weights[order])
+    return float(correlations[order[np.searchsorted(votes, OUTLIER_SHARE * votes[-1])]])
 
 
-def cover(grey: np.ndarray) -> np.ndarray:
+def occlusion_mask(grey: np.ndarray) -> np.ndarray:
     """Where a cell's centre would be spoilt by ink or the black round an eyepiece."""
     smooth = cv2.blur(cv2.convertScaleAbs(grey), (3, 3))
     spread = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((COVER_SIDE,) * 2, np.uint8))

@@ -12,16 +12,16 @@ from parfocal.images.slide import Slide
 from parfocal.slides.field import Field
 from parfocal.slides.pose import pose_of, separation, step_of
 from parfocal.slides.search import Stage, stages
-from parfocal.slides.shelves import Shelves
+from parfocal.slides.shards import ShardedTable
 from parfocal.slides.table import Hits, joined
-from parfocal.slides.verification import Match, verify
-from parfocal.slides.voting import Candidate, elect
+from parfocal.slides.verification import Verification, verify
+from parfocal.slides.voting import Candidate, find_candidates
 
 OPEN_SLIDES = 8
 MAX_CANDIDATES = 12
 # Inliers: with so many, a twin of the place could not have gone unseen, and the search may stop;
 DECISIVE = 14
-RIVAL = 7  # so many are always worth comparing pixels for;
+WORTH_VERIFYING = 7  # so many are always worth comparing pixels for;
 LONG_SHOT = 3  # and so many, when a stage has nothing better.
 MAX_LONG_SHOTS = 3
 SAME_PLACE = 0.04  # of the field's diagonal
@@ -51,7 +51,7 @@ class Located:
 class _Trial(NamedTuple):
     slide_id: str
     candidate: Candidate
-    match: Match
+    match: Verification
 
     @property
     def place(self) -> Place:
@@ -67,7 +67,7 @@ class Archive:
         open_pixels: Callable[[str], Slide],
         memory_cap_bytes: int,
     ) -> None:
-        self._shelves = Shelves(load_map, memory_cap_bytes)
+        self._table = ShardedTable(load_map, memory_cap_bytes)
         self._pixels = lru_cache(OPEN_SLIDES)(open_pixels)
 
     def locate(
@@ -90,28 +90,28 @@ class Archive:
         trials: list[_Trial] = []
         planned = list(stages(field, [zoom] if 0 < zoom < math.inf else [])) if ids else []
         for stage in planned if only_stage is None else planned[only_stage : only_stage + 1]:
-            for candidates in self._elections(field, ids, stage, near):
+            for candidates in self._candidate_rounds(field, ids, stage, near):
                 self._try(field, ids, candidates, trials)
                 if any(trial.match.confirmed for trial in trials):
                     return _verdict(trials, field.size)
         return None
 
-    def _elections(
+    def _candidate_rounds(
         self, field: Field, ids: list[str], stage: Stage, near: tuple[str, float, float] | None
     ) -> Iterator[list[Candidate]]:
         """The candidates as a stage's votes come in, whenever they are worth trying."""
-        # One slide may answer early. Among several, another scan may need any of the rungs.
+        # One slide may answer early. Among several, another scan may need any of the scales.
         batches = [[shrink] for shrink in stage.shrinks] if len(ids) == 1 else [stage.shrinks]
         hits: list[Hits] = []
         for batch in batches:
             probes = joined([field.probes(shrink) for shrink in batch])
-            hits.append(self._shelves.look_up(probes, stage.tier, ids))
-            candidates = elect(joined(hits), field.size, MAX_CANDIDATES)
+            hits.append(self._table.look_up(probes, stage.tier, ids))
+            candidates = find_candidates(joined(hits), field.size, MAX_CANDIDATES)
             if not candidates:
                 continue
             best = candidates[0]
             expected = near and near[0] == ids[best.slide] and _covers(best, near[1:], field)
-            if batch is batches[-1] or best.inliers >= (RIVAL if expected else DECISIVE):
+            if batch is batches[-1] or best.inliers >= (WORTH_VERIFYING if expected else DECISIVE):
                 yield candidates
 
     def _try(
@@ -120,7 +120,7 @@ class Archive:
         """Compare the pixels of the candidates that deserve it, and add them to `trials`."""
         for rank, candidate in enumerate(candidates):
             settled = candidates[0].inliers >= DECISIVE or rank >= MAX_LONG_SHOTS
-            if candidate.inliers < (RIVAL if settled else LONG_SHOT):
+            if candidate.inliers < (WORTH_VERIFYING if settled else LONG_SHOT):
                 break
             slide_id = ids[candidate.slide]
             if not any(

@@ -1,7 +1,7 @@
 """The order in which a field of unknown zoom is tried.
 
-A map holds every octave, so some rung in any octave of the field's sizes meets one of them.
-Small rungs are cheap and are enough for most fields; large ones rescue the sparse and the inked.
+A map holds every octave, so some scale in any octave of the field's sizes meets one of them.
+Small scales are cheap and are enough for most fields; large ones rescue the sparse and the inked.
 """
 
 import math
@@ -11,10 +11,10 @@ from typing import NamedTuple
 from parfocal.slides.field import Field
 from parfocal.slides.indexing import BLOCK_SHRINKS, COARSE, FINE
 
-RUNGS_AN_OCTAVE = 4
-RUNG_0_SIDE = 80
-SMALL_RUNGS = (0, 2, 1, 3, -1, -2, -3)  # halving the gaps, since a near rung often does
-LARGE_RUNGS = (4, 6, 5, 7)
+SCALES_AN_OCTAVE = 4
+SCALE_0_SIDE = 80
+SMALL_SCALES = (0, 2, 1, 3, -1, -2, -3)  # halving the gaps, since a near scale often does
+LARGE_SCALES = (4, 6, 5, 7)
 STAGES = 4  # at most, without a likely zoom
 MAX_ENLARGEMENT = 2.5
 MIN_SIDE = 12
@@ -28,14 +28,14 @@ class Stage(NamedTuple):
 
 
 def stages(field: Field, zooms: Iterable[float] = ()) -> Iterator[Stage]:
-    """Rungs that suit one of the likely `zooms` come first; nothing is left out for them."""
+    """Scales that suit one of the likely `zooms` come first; nothing is left out for them."""
     for zoom in zooms:
-        slide_shrink = 2 ** math.floor(math.log2(field.side / RUNG_0_SIDE / zoom))
+        slide_shrink = 2 ** math.floor(math.log2(field.side / SCALE_0_SIDE / zoom))
         slide_shrink = max(slide_shrink, BLOCK_SHRINKS[0])
         tier = COARSE if slide_shrink >= BLOCK_SHRINKS[-1] else FINE
         yield from _stage(field, tier, [slide_shrink * zoom])
-    for rungs in (SMALL_RUNGS, LARGE_RUNGS):
-        shrinks = [field.side / RUNG_0_SIDE / 2 ** (rung / RUNGS_AN_OCTAVE) for rung in rungs]
+    for scales in (SMALL_SCALES, LARGE_SCALES):
+        shrinks = [field.side / SCALE_0_SIDE / 2 ** (scale / SCALES_AN_OCTAVE) for scale in scales]
         for tier in (COARSE, FINE):
             yield from _stage(field, tier, shrinks)
 

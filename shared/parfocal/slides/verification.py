@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from parfocal.images.slide import Slide
-from parfocal.slides.agreement import CELL_SIDE, Agreement, Comparison, cover
+from parfocal.slides.agreement import CELL_SIDE, Agreement, Comparison, occlusion_mask
 from parfocal.slides.field import Field
 from parfocal.slides.landmarks import band_pass
 from parfocal.slides.pose import compose, similarity, step_of
@@ -36,7 +36,7 @@ NUCLEI_STEP = 4.0  # slide pixels
 NUCLEI_SIDE = 100  # of the patch that is compared there
 
 
-class Match(NamedTuple):
+class Verification(NamedTuple):
     matrix: np.ndarray
     correlation: float
     confirmed: bool
@@ -54,7 +54,7 @@ class Camera(NamedTuple):
         return band_pass(grey, *(math.hypot(sigma, self.blur) for sigma in SIGMAS))
 
 
-def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match:
+def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Verification:
     """Refine a matrix that is right to a few percent of the field, and judge the result."""
     shrink = _working_shrink(field.side, step_of(matrix))
     whole = _Alignment(field.shrunk(shrink), slide, compose(matrix, similarity(shrink, 0)))
@@ -62,15 +62,15 @@ def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match:
 
     _, _, boldest, cells = whole.agreement
     if whole.camera.gamma > 1 and cells < FEW_CELLS and boldest < MIN_DARKENED_FLOOR:
-        return Match(matrix, whole.agreement.correlation, False)
+        return Verification(matrix, whole.agreement.correlation, False)
 
     nuclei_shrink = max(1, NUCLEI_STEP / step_of(matrix))
     if whole.convincing and shrink > 1.5 * nuclei_shrink:
         patch, to_field = field.patch(whole.clearest() * shrink, nuclei_shrink, NUCLEI_SIDE)
         nuclei = _Alignment(patch, slide, compose(matrix, to_field))
         if not nuclei.convincing:
-            return Match(matrix, nuclei.agreement.correlation, False)
-    return Match(matrix, whole.agreement.correlation, whole.convincing)
+            return Verification(matrix, nuclei.agreement.correlation, False)
+    return Verification(matrix, whole.agreement.correlation, whole.convincing)
 
 
 def _working_shrink(side: float, step: float) -> float:
@@ -93,7 +93,7 @@ class _Alignment:
 
     def __init__(self, grey: np.ndarray, slide: Slide, matrix: np.ndarray) -> None:
         self._slide, self.matrix = slide, matrix
-        self._seen, self._covered = Camera().band_of(grey), cover(grey)
+        self._seen, self._covered = Camera().band_of(grey), occlusion_mask(grey)
         camera = Camera()
         settled = self._settle(camera)
         if PROMISING < self.agreement.correlation < EXCELLENT:

@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
     inliers: int  # the field's landmarks among those votes
 
 
-def elect(hits: Hits, size: tuple[int, int], count: int) -> list[Candidate]:
+def find_candidates(hits: Hits, size: tuple[int, int], count: int) -> list[Candidate]:
     """Up to `count` poses for a field of `size` (width, height), the best supported first."""
     # Taking the field's x + iy as x - iy makes a mirrored pose a plain one.
     origins, spans, middles = (
@@ -50,7 +50,7 @@ def _clusters(
     members = np.empty(len(bases), np.int64)
     support = np.zeros(len(bases), np.int64)
     for vote in range(len(bases)):
-        if not support[vote]:  # a crowd is counted once, and not once for each of its members
+        if not support[vote]:  # a cluster is counted once, and not once for each of its members
             size = _supporters(vote, groups, centres, bases, radius, free, members)
             for member in members[:size]:
                 support[member] = max(support[member], 1)
@@ -60,12 +60,12 @@ def _clusters(
         seed = int(np.argmax(support))
         if not support[seed]:
             break
-        crowd = members[: _supporters(seed, groups, centres, bases, radius, free, members)]
-        poses[rank, 0], poses[rank, 1], votes = _fit(bases, crowd)
+        cluster = members[: _supporters(seed, groups, centres, bases, radius, free, members)]
+        poses[rank, 0], poses[rank, 1], votes = _fit(bases, cluster)
         tallies[rank, 0], tallies[rank, 1] = groups[seed], votes
-        tallies[rank, 2] = _distinct_points(bases, crowd[:votes])
+        tallies[rank, 2] = _distinct_points(bases, cluster[:votes])
         support[seed] = 0
-        for member in crowd:
+        for member in cluster:
             free[member], support[member] = False, 0
     return poses, tallies
 
@@ -103,14 +103,14 @@ def _supporters(
 
 
 @subroutine
-def _fit(bases: np.ndarray, crowd: np.ndarray) -> tuple[complex, complex, int]:
+def _fit(bases: np.ndarray, cluster: np.ndarray) -> tuple[complex, complex, int]:
     """Least squares, dropping the worst votes until the rest fit. Moves those to the front."""
-    size = len(crowd)
+    size = len(cluster)
     errors = np.empty(size)
     while True:
         field_sum = slide_sum = product = 0j
         spread = 0.0
-        for vote in crowd[:size]:
+        for vote in cluster[:size]:
             for end in range(2):
                 in_field = bases[vote, 0] + end * bases[vote, 1]
                 on_slide = bases[vote, 2] + end * bases[vote, 3]
@@ -123,14 +123,14 @@ def _fit(bases: np.ndarray, crowd: np.ndarray) -> tuple[complex, complex, int]:
         turn *= 1 / (spread - _square(field_sum) * share)
         shift = (slide_sum - turn * field_sum) * share
         worst = 0.0
-        for rank, vote in enumerate(crowd[:size]):
+        for rank, vote in enumerate(cluster[:size]):
             miss = turn * bases[vote, 0] + shift - bases[vote, 2]
             errors[rank] = _square(miss) / _square(bases[vote, 3])
             worst = max(worst, errors[rank])
         kept = 0
         for rank in range(size):
             if errors[rank] <= max(PLACE_TOLERANCE**2, worst / 2):
-                crowd[kept], crowd[rank] = crowd[rank], crowd[kept]
+                cluster[kept], cluster[rank] = cluster[rank], cluster[kept]
                 kept += 1
         if kept in (0, size):
             return turn, shift, kept

@@ -50,12 +50,12 @@ class Grammar:
             return Proposal(command.text, command.score, command.score - phones.score)
         return None
 
-    def margin(self, sound: np.ndarray, proposal: Proposal, rivals: Iterable[str]) -> float:
-        """How far the proposal outscores the best of the rivals whose words are known."""
+    def margin(self, sound: np.ndarray, proposal: Proposal, confusables: Iterable[str]) -> float:
+        """How far the proposal outscores the best of the confusables whose words are known."""
         with self._lock:
             self._decoder.activate_search("commands")  # a search in use cannot be replaced
-            self._define("rivals", filter(self._can_say, rivals))
-            best = self._search("rivals", _pcm(sound))
+            self._define("confusables", filter(self._can_say, confusables))
+            best = self._search("confusables", _pcm(sound))
         return proposal.score - best.score if best else math.inf
 
     def _can_say(self, text: str) -> bool:

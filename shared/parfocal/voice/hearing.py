@@ -11,9 +11,9 @@ import numpy as np
 
 from parfocal.voice.audio import RATE_HZ, read_wav, trim
 from parfocal.voice.commands import Parsed, parse
+from parfocal.voice.confusables import confusables, normalise_transcript
 from parfocal.voice.grammar import Grammar, Proposal
-from parfocal.voice.rivals import as_said, rivals
-from parfocal.voice.witness import CLEAR_MARGIN, Witness
+from parfocal.voice.rescoring import CLEAR_MARGIN, Rescorer
 
 LONGEST_COMMAND_S = 5
 
@@ -29,11 +29,11 @@ MOST_DOUBT = {
     **dict.fromkeys(("next_mark", "stop", "clinical_data"), 2.8),
     **dict.fromkeys(("transfer", "open_image", "search", "show_video", "show_retrievals"), 5.0),
     **dict.fromkeys(("first_retrievals", "next_retrievals", "previous_retrievals"), 5.0),
-    "segment": 17.0,  # the witness makes little of it in a mechanical voice
+    "segment": 17.0,  # the rescorer makes little of it in a mechanical voice
 }
 WORTH_ASKING = 15.0
 
-# How the witness may write a command. "Change to" is left out: it is also unfinished talk.
+# How the rescorer may write a command. "Change to" is left out: it is also unfinished talk.
 _RESPELLINGS = {"retrievals": "retrieval", "show two": "show to", "show four": "show for"}
 
 
@@ -53,7 +53,7 @@ def listen(wav: bytes) -> Heard | None:
     sound = trim(read_wav(wav))
     if sound is None or len(sound) > LONGEST_COMMAND_S * RATE_HZ:
         return None
-    grammar, _ = _listeners()
+    grammar, _ = _recognisers()
     proposal = grammar.propose(sound)
     if proposal is None or (command := parse(proposal.words)) is None:
         return None
@@ -64,29 +64,31 @@ def listen(wav: bytes) -> Heard | None:
 
 def warm_up() -> None:
     """Load the models now, so that the first command does not wait for them."""
-    _listeners()
+    _recognisers()
 
 
 def _doubt(sound: np.ndarray, proposal: Proposal, command: Parsed) -> float:
-    """The witness's doubt, less for a good fit, and more for a rival that either finds close."""
-    grammar, witness = _listeners()
+    """The rescorer's doubt, less for a good fit, and more for a confusable that comes close."""
+    grammar, rescorer = _recognisers()
     spellings = _spellings(proposal.words, command.phrase)
-    opinion = witness.opinion(sound, spellings, set().union(*map(rivals, spellings)))
-    if opinion is None:
+    scores = rescorer.rescore(sound, spellings, set().union(*map(confusables, spellings)))
+    if scores is None:
         return math.inf
-    others = (rivals(proposal.words) | {as_said(opinion.transcript)}) - {proposal.words}
+    others = (confusables(proposal.words) | {normalise_transcript(scores.transcript)}) - {
+        proposal.words
+    }
     grammar_margin = grammar.margin(sound, proposal, others)
     return (
-        opinion.doubt
+        scores.doubt
         - proposal.lead / LEAD_PER_DOUBT
-        + (CLEAR_MARGIN - opinion.margin)
+        + (CLEAR_MARGIN - scores.margin)
         + max(0, CLEAR_GRAMMAR_MARGIN - grammar_margin) / GRAMMAR_MARGIN_PER_DOUBT
     )
 
 
 @cache
-def _listeners() -> tuple[Grammar, Witness]:
-    return Grammar(), Witness()
+def _recognisers() -> tuple[Grammar, Rescorer]:
+    return Grammar(), Rescorer()
 
 
 def _spellings(in_words: str, in_digits: str) -> set[str]:

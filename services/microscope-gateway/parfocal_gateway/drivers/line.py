@@ -1,7 +1,7 @@
 """Requests and their replies over a serial port, for any controller.
 
 Replies carry no request number, so a late one looks like the answer to the next request. After any
-fault the line therefore counts as out of step. It sends nothing more until it has sent a greeting,
+fault the line therefore counts as out of step. It sends nothing more until it has sent a handshake,
 whose reply is like no other, and has thrown away everything that came before that reply.
 """
 
@@ -27,20 +27,20 @@ class Refused(Unavailable):
     """The controller answered with an error."""
 
 
-class Greeting(NamedTuple):
+class Handshake(NamedTuple):
     request: str
     reply: str  # a pattern that is found in its reply, and in no other
-    farewell: str | None = None  # undoes it, on closing
+    undo: str | None = None  # undoes it, on closing
 
 
 @dataclass(frozen=True)
 class Dialect:
     name: str
     framing: Framing
-    greetings: tuple[Greeting, ...]
+    handshakes: tuple[Handshake, ...]
     # Each is given the request and a line that is not the reply hoped for.
     refusal: Callable[[str, str], str | None] = lambda request, line: None
-    is_aside: Callable[[str, str], bool] = lambda request, line: False
+    is_unsolicited: Callable[[str, str], bool] = lambda request, line: False
     advice: str = "check the power, the cable and the baud rate"
 
 
@@ -52,9 +52,9 @@ class Line:
         self._timeout_s = part.timeout_s
         self._lock = threading.RLock()
         self._halt: threading.Event | None = None
-        self._greetings = list(dialect.greetings)
-        self._unanswered: Counter[Greeting] = Counter()
-        self._farewells: set[str] = set()
+        self._handshakes = list(dialect.handshakes)
+        self._unanswered: Counter[Handshake] = Counter()
+        self._undo_requests: set[str] = set()
         self._unconfirmed_stop: str | None = None
         self._in_step = False
 
@@ -68,11 +68,11 @@ class Line:
             finally:
                 self._halt = outer
 
-    def connect(self, *more: Greeting) -> None:
+    def connect(self, *more: Handshake) -> None:
         """Make sure that the controller is there, and is what the description says."""
         with self._lock:
             if more:
-                self._greetings += more
+                self._handshakes += more
                 self._in_step = False
             retried(self.tell)
 
@@ -90,14 +90,14 @@ class Line:
             return self.reply_to(request, reply, timeout_s)
 
     def reply_to(self, request: str, reply: str, timeout_s: float | None = None) -> re.Match[str]:
-        """The next line that is not an aside. All of it must match the pattern `reply`."""
+        """The next line that is not unsolicited. All of it must match the pattern `reply`."""
         with self._exchange():
             for line in self._incoming(timeout_s or self._timeout_s):
                 if match := re.fullmatch(reply, line):
                     return match
                 if reason := self.dialect.refusal(request, line):
                     raise Refused(f"{self.name} refused {readable(request)}: {readable(reason)}")
-                if not self.dialect.is_aside(request, line):
+                if not self.dialect.is_unsolicited(request, line):
                     raise Unanswered(
                         f"{self.name} gave a garbled reply to {readable(request)}: {line[:60]!a}"
                     )
@@ -112,8 +112,8 @@ class Line:
     def close(self) -> None:
         with self._lock:
             with suppress(Unavailable):
-                while self._farewells:
-                    self._port.write(self._farewells.pop())
+                while self._undo_requests:
+                    self._port.write(self._undo_requests.pop())
             self._port.close()
 
     @contextmanager
@@ -132,32 +132,34 @@ class Line:
         if self._unconfirmed_stop:
             for _ in range(2):  # the first is lost if the line went in the middle of a request
                 self._port.write(self._unconfirmed_stop)
-        for greeting in self._greetings:
-            self._greet(greeting)
+        for handshake in self._handshakes:
+            self._handshake(handshake)
         self._in_step, self._unconfirmed_stop = True, None
 
     def _is_quiet(self) -> bool:
         """Whether nothing has come unasked. A port that died while idle gets opened again."""
         try:
-            return all(self.dialect.is_aside("", line) for line in self._port.lines(wait=False))
+            return all(
+                self.dialect.is_unsolicited("", line) for line in self._port.lines(wait=False)
+            )
         except Unavailable:
             return False
 
-    def _greet(self, greeting: Greeting) -> None:
-        self._port.write(greeting.request)
-        self._unanswered[greeting] += 1
-        if not self._hears(greeting):
-            raise self._silence(greeting.request)
-        # That may have answered an earlier greeting. Wait for the rest, unless they were lost.
-        while self._unanswered[greeting] and self._hears(greeting):
+    def _handshake(self, handshake: Handshake) -> None:
+        self._port.write(handshake.request)
+        self._unanswered[handshake] += 1
+        if not self._hears(handshake):
+            raise self._silence(handshake.request)
+        # That may have answered an earlier handshake. Wait for the rest, unless they were lost.
+        while self._unanswered[handshake] and self._hears(handshake):
             pass
-        del self._unanswered[greeting]
-        if greeting.farewell:
-            self._farewells.add(greeting.farewell)
+        del self._unanswered[handshake]
+        if handshake.undo:
+            self._undo_requests.add(handshake.undo)
 
-    def _hears(self, greeting: Greeting) -> bool:
-        heard = any(re.search(greeting.reply, line) for line in self._incoming(self._timeout_s))
-        self._unanswered[greeting] -= heard
+    def _hears(self, handshake: Handshake) -> bool:
+        heard = any(re.search(handshake.reply, line) for line in self._incoming(self._timeout_s))
+        self._unanswered[handshake] -= heard
         return heard
 
     def _incoming(self, timeout_s: float) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from parfocal_gateway.drivers.line import DECIMAL, Dialect, Greeting, Line
+from parfocal_gateway.drivers.line import DECIMAL, Dialect, Handshake, Line
 from parfocal_gateway.drivers.port import Framing
 from parfocal_gateway.drivers.readings import Reading, retried
 
@@ -31,13 +31,13 @@ def _refusal(request: str, line: str, meanings: dict[int, str]) -> str | None:
 TANGO = Dialect(
     "TANGO",
     Framing(baud=57600, stop_bits=2),
-    greetings=(Greeting("?version", "TANGO"),),
+    handshakes=(Handshake("?version", "TANGO"),),
     refusal=lambda request, line: _refusal(request, line, TANGO_ERRORS),
 )
 LSTEP = Dialect(
     "LStep",
     Framing(baud=9600, stop_bits=2),
-    greetings=(Greeting("?ver", "Vers:L[SP]"),),
+    handshakes=(Handshake("?ver", "Vers:L[SP]"),),
     refusal=lambda request, line: _refusal(request, line, {}),  # it may number them otherwise
 )
 

@@ -6,7 +6,7 @@ What is known comes from an MCL-3 and an early LStep. For the MCL-2 all of it is
 import re
 
 from parfocal_gateway.description import StagePart
-from parfocal_gateway.drivers.line import INTEGER, Dialect, Greeting, Line
+from parfocal_gateway.drivers.line import INTEGER, Dialect, Handshake, Line
 from parfocal_gateway.drivers.motion import PositionWatch
 from parfocal_gateway.drivers.port import Framing
 from parfocal_gateway.drivers.readings import Reading, Unanswered, confirmed
@@ -22,9 +22,9 @@ STATUS = rf"^(?!{END_OF_MOVE}$).*[A-Za-z]{{2}}.*"  # its words are not known
 DIALECT = Dialect(
     "MCL",
     Framing(baud=9600, stop_bits=2),
-    greetings=(Greeting(READ_STATUS, STATUS),),
+    handshakes=(Handshake(READ_STATUS, STATUS),),
     refusal=lambda _, line: line if line.startswith("ERR") else None,
-    is_aside=lambda _, line: bool(re.fullmatch(END_OF_MOVE, line)),
+    is_unsolicited=lambda _, line: bool(re.fullmatch(END_OF_MOVE, line)),
     advice="check the power, the cable, the baud rate, and that the joystick switch is on Auto",
 )
 

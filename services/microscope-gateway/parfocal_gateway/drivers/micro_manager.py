@@ -11,7 +11,7 @@ import numpy as np
 
 from parfocal.errors import BadInput, Unavailable, file_errors
 from parfocal_gateway.description import LampPart
-from parfocal_gateway.drivers.lamp import share_of_full
+from parfocal_gateway.drivers.lamp import lamp_fraction
 from parfocal_gateway.drivers.readings import Reading
 from parfocal_gateway.drivers.waiting import raise_if_halted
 
@@ -156,7 +156,7 @@ class Lamp:
         self._range = core.call("getPropertyUpperLimit", *self._property) - self._off
 
     def set_level(self, percent: float) -> None:
-        value = self._off + self._range * share_of_full(percent)
+        value = self._off + self._range * lamp_fraction(percent)
         self._core.call("setProperty", *self._property, value)
 
     def level(self) -> float:

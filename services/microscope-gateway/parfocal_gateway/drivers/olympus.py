@@ -11,8 +11,8 @@ import serial
 
 from parfocal.errors import BadInput
 from parfocal_gateway.description import FocusPart, NosepiecePart
-from parfocal_gateway.drivers.lamp import share_of_full
-from parfocal_gateway.drivers.line import Dialect, Greeting, Line, Refused
+from parfocal_gateway.drivers.lamp import lamp_fraction
+from parfocal_gateway.drivers.line import Dialect, Handshake, Line, Refused
 from parfocal_gateway.drivers.motion import PositionWatch
 from parfocal_gateway.drivers.port import Framing
 from parfocal_gateway.drivers.readings import Reading, Unanswered, confirmed, retried
@@ -32,21 +32,21 @@ def _refusal(request: str, line: str) -> str | None:
     return f"error {error[1]}" if error else None
 
 
-def _is_aside(request: str, line: str) -> bool:
+def _is_unsolicited(request: str, line: str) -> bool:
     """Replies come out of order, and the frame may report its own buttons."""
     return bool(re.fullmatch(r"[12][A-Z]+ .+", line)) and _name(line) != _name(request)
 
 
-def _log_in(unit: int) -> Greeting:
-    return Greeting(f"{unit}LOG IN", f"{unit}LOG [+!]", farewell=f"{unit}LOG OUT")
+def _log_in(unit: int) -> Handshake:
+    return Handshake(f"{unit}LOG IN", f"{unit}LOG [+!]", undo=f"{unit}LOG OUT")
 
 
 DIALECT = Dialect(
     "Olympus frame",
     Framing(baud=19200, stop_bits=2, parity=serial.PARITY_EVEN, terminator="\r\n"),
-    greetings=(Greeting("1UNIT?", "1UNIT "), _log_in(1)),
+    handshakes=(Handshake("1UNIT?", "1UNIT "), _log_in(1)),
     refusal=_refusal,
-    is_aside=_is_aside,
+    is_unsolicited=_is_unsolicited,
 )
 
 
@@ -120,7 +120,7 @@ class Lamp:
         self._last_set = FULL_LAMP  # for a frame that does not tell, until one is set
 
     def set_level(self, percent: float) -> None:
-        level = round(FULL_LAMP * share_of_full(percent))
+        level = round(FULL_LAMP * lamp_fraction(percent))
         with self._line.reserved():
             if level:
                 self._set(f"1LMP {level}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from parfocal.errors import Unavailable
 from parfocal_gateway.description import MovingPart
-from parfocal_gateway.drivers.line import DECIMAL, INTEGER, Dialect, Greeting, Line
+from parfocal_gateway.drivers.line import DECIMAL, INTEGER, Dialect, Handshake, Line
 from parfocal_gateway.drivers.port import Framing
 from parfocal_gateway.drivers.readings import Reading, confirmed, retried
 
@@ -43,9 +43,11 @@ def _refusal(request: str, line: str) -> str | None:
 DIALECT = Dialect(
     "ProScan",
     Framing(baud=9600, stop_bits=1),
-    greetings=(Greeting("?", "END$"),),
+    handshakes=(Handshake("?", "END$"),),
     refusal=_refusal,
-    is_aside=lambda _, line: line == ACCEPTED,  # from a stop, or from the move that it cut short
+    is_unsolicited=lambda _, line: (
+        line == ACCEPTED
+    ),  # from a stop, or from the move that it cut short
 )
 
 

@@ -13,7 +13,7 @@ from parfocal.cells.segmentation.membrane import trace_membrane
 from parfocal.cells.segmentation.red_cells import RedCells
 from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey, quantile
-from parfocal.cells.segmentation.waist import Fence, find_waist
+from parfocal.cells.segmentation.waist import SplitLine, find_waist
 
 NUCLEUS_RADIUS_PX = 12.0  # in the close-up
 CERTAIN = 4.0  # evidence
@@ -22,7 +22,7 @@ BARE = 0.5  # likeness to glass
 CELL_WAIST = 0.86  # narrower than this share of the smaller bulge parts two cells
 NUCLEAR_WAIST = 0.6
 THICKEST_LOBE = 0.95  # as a share of a red cell's diameter
-MAX_FENCES = 6
+MAX_SPLITS = 6
 MIN_OUTSIDE_SHARE = 0.2  # of the close-up is taken as outside, however tight the crop
 
 # Lengths in radii of the nucleus.
@@ -31,7 +31,7 @@ BLURRED = 0.14  # pixels this near the nucleus are tinged by it
 NEAR = 0.3  # nearer than this is probably the cell
 FAR = 1.3  # farther than this is probably not
 DOUBT = 0.55  # the band around the first outline that is a sample of neither
-RIVAL_REACH = 0.5  # around other nuclei lies cytoplasm, which is no sample of the outside
+OTHER_NUCLEI_REACH = 0.5  # around other nuclei lies cytoplasm, which is no sample of the outside
 
 
 @dataclass(frozen=True)
@@ -48,22 +48,22 @@ def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
     """A cell's edge as a polygon in survey pixels, and its part of `nucleus`.
 
     Where the outline has a waist, it has taken in a neighbour. The side with less of the stain is
-    fenced off for later, and the other is outlined again.
+    split off for later, and the other is outlined again.
     """
-    fences: list[Fence] = []
+    splits: list[SplitLine] = []
     while True:
-        polygon, waist = _outline_once(nucleus, smear, fences)
+        polygon, waist = _outline_once(nucleus, smear, splits)
         waist = waist or _between_whole_nuclei(nucleus, smear.red_cells)
-        if waist is None or len(fences) == MAX_FENCES:
+        if waist is None or len(splits) == MAX_SPLITS:
             return polygon, nucleus
         beyond = waist.beyond(nucleus.box, nucleus.mask.shape)
         if beyond[nucleus.mask].mean() > 0.5:
-            waist, beyond = Fence(waist.point, -waist.outward), ~beyond
+            waist, beyond = SplitLine(waist.point, -waist.outward), ~beyond
         nucleus = Spot.of(nucleus.mask & ~beyond, nucleus.box[0], nucleus.box[1])
-        fences.append(waist)
+        splits.append(waist)
 
 
-def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> Fence | None:
+def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> SplitLine | None:
     """Cells pressed flat together have no waist, but their nuclei are too thick to be lobes."""
     thickest_lobe = THICKEST_LOBE * red_cells.radius
     if not red_cells.trusted or nucleus.radius < 2**0.5 * thickest_lobe:
@@ -73,8 +73,8 @@ def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> Fence | None:
 
 
 def _outline_once(
-    nucleus: Spot, smear: Smear, fences: list[Fence]
-) -> tuple[np.ndarray, Fence | None]:
+    nucleus: Spot, smear: Smear, splits: list[SplitLine]
+) -> tuple[np.ndarray, SplitLine | None]:
     survey = smear.survey
     box, shape = _close_up(nucleus, smear.claimed.shape)
     own = nucleus.within(box)
@@ -82,13 +82,13 @@ def _outline_once(
     if not seed.any():  # threads of stain can vanish in the reduction
         seed = masks.resized(masks.grown(own, nucleus.radius), shape)
     taken = masks.resized(smear.claimed[window(box)], shape)
-    for fence in fences:
-        taken |= fence.beyond(box, shape)
+    for split in splits:
+        taken |= split.beyond(box, shape)
     polygon, cell = _trace(
         survey.balanced(masks.scaled(box, survey.step), shape),
         seed,
         taken,
-        rivals=masks.resized(survey.stained[window(box)] & ~own, shape) | taken,
+        other_nuclei=masks.resized(survey.stained[window(box)] & ~own, shape) | taken,
         red_cells=masks.resized(smear.red_cells.mask[window(box)], shape),
         resolution=smear.resolution,
     )
@@ -111,14 +111,14 @@ def _trace(
     nucleus: np.ndarray,
     taken: np.ndarray,
     *,
-    rivals: np.ndarray,
+    other_nuclei: np.ndarray,
     red_cells: np.ndarray,
     resolution: Resolution,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cell's polygon and silhouette. A first outline gives the second better samples."""
     distance = masks.depth(~nucleus) / NUCLEUS_RADIUS_PX
-    side = int(2 * RIVAL_REACH * NUCLEUS_RADIUS_PX) | 1
-    neutral = cv2.blur(rivals.astype(np.float32), (side, side)) < 0.1
+    side = int(2 * OTHER_NUCLEI_REACH * NUCLEUS_RADIUS_PX) | 1
+    neutral = cv2.blur(other_nuclei.astype(np.float32), (side, side)) < 0.1
     far = min(FAR, quantile(distance[::4, ::4], 1 - MIN_OUTSIDE_SHARE))
     inside, outside = distance < NEAR, (distance > far) & neutral
     neighbourhood = sort_neighbourhood(balanced, red_cells, outside, resolution)

@@ -12,15 +12,15 @@ MIN_BULGE = 0.35  # radius, as a share of the largest bulge's
 
 
 @dataclass(frozen=True)
-class Fence:
+class SplitLine:
     """A straight line between two cells."""
 
     point: np.ndarray
     outward: np.ndarray  # a normal, towards the other cell
 
-    def placed(self, box: Box, scale: np.ndarray | float = 1) -> "Fence":
+    def placed(self, box: Box, scale: np.ndarray | float = 1) -> "SplitLine":
         """From the pixels of a mask that covers `box` to those that the box is in."""
-        return Fence(self.point * scale + box[:2], self.outward)
+        return SplitLine(self.point * scale + box[:2], self.outward)
 
     def beyond(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
         """The other cell's side, over a box sampled at `shape`."""
@@ -29,7 +29,7 @@ class Fence:
         return xs * self.outward[0] + ys[:, None] * self.outward[1] > 0
 
 
-def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) -> Fence | None:
+def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) -> SplitLine | None:
     """Where a mask narrows between its largest bulge and another.
 
     The other must have `min_radius`, and the waist less than `max_width` as a share of its width.
@@ -45,5 +45,5 @@ def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) ->
         line = np.linspace(first, second, 32) + 0.5
         widths = depths[line[:, 1].astype(int), line[:, 0].astype(int)]
         if widths.min() < max_width * other_radius:
-            return Fence(line[widths == widths.min()].mean(axis=0), np.subtract(second, first))
+            return SplitLine(line[widths == widths.min()].mean(axis=0), np.subtract(second, first))
         cv2.circle(peaks, second, int(other_radius / 2) + 1, 0, cv2.FILLED)

@@ -42,10 +42,10 @@ def find_landmarks(rgb: np.ndarray) -> Landmarks:
 
 
 def _merged(points: np.ndarray) -> np.ndarray:
-    """One point for each huddle: four branches meet in two junctions, split by chance."""
+    """One point for each cluster: four branches meet in two junctions, split by chance."""
     tree = KDTree(np.column_stack([points.real, points.imag]))
     pairs = tree.query_pairs(MERGING_DISTANCE, output_type="ndarray")
     links = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(points), len(points)))
-    _, huddles = connected_components(links)
-    sums = np.bincount(huddles, points.real) + 1j * np.bincount(huddles, points.imag)
-    return sums / np.bincount(huddles)
+    _, clusters = connected_components(links)
+    sums = np.bincount(clusters, points.real) + 1j * np.bincount(clusters, points.imag)
+    return sums / np.bincount(clusters)

@@ -11,18 +11,18 @@ from parfocal.slides.archive import Located, Place
 from parfocal.slides.glands.field import Field
 from parfocal.slides.glands.indexing import entries_of
 from parfocal.slides.glands.landmarks import find_landmarks
-from parfocal.slides.glands.verification import Match, verify
+from parfocal.slides.glands.verification import GlandVerification, verify
 from parfocal.slides.hashing import hash_field
 from parfocal.slides.pose import separation
 from parfocal.slides.table import Table, joined
-from parfocal.slides.voting import Candidate, elect
+from parfocal.slides.voting import Candidate, find_candidates
 
 # The zoom is unknown, so the field is searched at these sizes, a sixth of an octave apart.
 FIELD_SIDES = tuple(40 * 2 ** (step / 6) for step in range(13))
 MIN_FIELD_PX = 32
 MAX_ASPECT = 8
 MAX_CANDIDATES = 12
-RIVAL_SHARE = 0.15  # of a confirmed place's inliers; with fewer, another cannot fit equally
+RUNNER_UP_SHARE = 0.15  # of a confirmed place's inliers; with fewer, another cannot fit equally
 SAME_PLACE = 0.1  # of the field's diagonal
 EQUAL_FIT = 0.1  # in correlation
 
@@ -30,7 +30,7 @@ EQUAL_FIT = 0.1  # in correlation
 class _Trial(NamedTuple):
     slide_id: str
     candidate: Candidate
-    match: Match
+    match: GlandVerification
 
 
 class Sections:
@@ -57,14 +57,16 @@ class Sections:
         shrinks = [field.side / side for side in FIELD_SIDES]
         probes = [hash_field(find_landmarks(field.shrunk(shrink)), shrink) for shrink in shrinks]
         hits = joined([table.look_up(batch) for batch in probes])
-        return _verdict(self._try(field, ids, elect(hits, field.size, MAX_CANDIDATES)), field)
+        return _verdict(
+            self._try(field, ids, find_candidates(hits, field.size, MAX_CANDIDATES)), field
+        )
 
     def _try(self, field: Field, ids: Sequence[str], candidates: list[Candidate]) -> list[_Trial]:
         trials: list[_Trial] = []
         for candidate in candidates:
             slide_id = ids[candidate.slide]
             confirmed = [trial for trial in trials if trial.match.confirmed]
-            if confirmed and candidate.inliers < RIVAL_SHARE * confirmed[0].candidate.inliers:
+            if confirmed and candidate.inliers < RUNNER_UP_SHARE * confirmed[0].candidate.inliers:
                 break
             if _is_among(confirmed, slide_id, candidate.matrix, field):
                 continue

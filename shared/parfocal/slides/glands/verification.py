@@ -30,7 +30,7 @@ MIN_CORRELATION = 0.65
 MIN_SIGNIFICANCE = 50.0  # correlation times the root of the area, since small areas agree by chance
 
 
-class Match(NamedTuple):
+class GlandVerification(NamedTuple):
     matrix: np.ndarray
     correlation: float
     area: float  # of the tissue that was compared, in working pixels
@@ -41,7 +41,7 @@ class Match(NamedTuple):
         return self.correlation >= MIN_CORRELATION and significance >= MIN_SIGNIFICANCE
 
 
-def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match | None:
+def verify(field: Field, slide: Slide, matrix: np.ndarray) -> GlandVerification | None:
     """The pose near `matrix` that fits best. None if it does not settle, or shows too little."""
     shrink = max(FINEST_SHRINK / step_of(matrix), field.side / WORKING_SIDE)
     if min(field.size) / shrink < MIN_SIDE:
@@ -60,7 +60,7 @@ def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Match | None:
         before, matrix = matrix, compose(matrix, _nearest_similarity(flow, in_both))
         finished = correlation < HOPELESS or separation(before, matrix, size) < SETTLED
         if finished and sigma == ALIGNING_SIGMAS[-1]:
-            return Match(compose(matrix, similarity(1 / shrink, 0)), correlation, area)
+            return GlandVerification(compose(matrix, similarity(1 / shrink, 0)), correlation, area)
     return None
 
 

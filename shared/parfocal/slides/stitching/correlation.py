@@ -11,7 +11,7 @@ from parfocal.slides.stitching.layout import crop
 QUIET_VARIANCE = 1e-7  # far below a camera's noise; keeps featureless pictures from correlating
 
 
-class Summit(NamedTuple):
+class Peak(NamedTuple):
     place: np.ndarray  # (column, row)
     roundness: float  # the lesser curvature over the greater
 
@@ -55,7 +55,7 @@ def cosine(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
     return float((weighted * second).sum() / norm) if norm > 0 else 0.0
 
 
-def summit(surface: np.ndarray) -> Summit | None:
+def subpixel_peak(surface: np.ndarray) -> Peak | None:
     """The top of a parabola through the highest value; None on the rim, or on a ridge."""
     column, row = cv2.minMaxLoc(surface)[3]
     if not (0 < row < surface.shape[0] - 1 and 0 < column < surface.shape[1] - 1):
@@ -68,4 +68,4 @@ def summit(surface: np.ndarray) -> Summit | None:
     if lesser <= 0:
         return None
     step = np.linalg.solve(curvature, slope)
-    return Summit(np.add(step, (column, row)), lesser / greater) if abs(step).max() < 1 else None
+    return Peak(np.add(step, (column, row)), lesser / greater) if abs(step).max() < 1 else None

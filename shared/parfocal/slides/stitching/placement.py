@@ -32,7 +32,7 @@ class Placement:
 
 
 def place_tiles(stage: np.ndarray, size: Size, pairs: np.ndarray, matches: np.ndarray) -> Placement:
-    """`matches` has a `Match` in each row, for the same row of `pairs`.
+    """`matches` has a `PairOffset` in each row, for the same row of `pairs`.
 
     Matches fix the tiles within a group. The stage places the groups, and the lone tiles.
     """

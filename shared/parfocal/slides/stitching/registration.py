@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from parfocal.slides.stitching.correlation import correlate_overlaps, cosine, summit
+from parfocal.slides.stitching.correlation import correlate_overlaps, cosine, subpixel_peak
 from parfocal.slides.stitching.layout import REACH, crop, overlap
 from parfocal.slides.stitching.texture import Texture
 
@@ -14,18 +14,18 @@ MIN_OVERLAP_PX = 8  # coarse ones, across
 STILL_PX = 4  # coarse ones. Near no offset at all, the camera's pattern matches itself.
 CANDIDATES = 3
 MIN_COARSE_CORRELATION = 0.2
-RIVAL_SHARE = 0.6  # of the best candidate's score, from which another is examined too
+RUNNER_UP_SHARE = 0.6  # of the best candidate's score, from which another is examined too
 WINDOW_PX = 512
 SUPPORTS = (8, 40)
 CORRELATIONS_NEEDED = (0.95, 0.5)  # at those supports: a few details may agree by chance
-CLEAR_LEAD = 2.0  # a rival must leave this many times as much unexplained
+CLEAR_LEAD = 2.0  # a runner-up must leave this many times as much unexplained
 MIN_MISFIT = 0.01  # resampling alone may leave as much
 MIN_ROUNDNESS = 0.1  # of the peak; a straight edge fixes only one coordinate
 MAX_STILL_SHARE = 0.6
 DETAIL_PX = 15
 
 
-class Match(NamedTuple):
+class PairOffset(NamedTuple):
     dx: float  # where the second tile's corner lies in the first
     dy: float
     correlation: float
@@ -33,7 +33,7 @@ class Match(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    match: Match
+    match: PairOffset
     roundness: float
     windows: tuple[np.ndarray, np.ndarray]  # the corners of what was compared, in either tile
     interest: np.ndarray  # the weight of each pixel in them
@@ -44,24 +44,24 @@ def register_pairs(
     stage: Mapping[int, np.ndarray],
     pairs: Iterable[tuple[int, int]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of tiles that match, and in the same order their `Match`es, a row for each."""
+    """The pairs of tiles that match, and in the same order their `PairOffset`s, a row for each."""
     found = {
         (i, j): match
         for i, j in pairs
         if (match := register_pair(textures[i], textures[j], stage[j] - stage[i]))
     }
-    matches = np.array([*found.values()], float).reshape(-1, len(Match._fields))
+    matches = np.array([*found.values()], float).reshape(-1, len(PairOffset._fields))
     return np.array([*found], int).reshape(-1, 2), matches
 
 
-def register_pair(first: Texture, second: Texture, expected: np.ndarray) -> Match | None:
+def register_pair(first: Texture, second: Texture, expected: np.ndarray) -> PairOffset | None:
     """None unless one offset near `expected` fits well, and clearly better than any other."""
     fits = (_align(first, second, offset) for offset in _candidates(first, second, expected))
-    if (best := next(fits, None)) is None or not _convinces(best, first, second):
+    if (best := next(fits, None)) is None or not _is_reliable(best, first, second):
         return None
     misfit = max(1 - best.match.correlation, MIN_MISFIT)
-    rivalled = any(1 - rival.match.correlation < CLEAR_LEAD * misfit for rival in fits if rival)
-    return None if rivalled else best.match
+    ambiguous = any(1 - other.match.correlation < CLEAR_LEAD * misfit for other in fits if other)
+    return None if ambiguous else best.match
 
 
 def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[np.ndarray]:
@@ -82,7 +82,7 @@ def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[n
     area = (size - np.abs(offsets)).prod(axis=1)
     scores = np.arctanh(correlation[rows, columns].clip(max=0.95)) * area**0.25
     ranked = np.argsort(-scores, kind="stable")[:CANDIDATES]
-    return [offsets[index] for index in ranked if scores[index] >= RIVAL_SHARE * scores.max()]
+    return [offsets[index] for index in ranked if scores[index] >= RUNNER_UP_SHARE * scores.max()]
 
 
 def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit | None:
@@ -92,7 +92,7 @@ def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit |
     inner = corners + np.array([[slack], [-slack]])
     # Both are filtered within the same window, so that its edges affect them alike.
     here, there = first.fine(*corners), second.fine(*corners - offset)[slack:-slack, slack:-slack]
-    if (peak := summit(cv2.matchTemplate(here, there, cv2.TM_CCORR_NORMED))) is None:
+    if (peak := subpixel_peak(cv2.matchTemplate(here, there, cv2.TM_CCORR_NORMED))) is None:
         return None
     nudge = peak.place - slack
     centre = (np.array(here.shape[::-1]) - 1) / 2 + nudge
@@ -101,11 +101,11 @@ def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit |
     interest = cv2.blur(here**2 + there**2, (DETAIL_PX, DETAIL_PX))
     support = float(interest.sum() ** 2 / (interest**2).sum()) / (DETAIL_PX * first.scale) ** 2
     dx, dy = offset + nudge
-    match = Match(dx, dy, cosine(here, there, interest), support)
+    match = PairOffset(dx, dy, cosine(here, there, interest), support)
     return _Fit(match, peak.roundness, (inner, inner - offset), interest)
 
 
-def _convinces(fit: _Fit, first: Texture, second: Texture) -> bool:
+def _is_reliable(fit: _Fit, first: Texture, second: Texture) -> bool:
     needed = np.interp(fit.match.support, SUPPORTS, CORRELATIONS_NEEDED)
     if fit.match.correlation < needed or fit.roundness < MIN_ROUNDNESS:
         return False

@@ -1,4 +1,4 @@
-"""A second opinion on a proposed command, from a recogniser that knows all of English.
+"""Rescoring a proposed command with a recogniser that knows all of English.
 
 A surprise is minus the natural logarithm of a probability.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from parfocal.voice.audio import RATE_HZ
 from parfocal.voice.recogniser import END, Recogniser, Step
 
-CLEAR_MARGIN = 4.0  # a rival that is this much more surprising than the command is beaten
+CLEAR_MARGIN = 4.0  # a confusable that is this much more surprising than the command is beaten
 
 _PAUSES = (RATE_HZ // 10, RATE_HZ // 2)  # without them the model stammers on short sounds
 _SURELY_FINISHED = 0.85  # the probability that the transcript ends after the command
@@ -25,13 +25,13 @@ _PUNCTUATION = ".,!?"
 
 
 @dataclass(frozen=True)
-class Opinion:
+class Scores:
     transcript: str  # what the recogniser would write itself, in lower case
     doubt: float  # how much more surprising the command is than that
-    margin: float  # how much more surprising the best rival is than the command, up to CLEAR_MARGIN
+    margin: float  # the best confusable's surprise less the command's, up to CLEAR_MARGIN
 
 
-class Witness:
+class Rescorer:
     def __init__(self) -> None:
         self._recogniser = Recogniser()
         self._folded = [text.lower().replace("-", " ") for text in self._recogniser.spellings]
@@ -40,9 +40,9 @@ class Witness:
             self._tokens[text].append(token)
         self._endings = [END, *(token for mark in _PUNCTUATION for token in self._tokens[mark])]
 
-    def opinion(
-        self, sound: np.ndarray, spellings: Collection[str], rivals: Collection[str]
-    ) -> Opinion | None:
+    def rescore(
+        self, sound: np.ndarray, spellings: Collection[str], confusables: Collection[str]
+    ) -> Scores | None:
         """None if the sound cannot be the command in any of its spellings."""
         start = self._recogniser.begin(np.pad(sound, _PAUSES))
         surprise = self._write(start, spellings, at_most=_HOPELESS)
@@ -50,8 +50,8 @@ class Witness:
             return None
         transcript, own_surprise = self._write_freely(start)
         doubt = surprise - min(surprise, own_surprise, _CONFUSED)
-        rival = self._write(start, rivals, at_most=surprise + CLEAR_MARGIN)
-        return Opinion(transcript, doubt, rival - surprise)
+        confusable = self._write(start, confusables, at_most=surprise + CLEAR_MARGIN)
+        return Scores(transcript, doubt, confusable - surprise)
 
     def _write(self, start: Step, phrases: Collection[str], *, at_most: float) -> float:
         """The least surprise at one of the phrases and nothing after it, by Dijkstra's search."""

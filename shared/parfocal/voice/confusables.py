@@ -33,7 +33,7 @@ _TWINS = {
 }
 
 
-def rivals(text: str) -> set[str]:
+def confusables(text: str) -> set[str]:
     """The text with a word before it, with one word inflected, or with 17 for 70 and the like."""
     words = text.split()
     near = [[before, *words] for before in _WORDS_BEFORE]
@@ -41,10 +41,10 @@ def rivals(text: str) -> set[str]:
         near += [[*words[:place], form, *words[place + 1 :]] for form in _INFLECTIONS.get(word, ())]
     if twin := _TWINS.get(words[-1]):
         near.append([*words[:-1], twin])
-    return {" ".join(rival) for rival in near}
+    return {" ".join(confusable) for confusable in near}
 
 
-def as_said(transcript: str) -> str:
+def normalise_transcript(transcript: str) -> str:
     """The words alone, with numbers spelt out as they are in commands."""
     spelt = {str(number): words for number, words in enumerate(NUMBER_WORDS)}
     return " ".join(spelt.get(word, word) for word in re.findall(r"[a-z']+|\d+", transcript))
