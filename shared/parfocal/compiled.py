@@ -36,7 +36,7 @@ def kernel(*argument_types: str) -> Callable[[Function], Function]:
     Arrays of any layout are converted to the declared type, and cannot be written to.
     Only edits to the kernel's own file are noticed, so keep its subroutines and constants there.
     """
-    return lambda function: cast(Function, Kernel(function, argument_types))
+    return lambda function: cast(Any, Kernel(function, argument_types))
 
 
 def subroutine(function: Function) -> Function:
