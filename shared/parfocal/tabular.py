@@ -59,6 +59,7 @@ class Row:
 
 
 def column_key(heading: str) -> str:
+    """A heading in lower case with underscores, so that its spelling does not matter."""
     plain = folded(unicodedata.normalize("NFKC", heading[:MAX_HEADING])).replace("μ", "u")
     return re.sub(r"[\W_]+", "_", plain).strip("_")
 
@@ -154,6 +155,7 @@ def _decimal_mark(values: Iterable[str], separator: str) -> str | None:
 
 
 def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    """Encode rows as CSV that a spreadsheet opens as UTF-8, and in which it runs no formula."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_as_text, columns))

@@ -15,7 +15,10 @@ LEAST_PEAK = 0.15  # above the worst frame's score, or it is dirt on the camera,
 
 
 def autofocus(scope: Microscope, run: Run) -> Focused:
-    """Raises NotFound, with the focus back where it was, if there is nothing to focus on."""
+    """Move to the sharpest focus within reach.
+
+    Raises NotFound, with the focus back where it was, if there is nothing to focus on.
+    """
     start_um, depth_um = scope.focus_um(), scope.lens().depth_of_field_um
     least, greatest = scope.focus_range_um()
     reach_um = max(REACH_UM, 2 * FIRST_STRIDE * depth_um)
@@ -60,7 +63,7 @@ def autofocus(scope: Microscope, run: Run) -> Focused:
 
 
 def try_autofocus(scope: Microscope, run: Run) -> float | None:
-    """None without a motor for it, or without anything to focus on."""
+    """Autofocus, and give the focus in µm; None without a motor or anything to focus on."""
     try:
         return autofocus(scope, run).focus_um if scope.description.focus else None
     except NotFound:

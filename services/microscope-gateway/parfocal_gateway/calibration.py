@@ -21,7 +21,10 @@ NO_DETAIL = "the picture has too little detail to follow; move to stained tissue
 
 
 def calibrate(scope: Microscope, command: Calibrate, run: Run) -> Calibration:
-    """From the weakest objective to the strongest. Nothing is kept unless all of it succeeds."""
+    """Measure each objective's scale, turn and offset, and the stage's backlash.
+
+    It goes from the weakest objective to the strongest. Nothing is kept unless all of it succeeds.
+    """
     description, before = scope.description, scope.calibration
     dry = [lens for lens in description.objectives if not lens.oil] or description.objectives
     chosen = [description.lens(name) for name in command.objectives or ()] or dry

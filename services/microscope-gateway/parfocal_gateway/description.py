@@ -165,7 +165,7 @@ class Objective(Table):
 
     @property
     def aperture(self) -> float:
-        """If it is not given, that of an ordinary achromat."""
+        """The numerical aperture; if it is not given, that of an ordinary achromat."""
         return self.numerical_aperture or min(0.1 * (self.magnification / 4) ** 0.8, 1.3)
 
     @property
@@ -225,6 +225,7 @@ class Description(Table):
 
 
 def read_description(path: Path) -> Description:
+    """Read and check a microscope's file. Its paths are taken from the file's own folder."""
     tables = read_toml(path)
     folder = path.absolute().parent
     try:

@@ -36,7 +36,7 @@ class Focus(Protocol):
 
 class Lamp(Protocol):
     def set_level(self, percent: float) -> None:
-        """0 is off."""
+        """Set the brightness; 0 is off."""
 
     def level(self) -> float: ...
 

@@ -47,7 +47,7 @@ class Microscope:
             replace_file(self._memory_file, self._memory.model_dump_json(indent=1).encode())
 
     def position(self) -> Position:
-        """Read from the hardware."""
+        """Read the stage, focus, objective and lamp from the hardware."""
         hardware, lens = self._hardware, self._lens_in_place()
         x_um, y_um = self.stage_um().tolist() if hardware.stage else (None, None)
         self.last_position = Position(
@@ -82,7 +82,7 @@ class Microscope:
         return carriage
 
     def move_to(self, target_um: np.ndarray, run: Run, *, compensate: bool = True) -> None:
-        """One motion, lengthened by the backlash on an axis that turns back."""
+        """Move the stage in one motion, lengthened by the backlash on an axis that turns back."""
         part = _motorised(self.description.stage, "stage")
         stage = _motorised(self._hardware.stage, "stage")
         low, high = self.travel_um()
@@ -120,7 +120,7 @@ class Microscope:
         self._drive_focus(focus_um, run)
 
     def focus_near(self, focus_um: float, run: Run) -> None:
-        """For a focus that was worked out, and not asked for: as near as the limits allow."""
+        """Focus as near as the limits allow: for a focus that was worked out, and not asked for."""
         if self._hardware.focus:
             self.focus_to(float(np.clip(focus_um, *self.focus_range_um())), run)
 

@@ -48,7 +48,10 @@ Cues = Iterator[tuple[str, np.ndarray]]  # each one's kind, and its value at eve
 
 
 def measure_appearance(patch: Patch, nucleus: Form, cell: Form) -> tuple[np.ndarray, float]:
-    """Features for the learned metric, and the sharpness: near 0 where smoothing changes little."""
+    """Measure the learned metric's features of appearance, and the sharpness.
+
+    The sharpness is near 0 where smoothing changes little.
+    """
     # Each level is twice as smooth as the one before; all but the first are of half the size.
     finest = _blur(cv2.transform(patch.light, OPPONENTS), FINEST_SIGMA_PX)
     fine = _halve(_blur(finest, np.sqrt(3) * FINEST_SIGMA_PX))

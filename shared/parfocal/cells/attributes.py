@@ -47,7 +47,10 @@ class PaperMetric:
     def distances(
         self, query: np.ndarray, vectors: np.ndarray, attribute: str, texture: str = "mahalanobis"
     ) -> np.ndarray:
-        """In one attribute: 0 is the same, 1 as far as two of the library's cells usually are."""
+        """The query's distance from each vector in one attribute.
+
+        0 is the same, and 1 as far as two of the library's cells usually are.
+        """
         if texture not in TEXTURE_DISTANCES:
             raise ValueError(f"the texture distance is {' or '.join(TEXTURE_DISTANCES)}")
         name = texture if attribute == "texture" else attribute

@@ -29,6 +29,7 @@ class Calibration:
 
 
 def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Calibration:
+    """Fit the confidence and the limits of refusal, by cross-validation over the groups."""
     prediction = _held_out_prediction(vectors[:, layout.FEATURES], classes, groups)
     diameters = vectors[:, layout.RED_CELL_DIAMETER]
     diameters = diameters[diameters > 0]

@@ -20,7 +20,7 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        """No decision counts as wrong."""
+        """The share of cells that were classed rightly. No decision counts as wrong."""
         return float(np.trace(self.confusion) / self.confusion.sum())
 
     @property
@@ -71,6 +71,7 @@ def judge_fold(
 
 
 def summarise(labels: np.ndarray, folds: Sequence[Mapping[str, np.ndarray]]) -> Evaluation:
+    """Score both metrics over all the folds, and list the cells that may be mislabelled."""
     rows, default, confidence, paper = (
         np.concatenate([fold[name] for fold in folds])
         for name in ("rows", "default", "confidence", "paper")

@@ -33,6 +33,7 @@ class Form:
 
 
 def measure_form(mask: np.ndarray) -> Form:
+    """Measure a boolean mask that is not empty. Lengths are in its pixels."""
     pieces = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     contour = _join([piece[:, 0] for piece in pieces])
     hull = np.zeros(mask.shape, np.uint8)
@@ -68,6 +69,7 @@ def lobe_counts(form: Form) -> list[int]:
 
 
 def form_features(form: Form) -> list[float]:
+    """The learned metric's features of one region's size and shape."""
     mean_depth = float(form.depth.sum()) / form.area
     lengths = [form.radius, form.thickness, mean_depth, form.indentation]
     return [

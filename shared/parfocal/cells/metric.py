@@ -79,9 +79,10 @@ class LearnedMetric:
 def fit_metric(
     features: np.ndarray, classes: np.ndarray, class_count: int, *, embeds: bool = True
 ) -> LearnedMetric:
-    """`classes` are integers below `class_count`; not all of them need occur.
+    """Learn the metric from labelled features.
 
-    One that only predicts needs no traits, which are half the work.
+    `classes` are integers below `class_count`; not all of them need occur. A metric that only
+    predicts needs no traits, which are half the work.
     """
     features = features.astype(np.float64)
     mean, spread = features.mean(axis=0), features.std(axis=0) + TINY

@@ -31,7 +31,7 @@ class Index:
         return len(self._rows)
 
     def points(self) -> np.ndarray:
-        """As they were given."""
+        """The points, in the order in which they were given."""
         filled = self._leaves.transpose(0, 2, 1).reshape(-1, self._leaves.shape[1])
         return filled[np.argsort(self._rows)]
 
@@ -74,7 +74,10 @@ def paper_distances(
 def attribute_distances(
     model: Model, query_vector: np.ndarray, vectors: np.ndarray, texture: str = "mahalanobis"
 ) -> dict[str, np.ndarray]:
-    """For each attribute: 0 is the same, 1 as far as two of the library's cells usually are."""
+    """The query's distance from each vector, in each attribute.
+
+    0 is the same, and 1 as far as two of the library's cells usually are.
+    """
     return {
         name: model.paper.distances(query_vector, vectors, name, texture) for name in ATTRIBUTES
     }

@@ -27,7 +27,9 @@ class Patch:
 def cut_patch(
     image: np.ndarray, outline: Outline, background: tuple[float, float, float], scale: float
 ) -> Patch:
-    """Dividing by bare glass removes the lamp. Gamma, like the depth of staining, multiplies
+    """Cut a cell out at the library's pixel size, and normalise its light.
+
+    Dividing by bare glass removes the lamp. Gamma, like the depth of staining, multiplies
     every optical density by one factor, so fixing the nucleus's density removes that too.
     """
     rgb, mask = _crop(image, outline, math.ceil(MARGIN_PX / scale))

@@ -27,7 +27,10 @@ RIDGE = 0.1  # keeps the least squares of a flat window solvable
 
 
 def window_features(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """(windows, FEATURES), from the masked pixels of the windows that are mostly in the mask."""
+    """Fit the model to the masked pixels of each window that is mostly in the mask.
+
+    The result's shape is (windows, FEATURES).
+    """
     margins = (max(REACHES),) * 4
     tiles = _tile_products(
         cv2.copyMakeBorder(grey, *margins, cv2.BORDER_REFLECT_101).astype(np.float64),
@@ -54,7 +57,7 @@ def unpack_texture(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def mahalanobis(query: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """From the query's mean to each reference, under the reference's covariance."""
+    """The distance from the query's mean to each reference, under the reference's covariance."""
     means, axes, residuals = unpack_texture(references)
     gaps = means - query[:FEATURES]
     variances = np.einsum("nrf,nrf->nr", axes, axes) + residuals[:, None]
@@ -63,7 +66,7 @@ def mahalanobis(query: np.ndarray, references: np.ndarray) -> np.ndarray:
 
 
 def bhattacharyya(query: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """Between the query's distribution and each reference's, covariances included.
+    """The distance between the query's distribution and each reference's, covariances included.
 
     Their average covariance is again of low rank, so Woodbury's identity inverts it cheaply.
     """

@@ -44,7 +44,10 @@ def companions(slide: Path) -> dict[str, Path]:
 
 
 def check_ome_names(slide: Path, description: str) -> None:
-    """These files are never opened here, but a viewer that is given the slide would open them."""
+    """Refuse an OME description that names a file outside the slide's folder.
+
+    Such files are never opened here, but a viewer that is given the slide would open them.
+    """
     if "<OME" in description:
         for name in {double or single for double, single in OME_NAME.findall(description)}:
             _inside(slide, html.unescape(name))

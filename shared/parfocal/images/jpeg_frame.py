@@ -15,6 +15,7 @@ class JpegFrame(NamedTuple):
 
 
 def jpeg_frame(stream: bytes) -> JpegFrame | None:
+    """Read the depth and size from a JPEG's frame header; None if the stream has none."""
     at = 2
     while 0 <= (at := stream.find(b"\xff", at)) < len(stream) - 9:
         marker, length, *frame = struct.unpack_from(">BHBHH", stream, at + 1)

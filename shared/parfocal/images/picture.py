@@ -80,6 +80,7 @@ def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
 
 
 def is_tiff(path: Path) -> bool:
+    """Whether the file begins as a TIFF does, whatever its name."""
     with file_errors(path), path.open("rb") as file:
         return file.read(4) in TIFF_SIGNATURES
 
@@ -157,10 +158,12 @@ def _orientation(picture: Image.Image) -> object:
 
 
 def is_named_as_picture(path: Path) -> bool:
+    """Whether the extension is that of a picture format that can be read and written."""
     return path.suffix.lower() in FORMAT_OF
 
 
 def encode_png(image: np.ndarray) -> bytes:
+    """Encode as PNG, for speed rather than size."""
     encoded = io.BytesIO()
     Image.fromarray(image).save(encoded, "PNG", compress_level=1)
     return encoded.getvalue()

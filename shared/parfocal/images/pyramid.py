@@ -35,8 +35,10 @@ def encode_tiles(picture: np.ndarray) -> list[Row]:
 def write_pyramid(
     path: Path, rows: Iterable[Row], size: tuple[int, int], pixel_size_um: float | None
 ) -> None:
-    """`rows` cover a picture of `size` (width, height) from the top. Only the next level, a
-    sixteenth of the file, is held in memory."""
+    """Write rows of tiles that cover `size` (width, height) from the top, and their reductions.
+
+    Only the next level, a sixteenth of the file, is held in memory.
+    """
     width, height = size
     with tifffile.TiffWriter(path, bigtiff=width * height >= BIGTIFF_FROM_PIXELS) as tiff:
         shrink = 1

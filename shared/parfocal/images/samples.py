@@ -6,6 +6,7 @@ CAMERA_DEPTHS = (8, 10, 12, 14, 16)
 
 
 def peak_of(samples: np.ndarray) -> float:
+    """The greatest finite sample, and at least 0."""
     return float(samples.max(initial=0, where=np.isfinite(samples)))
 
 
@@ -17,6 +18,7 @@ def white_for(peak: float, dtype: np.dtype) -> float:
 
 
 def to_8_bits(samples: np.ndarray, white: float | None = None) -> np.ndarray:
+    """Scale samples so that `white` becomes 255. By default it is judged from their peak."""
     if samples.dtype == np.uint8 and white in (None, 255):
         return samples
     scaled = samples.astype(np.float32)

@@ -24,7 +24,10 @@ class ByteCache(Generic[Value]):
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """`make` runs outside the lock, so it may be slow and may use this cache."""
+        """The cached value, or else the one that `make` gives.
+
+        `make` runs outside the lock, so it may be slow and may use this cache.
+        """
         with self._lock:
             if key in self._values:
                 self._values.move_to_end(key)

@@ -52,7 +52,10 @@ def picture_level(rgb: np.ndarray) -> Level:
 
 
 def shrink_of(full_size: tuple[int, int], size: tuple[int, int]) -> tuple[float, float]:
-    """Level sizes are rounded, so their ratio is only used where no whole number explains them."""
+    """A level's downsampling in x and y.
+
+    Level sizes are rounded, so their ratio is only used where no whole number explains them.
+    """
     whole = round(max(full_size) / max(size))
     if all(abs(full / whole - side) < 1 for full, side in zip(full_size, size, strict=True)):
         return whole, whole
@@ -73,11 +76,13 @@ def opaque(pixels: np.ndarray, grey: bool, glass: Colour = WHITE) -> np.ndarray:
 
 
 def check_size(path: Path, size: tuple[int, int]) -> None:
+    """Raise BadInput if a slide is wider or higher than the limit."""
     if max(size) > MAX_SLIDE_SIDE:
         raise BadInput(f"{path}: past the limit of {MAX_SLIDE_SIDE:,} pixels a side")
 
 
 def plausible_pixel_size(stated_um: str | float | None) -> float | None:
+    """The stated pixel size in µm, or None if no microscope could have it."""
     try:
         size_um = float(stated_um or 0)
     except ValueError:

@@ -23,10 +23,12 @@ from parfocal.images.tiff import MAX_TILE_PIXELS
 
 
 def vendor_of(path: Path) -> str | None:
+    """OpenSlide's name for the file's format, or None if it cannot read it."""
     return openslide.OpenSlide.detect_format(path)
 
 
 def open_with_openslide(path: Path) -> Scan:
+    """Open a scanner's file. Raises BadInput if it is damaged or past a limit."""
     with decoding(path, "slide"):
         handle = openslide.OpenSlide(path)
     facts = handle.properties

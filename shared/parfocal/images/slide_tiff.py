@@ -31,7 +31,10 @@ ASPECT_TOLERANCE = 0.02
 
 
 def open_tiff(path: Path) -> Scan | None:
-    """None for a sound file whose kind of pixels is left to the other readers."""
+    """Open a TIFF or Aperio file as a scan.
+
+    None for a sound file whose kind of pixels is left to the other readers.
+    """
     with ExitStack() as cleanup, decoding(path, "slide"):
         tiff = cleanup.enter_context(TiffFile(path))
         images = _pyramid(images_of(tiff))

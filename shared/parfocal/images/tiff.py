@@ -107,7 +107,7 @@ class TiffImage:
 
     @property
     def is_readable(self) -> bool:
-        """If not, as with Lab colour and fax codecs, it is left to Pillow or OpenSlide."""
+        """Whether it can be decoded here. Lab colour and fax codecs are left to other readers."""
         page = self.page
         return (
             page.compression in (COMPRESSION.JPEG, *BYTE_CODECS, *PICTURE_CODECS)
@@ -119,7 +119,7 @@ class TiffImage:
         )
 
     def check(self) -> None:
-        """Before any memory is taken on the word of the file's directory."""
+        """Raise ValueError for a directory that cannot be true, before it costs any memory."""
         if min(*self.size, *self.tile_size) < 1:
             raise ValueError("it has no width or no height")
         if math.prod(self.tile_size) > max(MAX_TILE_PIXELS, 2 * math.prod(self.size)):
@@ -148,7 +148,7 @@ class TiffImage:
         return white_for(max(peaks, default=0), dtype)
 
     def whole(self, white: float) -> np.ndarray:
-        """As `tile` gives them, and not yet upright."""
+        """All the pixels, as `tile` gives them, and not yet upright."""
         if math.prod(self.size) > MAX_PIXELS:
             raise Image.DecompressionBombError
         (width, height), pixels = self.tile_size, None
@@ -179,7 +179,7 @@ class TiffImage:
         return None if samples is None else self._coloured(samples, white)
 
     def luma(self, column: int, row: int) -> np.ndarray | None:
-        """Quicker than `tile`, where `has_luma`."""
+        """A tile in grey. It needs `has_luma`, and is quicker than `tile`."""
         if not (encoded := self._encoded(self.page, row * self.grid[0] + column)):
             return None
         tables = self.page.jpegtables

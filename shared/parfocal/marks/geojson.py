@@ -27,7 +27,7 @@ UNREADABLE = (
 
 
 def read_geojson(path: Path) -> Iterator[NewMark | Problem]:
-    """A feature collection, a bare list of features, or one feature or geometry."""
+    """Read the marks of a feature collection, a list of features, or one feature or geometry."""
     text = read_text(path)
     if text.count("[") + text.count("{") > MAX_CONTAINERS:
         raise BadInput(f"{path}: past the limit of {MAX_CONTAINERS:,} JSON lists and objects")
@@ -75,6 +75,7 @@ def _marks_of(feature: dict[str, Any]) -> list[NewMark]:
 
 
 def to_geojson(marks: Sequence[Mark]) -> bytes:
+    """Encode marks as a feature collection of QuPath annotations."""
     collection = {"type": "FeatureCollection", "features": [_feature(mark) for mark in marks]}
     return json.dumps(collection, ensure_ascii=False).encode()
 
@@ -85,7 +86,7 @@ def _feature(mark: Mark) -> dict[str, object]:
         "objectType": "annotation",
         "name": mark.description,
         # QuPath throws on a class without a colour, and on any null.
-        "classification": mark.label and {"name": mark.label, "color": colour_of(mark.label)},
+        "classification": mark.label and {"name": mark.label, "color": _colour_of(mark.label)},
         "metadata": {key: value for key, value in metadata.items() if value},
     }
     return {
@@ -95,6 +96,6 @@ def _feature(mark: Mark) -> dict[str, object]:
     }
 
 
-def colour_of(label: str) -> list[int]:
+def _colour_of(label: str) -> list[int]:
     hue = zlib.crc32(label.casefold().encode()) % 360 / 360
     return [round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.85, 0.85)]

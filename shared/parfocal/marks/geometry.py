@@ -19,25 +19,32 @@ ROUNDING_PX = 0.02  # QuPath keeps two decimals
 
 
 def apply(matrix: np.ndarray, points: Iterable[Point]) -> list[Point]:
+    """Map points through a 2x3 affine matrix."""
     moved = np.array(list(points), float) @ matrix[:, :2].T + matrix[:, 2]
     return [(x, y) for x, y in moved.tolist()]
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
+    """The inverse of a 2x3 affine matrix."""
     return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2]
 
 
 def moved(figure: Figure, move: Callable[[list[Point]], list[Point]]) -> Figure:
+    """A figure whose outline and holes have each been passed through `move`."""
     holes = [move(hole) for hole in figure.holes]
     return Figure(kind=figure.kind, points=move(figure.points), holes=holes)
 
 
 def transformed(figure: Figure, matrix: np.ndarray) -> Figure:
+    """A figure mapped through a 2x3 affine matrix."""
     return moved(figure, lambda points: apply(matrix, points))
 
 
 def to_shapely(figure: Figure) -> shapely.Geometry:
-    """Always valid: a figure of eight becomes its two loops, and a scribble a line."""
+    """Convert a figure to a geometry that is always valid.
+
+    A figure of eight becomes its two loops, and a scribble a line.
+    """
     if figure.kind == "point":
         return shapely.Point(figure.points[0])
     if figure.kind == "line":
@@ -65,7 +72,7 @@ def _is_scribble(polygon: shapely.Polygon) -> bool:
     return any(count > MAX_CROSSINGS for count in crossings)
 
 
-def from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
+def _from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
     """One figure for each part."""
     if geometry.is_empty:
         raise BadInput("its geometry is empty")
@@ -83,14 +90,14 @@ def from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
         )
     else:
         for part in geometry.geoms:
-            yield from from_shapely(part)
+            yield from _from_shapely(part)
 
 
 def as_drawn(figure: Figure) -> str | None:
     """What to export beside a figure whose valid geometry is not the figure itself."""
     geometry = to_shapely(figure)
     with suppress(BadInput):  # its loops may have more corners than a figure can
-        if shapely.get_num_geometries(geometry) == 1 and list(from_shapely(geometry)) == [figure]:
+        if shapely.get_num_geometries(geometry) == 1 and list(_from_shapely(geometry)) == [figure]:
             return None
     return figure.model_dump_json()
 
@@ -104,7 +111,7 @@ def imported(geometry: shapely.Geometry, drawn: object) -> list[Figure]:
             figure = Figure.model_validate_json(drawn)
             if _has_same_corners(to_shapely(figure), geometry):
                 return [figure]
-    return list(from_shapely(geometry))
+    return list(_from_shapely(geometry))
 
 
 def _has_same_corners(one: shapely.Geometry, other: shapely.Geometry) -> bool:

@@ -23,6 +23,7 @@ MAX_WKT_NESTING = 8
 
 
 def read_csv(path: Path) -> Iterator[NewMark | Problem]:
+    """Read a mark, or a problem, from each row that gives a point, a box or WKT."""
     needs = [{"x", "y"}, set(CORNERS), {"wkt"}]
     rows = read_rows(path, needs_one_of=needs, limit=MAX_MARKS_AT_ONCE)
     for row in rows:
@@ -68,6 +69,7 @@ def _numbers(row: Row, columns: Sequence[str]) -> list[float]:
 
 
 def to_spreadsheet(marks: Sequence[Mark]) -> bytes:
+    """Encode marks as a CSV file that `read_csv` reads back."""
     return to_csv(COLUMNS, map(_row, marks))
 
 

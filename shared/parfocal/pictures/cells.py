@@ -14,7 +14,7 @@ MATCHES_A_ROW = 7
 
 
 def draw_outlines(image: np.ndarray, cells: Sequence[Cell], scale: float = 1) -> np.ndarray:
-    """Cells in green, nuclei in amber."""
+    """Draw the cells' edges in green and their nuclei's in amber, on a scaled copy."""
     picture = canvas.fitted(image, scale)
     for cell in cells:
         for least, colour in ((128, canvas.GREEN), (255, canvas.AMBER)):
@@ -27,7 +27,7 @@ def draw_outlines(image: np.ndarray, cells: Sequence[Cell], scale: float = 1) ->
 def draw_search(
     image: np.ndarray, result: SearchResult, matches: Sequence[np.ndarray]
 ) -> np.ndarray:
-    """`matches` are the images of the result's matches."""
+    """Draw the cell beside its matches, whose images are `matches`."""
     heading = canvas.caption(result.verdict, 18)
     if (cell := result.cell) is None:
         return canvas.stacked([heading, canvas.fitted(image, 2 * PANEL_SIDE / max(image.shape))])

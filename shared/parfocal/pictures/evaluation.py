@@ -10,6 +10,7 @@ RIGHT, WRONG, UNDECIDED = (20, 110, 170), (200, 50, 40), canvas.MUTED
 
 
 def draw_evaluation(evaluation: Evaluation) -> np.ndarray:
+    """Draw each metric's confusion matrix, side by side."""
     title = f"{evaluation.library}: {evaluation.cells:,} cells in {evaluation.folds} folds"
     note = "A row for each true class, a column for each suggestion."
     matrices = [

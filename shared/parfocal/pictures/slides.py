@@ -15,7 +15,7 @@ COVERAGE_SIDE = 1000
 View = Callable[[np.ndarray, tuple[int, int]], np.ndarray]
 
 
-def overview_of(slide: Slide, view: View, side: int) -> tuple[np.ndarray, float]:
+def _overview_of(slide: Slide, view: View, side: int) -> tuple[np.ndarray, float]:
     """The whole slide, and its level-0 pixels for each of the picture's."""
     step = max(slide.width, slide.height) / side
     size = (math.ceil(slide.width / step), math.ceil(slide.height / step))
@@ -23,8 +23,8 @@ def overview_of(slide: Slide, view: View, side: int) -> tuple[np.ndarray, float]
 
 
 def draw_coverage(coverage: Coverage, slide: Slide, view: View) -> np.ndarray:
-    """What has not been looked at is veiled."""
-    overview, step = overview_of(slide, view, COVERAGE_SIDE)
+    """Draw the slide's overview, darkened where it has not been looked at."""
+    overview, step = _overview_of(slide, view, COVERAGE_SIDE)
     rows, columns = (
         (np.arange(n) * step / coverage.square_px).astype(int) for n in overview.shape[:2]
     )
@@ -40,8 +40,9 @@ def draw_fix(
     slide: Slide,
     view: View,
 ) -> np.ndarray:
+    """Draw the field's place on the overview, the field, and the slide's view of that place."""
     height, width, _ = field.shape
-    overview, step = overview_of(slide, view, PANEL_SIDE)
+    overview, step = _overview_of(slide, view, PANEL_SIDE)
     corners = (fix.matrix @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]]).T / step
     canvas.trace(overview, corners, canvas.GREEN)
     if np.ptp(corners, axis=0).max() < RING_RADIUS:  # too small to catch the eye

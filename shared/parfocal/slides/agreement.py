@@ -80,7 +80,7 @@ class Comparison:
         )
 
     def hopeless(self) -> bool:
-        """Not even the cells of the landmarks that suggested this pose look alike."""
+        """Whether not even the cells of the landmarks that suggested this pose look alike."""
         return bool(np.count_nonzero(self.correlations > AGREES / 2) < 2)
 
     def sharpness(self, cells: np.ndarray) -> float:

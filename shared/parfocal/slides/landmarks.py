@@ -33,6 +33,7 @@ def find_blobs(grey: np.ndarray, min_contrast: float) -> Landmarks:
 
 
 def band_pass(grey: np.ndarray, inner_sigma: float, outer_sigma: float) -> np.ndarray:
+    """A difference of Gaussians, as float32. The sigmas are in pixels."""
     pixels = np.asarray(grey, np.float32)
     inner, outer = (
         cv2.GaussianBlur(pixels, (2 * round(2.6 * sigma) + 1,) * 2, sigma)

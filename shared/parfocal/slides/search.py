@@ -28,7 +28,10 @@ class Stage(NamedTuple):
 
 
 def stages(field: Field, zooms: Iterable[float] = ()) -> Iterator[Stage]:
-    """Scales that suit one of the likely `zooms` come first; nothing is left out for them."""
+    """Plan the look-ups for a field, the likeliest first.
+
+    Scales that suit one of the likely `zooms` come first; nothing is left out for them.
+    """
     for zoom in zooms:
         slide_shrink = 2 ** math.floor(math.log2(field.side / SCALE_0_SIDE / zoom))
         slide_shrink = max(slide_shrink, BLOCK_SHRINKS[0])

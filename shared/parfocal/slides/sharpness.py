@@ -10,13 +10,16 @@ DETAIL_FLOOR = 2e-5
 
 
 def luminance(image: np.ndarray) -> np.ndarray:
-    """Relative to its mean, so that the lamp does not matter."""
+    """An RGB image's grey relative to its mean, so that the lamp does not matter."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     return grey * (1 / max(cv2.mean(grey)[0], 32))
 
 
 def octave_energies(image: np.ndarray) -> np.ndarray:
-    """From fine to coarse. The finest octave is left out: it is mostly noise."""
+    """The mean square of each octave of detail, from fine to coarse.
+
+    The finest octave is left out: it is mostly noise.
+    """
     level = cv2.pyrDown(luminance(image))
     while max(level.shape) > WORKING_SIDE / 2:
         level = cv2.pyrDown(level)
@@ -31,11 +34,15 @@ def octave_energies(image: np.ndarray) -> np.ndarray:
 
 
 def focus_score(energies: np.ndarray) -> float:
-    """Greatest in focus. Coarse octaves lead the way from afar, and fine ones make the peak."""
+    """Score a frame's `octave_energies`; the score is greatest in focus.
+
+    Coarse octaves lead the way from afar, and fine ones make the peak.
+    """
     return float(np.log(energies + DETAIL_FLOOR / 10).mean())
 
 
 def has_detail(energies: np.ndarray) -> bool:
+    """Whether a frame's `octave_energies` show more than noise."""
     return bool(energies[1:].max() > DETAIL_FLOOR)
 
 
@@ -56,12 +63,13 @@ def find_piece(piece: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, float]
 
 
 def middle(image: np.ndarray, share: float) -> np.ndarray:
+    """The central part of an image, `share` of its width and height."""
     top, left = (round(side * (1 - share) / 2) for side in image.shape[:2])
     return image[top : image.shape[0] - top, left : image.shape[1] - left]
 
 
 def vertex(values: np.ndarray) -> float:
-    """Of the parabola through three evenly spaced values, in steps from the middle one."""
+    """The top of the parabola through three evenly spaced values, in steps from the middle one."""
     before, at, after = values
     bend = before - 2 * at + after
     return float((before - after) / (2 * bend)) if bend < 0 else 0

@@ -32,12 +32,15 @@ Columns = TypeVar("Columns", Entries, Probes, Hits)
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
-    """One after the other, column by column."""
+    """Concatenate parts, column by column."""
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def sure_bits_for(entries: int) -> int:
-    """A small table has few chance hits, and can afford to be lenient."""
+    """How many bits of a signature must agree, in a table of so many entries.
+
+    A small table has few chance hits, and can afford to be lenient.
+    """
     doublings = math.log2(max(entries, 1) / SURE_AMONG_ENTRIES)
     return max(round(SURE_BITS + BITS_A_DOUBLING * doublings), MIN_SURE_BITS)
 

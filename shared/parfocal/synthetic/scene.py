@@ -48,7 +48,10 @@ class Scene:
 
 
 def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
-    """A library and a slide of different origins share no cell, so one is then brought along."""
+    """Choose the slide, the library and the cell to ask about, generating what is not given.
+
+    A library and a slide of different origins share no cell, so one is then brought along.
+    """
     synthetic = (slide is None, cells is None)
     places = _busiest_places(slide) if slide else []
     label, cell, pixel_size_um = "neutrophil", None, None if cells else CAMERA_PIXEL_SIZE_UM
@@ -69,6 +72,7 @@ def prepare(folder: Path, slide: Path | None, cells: Path | None) -> Scene:
 
 
 def write_cells(folder: Path) -> Path:
+    """Write generated cells into a folder for each label, and return their parent."""
     for label in KINDS:
         (folder / label).mkdir(parents=True)
         for seed in range(CELLS_PER_KIND):

@@ -80,7 +80,10 @@ def draw_cell(label: str, seed: int) -> Smear:
 
 
 def photographed(image: np.ndarray, seed: int) -> np.ndarray:
-    """Through a camera at 40x, in some focus. A library of faultless cells knows no camera's."""
+    """A drawn cell as a camera at 40x shows it: turned, blurred and noisy.
+
+    A library of faultless cells would know no camera's.
+    """
     rng = np.random.default_rng(seed)
     middle, zoom = (CELL_IMAGE_SIDE / 2,) * 2, PIXEL_SIZE_UM / CAMERA_PIXEL_SIZE_UM
     turn = cv2.getRotationMatrix2D(middle, rng.uniform(0, 360), zoom)

@@ -49,7 +49,7 @@ def hear(wav: bytes) -> Parsed | None:
 
 
 def listen(wav: bytes) -> Heard | None:
-    """The same, or else the command that it probably is."""
+    """The command that the recording surely or probably is, and which of the two."""
     sound = trim(read_wav(wav))
     if sound is None or len(sound) > LONGEST_COMMAND_S * RATE_HZ:
         return None

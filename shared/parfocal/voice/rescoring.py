@@ -43,7 +43,10 @@ class Rescorer:
     def rescore(
         self, sound: np.ndarray, spellings: Collection[str], confusables: Collection[str]
     ) -> Scores | None:
-        """None if the sound cannot be the command in any of its spellings."""
+        """Score a command against the free transcript and against its confusables.
+
+        None if the sound cannot be the command in any of its spellings.
+        """
         start = self._recogniser.begin(np.pad(sound, _PAUSES))
         surprise = self._write(start, spellings, at_most=_HOPELESS)
         if surprise >= _HOPELESS:

@@ -90,6 +90,7 @@ class Port:
 
 
 def readable(text: str) -> str:
+    """Escape a line's control characters, for a message or a log."""
     return text.encode("unicode_escape").decode()
 
 

@@ -17,7 +17,10 @@ class Unanswered(Unavailable):
 
 
 def retried(query: Callable[[], T]) -> T:
-    """One more try, which is only for what is harmless to repeat: never for a move."""
+    """Run a query, and once more if it goes unanswered.
+
+    This is only for what is harmless to repeat: never for a move.
+    """
     try:
         return query()
     except Unanswered:

@@ -10,11 +10,13 @@ POLL_S = 0.01
 
 
 def pause(seconds: float, halt: threading.Event | None) -> None:
+    """Sleep, but raise Halted as soon as `halt` is set."""
     if (halt or threading.Event()).wait(seconds):
         raise Halted
 
 
 def raise_if_halted(halt: threading.Event | None) -> None:
+    """Raise Halted if `halt` is set."""
     pause(0, halt)
 
 

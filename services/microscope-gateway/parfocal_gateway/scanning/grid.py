@@ -37,7 +37,10 @@ def spread(points: np.ndarray, count: int) -> list[int]:
 
 
 def focus_at(place_um: np.ndarray, known: np.ndarray) -> float:
-    """From rows of (x, y, focus): a plane through all, bent to meet the nearest."""
+    """Estimate the focus at a place from rows of (x, y, focus).
+
+    It fits a plane through all of them, bent to meet the nearest.
+    """
     offsets_mm = (known[:, :2] - place_um) / 1000
     weights = 1 / (np.hypot(*offsets_mm.T) + 0.2)
     design = np.column_stack([np.ones(len(known)), offsets_mm]) * weights[:, None]

@@ -39,7 +39,10 @@ class Panorama:
         self._tissue = cv2.integral((stained | textured).astype(np.uint8))
 
     def tissue_shares(self, places_um: np.ndarray, frame_um: np.ndarray) -> np.ndarray:
-        """For frames at these places. `frame_um` leads from a frame's middle to a corner."""
+        """The share of tissue in a frame at each place.
+
+        `frame_um` leads from a frame's middle to a corner.
+        """
         reach = np.abs(self._to_px @ frame_um) + MARGIN_PX
         centres = places_um @ self._to_px.T - self._origin
         limit = np.array(self._tissue.shape[::-1]) - 1
@@ -51,7 +54,7 @@ class Panorama:
 
 
 def take_panorama(scope: Microscope, low_um: np.ndarray, high_um: np.ndarray, run: Run) -> Panorama:
-    """With the objective that is in place."""
+    """Photograph a box of the stage's travel through the objective that is in place."""
     optics = scope.optics()
     size = np.array(scope.grab(run).shape[1::-1])
     small = np.rint(size * FRAME_SIDE / size.max()).astype(int)

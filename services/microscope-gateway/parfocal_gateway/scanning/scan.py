@@ -25,6 +25,7 @@ UNMOVED_WITHIN = 0.03  # of a frame
 
 
 def scan(scope: Microscope, command: ScanSlide, spool: Spool, volume: Files, run: Run) -> Scanned:
+    """Take and store the tiles of a slide's tissue, resuming an interrupted scan if it can."""
     lens = scope.description.lens(command.objective) if command.objective else scope.lens()
     optics, plan = scope.optics(lens), spool.plan()
     asked = (lens.name, command.region_um, optics)

@@ -15,6 +15,7 @@ SLACK_UM = 2500  # of travel, for a slide that is put back shifted and turned
 
 
 def simulated_hardware(description: Description, world: World) -> Hardware:
+    """Simulate each part that the description has."""
     return Hardware(
         camera=parts.SimulatedCamera(world),
         stage=parts.SimulatedStage(world) if description.stage else None,

@@ -72,6 +72,7 @@ class Neighbourhood:
 def sort_neighbourhood(
     balanced: np.ndarray, red_cells: np.ndarray, outside: np.ndarray, resolution: Resolution
 ) -> Neighbourhood:
+    """Cluster a close-up into colours and regions, and weigh each pixel by its colour alone."""
     colours = to_luv(balanced)
     radius = COLOUR_RADIUS / resolution.colour
     palette = cluster_colours(colours, radius=radius, min_pixels=MIN_SEED_PIXELS)

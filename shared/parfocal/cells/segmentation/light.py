@@ -35,6 +35,7 @@ class Lamp:
 
 
 def optical_density(balanced: np.ndarray) -> np.ndarray:
+    """Turn balanced uint8 pixels into natural-log densities, 0 for bare glass."""
     return cv2.LUT(balanced, _DENSITY)
 
 

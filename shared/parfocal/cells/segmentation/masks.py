@@ -12,6 +12,7 @@ CUT_OFF_CONTACT = 0.5  # radii of an object; with more along the image's edge, i
 
 
 def window(box: Box) -> tuple[slice, slice]:
+    """The slices (rows, columns) that cut a box out of an image."""
     return slice(box[1], box[3]), slice(box[0], box[2])
 
 
@@ -34,18 +35,22 @@ def box_of(points: np.ndarray, image_shape: tuple[int, ...]) -> Box:
 
 
 def shape_of(box: Box) -> tuple[int, int]:
+    """A box's (height, width)."""
     return box[3] - box[1], box[2] - box[0]
 
 
 def scaled(box: Box, factor: int) -> Box:
+    """A box in pixels that are `factor` times smaller."""
     return box[0] * factor, box[1] * factor, box[2] * factor, box[3] * factor
 
 
 def shifted(box: Box, right: int, down: int) -> Box:
+    """A box moved by whole pixels."""
     return box[0] + right, box[1] + down, box[2] + right, box[3] + down
 
 
 def bounds(mask: np.ndarray) -> Box:
+    """The tight box around a mask's pixels."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return x, y, x + width, y + height
 
@@ -70,16 +75,18 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
 
 
 def radius_of(mask: np.ndarray) -> float:
-    """Of the disc with the same area."""
+    """The radius of the disc that has the mask's area."""
     return sqrt(np.count_nonzero(mask) / pi)
 
 
 def centre_of(mask: np.ndarray) -> np.ndarray:
+    """The centroid of a mask that is not empty, as continuous (x, y)."""
     moments = cv2.moments(mask.view(np.uint8))
     return np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
 
 
 def resized(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A copy of a mask, resampled to (height, width)."""
     if mask.shape == shape:
         return mask.copy()
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
@@ -121,6 +128,7 @@ def _scan_fill(points: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def outer_contours(mask: np.ndarray) -> list[np.ndarray]:
+    """The contour around each piece of a mask."""
     return list(cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])
 
 
@@ -131,11 +139,13 @@ def holes(mask: np.ndarray) -> list[np.ndarray]:
 
 
 def fill(mask: np.ndarray, contours: list[np.ndarray]) -> None:
+    """Set the pixels within the contours, in place."""
     for contour in contours:
         cv2.drawContours(mask.view(np.uint8), [contour], 0, 1, cv2.FILLED)
 
 
 def is_cut_off(box: Box, mask: np.ndarray, image_shape: tuple[int, ...]) -> bool:
+    """Whether so much of an object lies along the image's edge that part of it is missing."""
     sides = mask[:, 0], mask[0], mask[:, -1], mask[-1]
     gaps = box[0], box[1], image_shape[1] - box[2], image_shape[0] - box[3]
     contact = sum(np.count_nonzero(side) for side, gap in zip(sides, gaps, strict=True) if gap == 0)
@@ -145,7 +155,7 @@ def is_cut_off(box: Box, mask: np.ndarray, image_shape: tuple[int, ...]) -> bool
 def as_outline(
     box: Box, body: np.ndarray, core: np.ndarray, image_shape: tuple[int, ...], *, nucleated: bool
 ) -> Outline:
-    """From the masks of an object and of its nucleus or dark core, over any box around them."""
+    """Make an outline from the masks of an object and of its core, over any box around them."""
     tight = bounds(body)
     box, body, core = shifted(tight, box[0], box[1]), body[window(tight)], core[window(tight)]
     mask = np.maximum(body * np.uint8(CYTOPLASM), core * np.uint8(NUCLEUS))

@@ -1,5 +1,6 @@
-"""Colour clusters by mean shift in L*u*v*, after Comaniciu and Meer, "Cell image segmentation
-for diagnostic pathology", section 2.3.
+"""Colour clusters by mean shift in L*u*v*.
+
+Comaniciu and Meer, "Cell image segmentation for diagnostic pathology", section 2.3.
 
 It differs from the paper in two ways. The windows move over the occupied bins of a histogram, not
 over pixels. And nothing is random: the fullest bins are tried as seeds first.

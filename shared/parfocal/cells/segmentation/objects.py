@@ -37,6 +37,7 @@ SIZES, MIN_EVENNESS = (0.75, LARGEST_PLATELET), (0.78, 0.66)
 def outline_objects(
     survey: Survey, red_cells: RedCells, resolution: Resolution
 ) -> Iterator[Outline]:
+    """Outline each cell and platelet of a survey, the largest spot of stain first."""
     smear = Smear(survey, red_cells, np.zeros_like(survey.stained), resolution)
     smallest = SMALLEST_PLATELET / resolution.spatial**0.5
     least = max(MIN_SPOT_RADIUS_PX, smallest * red_cells.radius)

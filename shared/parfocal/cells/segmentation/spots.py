@@ -26,7 +26,7 @@ class Spot:
 
     @staticmethod
     def of(mask: np.ndarray, left: int, top: int) -> "Spot":
-        """From a mask, not empty, whose corner lies at (left, top) in the survey."""
+        """Make a spot of a mask, not empty, whose corner lies at (left, top) in the survey."""
         tight = masks.bounds(mask)
         return Spot(masks.shifted(tight, left, top), mask[window(tight)].copy())
 

@@ -25,7 +25,7 @@ class Survey:
     lamp: Lamp
     step: int  # image pixels to a pixel of the maps below
     density: np.ndarray  # optical density in green
-    stain: np.ndarray  # see `nuclear_stain`
+    stain: np.ndarray  # see `_nuclear_stain`
     stained: np.ndarray  # bool: the dense cores of nuclei and platelets
 
     def balanced(self, box: Box, shape: tuple[int, int]) -> np.ndarray:
@@ -37,19 +37,20 @@ class Survey:
 
 
 def survey_image(image: np.ndarray) -> Survey:
+    """Find an RGB image's lamp, and map its density and nuclear stain."""
     height, width = image.shape[:2]
     step = 2 if min(height, width) >= HALVE_FROM_PX else 1
     whole = (0, 0, width // step * step, height // step * step)
     reduced = cv2.resize(image[window(whole)], (width // step, height // step))
     lamp = find_lamp(reduced, (width, height))
     _, green, blue = cv2.split(optical_density(lamp.balance(reduced, whole)))
-    rough = nuclear_stain(green, blue)
+    rough = _nuclear_stain(green, blue)
     stain = cv2.GaussianBlur(rough, (7, 7), SMOOTHING_PX)
     floor = _stain_floor(stain[::3, ::3], rough[::3, ::3], green[::3, ::3])
     return Survey(image, lamp, step, green, stain, _cores(stain, floor))
 
 
-def nuclear_stain(green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+def _nuclear_stain(green: np.ndarray, blue: np.ndarray) -> np.ndarray:
     """From optical densities: near 0 for glass and red cells, 0.4 to 2 for chromatin.
 
     Romanowsky purple absorbs green and passes blue; a red cell absorbs two thirds as much blue as
@@ -59,7 +60,7 @@ def nuclear_stain(green: np.ndarray, blue: np.ndarray) -> np.ndarray:
 
 
 def quantile(values: np.ndarray, share: float) -> float:
-    """As numpy's, without interpolation and its overhead; 0 of no values."""
+    """A quantile without numpy's interpolation and its overhead; 0 of no values."""
     rank = int(share * (values.size - 1))
     return float(np.partition(values, rank, axis=None)[rank]) if values.size else 0.0
 

@@ -19,7 +19,7 @@ class SplitLine:
     outward: np.ndarray  # a normal, towards the other cell
 
     def placed(self, box: Box, scale: np.ndarray | float = 1) -> "SplitLine":
-        """From the pixels of a mask that covers `box` to those that the box is in."""
+        """The line, moved from the pixels of a mask over `box` to those that the box is in."""
         return SplitLine(self.point * scale + box[:2], self.outward)
 
     def beyond(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:

@@ -30,6 +30,7 @@ def local_colours(rgb: np.ndarray) -> np.ndarray:
 
 
 def brightness(colours: np.ndarray) -> np.ndarray:
+    """The luma of RGB colours."""
     return cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
 
 
@@ -67,4 +68,5 @@ def _expect(log_probabilities: np.ndarray) -> np.ndarray:
 
 
 def blur(picture: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur, with `sigma` in pixels."""
     return cv2.GaussianBlur(picture, (2 * round(2.5 * sigma) + 1,) * 2, sigma)

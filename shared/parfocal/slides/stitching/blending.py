@@ -25,6 +25,7 @@ class Layer(NamedTuple):
 
 
 def canvas_size(positions: np.ndarray, size: Size) -> Size:
+    """The (width, height) that holds tiles of `size` at these positions."""
     width, height = np.rint(positions.max(axis=0)).astype(int) + size
     return int(width), int(height)
 

@@ -50,6 +50,7 @@ def _overlap_energy(image: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> np.nda
 
 
 def cosine(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted cosine similarity of two pictures; 0 if either is empty."""
     weighted = weights * first
     norm = np.sqrt(float((weighted * first).sum()) * float((weights * second**2).sum()))
     return float((weighted * second).sum() / norm) if norm > 0 else 0.0

@@ -27,7 +27,10 @@ def neighbour_pairs(positions: np.ndarray, size: Size) -> np.ndarray:
 
 
 def batches(positions: np.ndarray, size: Size) -> list[tuple[np.ndarray, np.ndarray]]:
-    """(tiles, pairs) in compact patches, so that few tiles are read twice. Each occurs once."""
+    """Share the tiles and their pairs out as (tiles, pairs), each occurring once.
+
+    A batch is a compact patch, so that few tiles are read twice.
+    """
     band = (positions[:, 1] - positions[:, 1].min()) / size[1] // BAND_TILES
     order = np.lexsort((positions[:, 0], band))
     length = int(np.clip(BATCH_PIXELS // (size[0] * size[1]), 1, BATCH_TILES))
@@ -45,4 +48,5 @@ def overlap(offset: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crop(image: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A view of the image between two (x, y) corners."""
     return image[low[1] : high[1], low[0] : high[0]]

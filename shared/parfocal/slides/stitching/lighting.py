@@ -73,6 +73,7 @@ def thumbnail(tile: np.ndarray) -> np.ndarray:
 
 
 def estimate_lighting(thumbnails: np.ndarray, placement: Placement, size: Size) -> Lighting:
+    """Fit the camera's shading, each tile's gain and the colour of glass to the placed tiles."""
     count, random = len(thumbnails), np.random.default_rng(0)
     overlaps = _overlap_equations(thumbnails, placement, size, random)
     shading, exposures = _fit([overlaps], LIKELY_EXPOSURE)

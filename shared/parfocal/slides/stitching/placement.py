@@ -32,9 +32,10 @@ class Placement:
 
 
 def place_tiles(stage: np.ndarray, size: Size, pairs: np.ndarray, matches: np.ndarray) -> Placement:
-    """`matches` has a `PairOffset` in each row, for the same row of `pairs`.
+    """Find the position of each tile that best fits the pairs' offsets and the stage.
 
-    Matches fix the tiles within a group. The stage places the groups, and the lone tiles.
+    `matches` has a `PairOffset` in each row, for the same row of `pairs`. Matches fix the tiles
+    within a group. The stage places the groups, and the lone tiles.
     """
     stage = stage - stage.min(axis=0)
     offsets, correlation, support = matches[:, :2], matches[:, 2], matches[:, 3]

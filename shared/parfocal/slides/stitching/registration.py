@@ -48,14 +48,14 @@ def register_pairs(
     found = {
         (i, j): match
         for i, j in pairs
-        if (match := register_pair(textures[i], textures[j], stage[j] - stage[i]))
+        if (match := _register_pair(textures[i], textures[j], stage[j] - stage[i]))
     }
     matches = np.array([*found.values()], float).reshape(-1, len(PairOffset._fields))
     return np.array([*found], int).reshape(-1, 2), matches
 
 
-def register_pair(first: Texture, second: Texture, expected: np.ndarray) -> PairOffset | None:
-    """None unless one offset near `expected` fits well, and clearly better than any other."""
+def _register_pair(first: Texture, second: Texture, expected: np.ndarray) -> PairOffset | None:
+    """The offset near `expected` that fits well and clearly better than any other, if any."""
     fits = (_align(first, second, offset) for offset in _candidates(first, second, expected))
     if (best := next(fits, None)) is None or not _is_reliable(best, first, second):
         return None

@@ -31,6 +31,7 @@ def flat_field(shading: np.ndarray, size: Size) -> np.ndarray:
 
 
 def brightest(shading: np.ndarray, size: Size) -> np.ndarray:
+    """The logarithm of the RGB light where the field is brightest."""
     light = _light(shading, size)
     return light[light.sum(axis=1).argmax()]
 

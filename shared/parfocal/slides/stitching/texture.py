@@ -29,7 +29,7 @@ class Texture:
 
     @classmethod
     def of(cls, tile: np.ndarray, pattern: np.ndarray) -> "Texture":
-        """`pattern` is the `fixed_pattern` of the tile's camera."""
+        """Prepare an RGB tile. `pattern` is the `fixed_pattern` of its camera."""
         grey = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)
         dirt = cv2.dilate((pattern < -DIRT_CONTRAST).astype(np.uint8), np.ones((5, 5), np.uint8))
         return cls(grey, _coarse(grey) - pattern, 1 - dirt, _shrink(grey))
