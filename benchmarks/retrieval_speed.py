@@ -27,7 +27,7 @@ from parfocal.store import open_store
 from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, read_chunks
 from parfocal.store.port import Store
 from parfocal.store.transaction import Transaction, transact
-from parfocal_indexer.revision import Revision
+from parfocal.store.revision import Revision
 from parfocal_retrieval.replica import Replicas
 
 MILLION = 1_000_000

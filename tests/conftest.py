@@ -55,6 +55,17 @@ def rabbitmq_server(tmp_path_factory):
     yield from _server(servers.start_rabbitmq, tmp_path_factory.mktemp("rabbitmq"))
 
 
+@pytest.fixture(scope="session")
+def postgresql_server(tmp_path_factory):
+    yield from _server(servers.start_postgresql, tmp_path_factory.mktemp("postgresql"))
+
+
+@pytest.fixture
+def database_url(postgresql_server):
+    servers.empty_database(postgresql_server)
+    return postgresql_server
+
+
 @pytest.fixture
 def store_url(redis_server):
     with redis.Redis.from_url(redis_server) as client:
@@ -85,11 +96,13 @@ def mode(request):
 
 
 @pytest.fixture
-def serve():
-    """Run services on a node of their own, as `parfocal serve` does."""
+def serve(request):
+    """Run services on a node of their own, as `parfocal serve` does. Only it has the database."""
     with ExitStack() as nodes:
 
         def start(settings, *names):
+            if "broker_url" in settings and (not names or "case-records" in names):
+                settings = {"database_url": request.getfixturevalue("database_url")} | settings
             node = nodes.enter_context(closing(Node(load_settings(**settings))))
             for name in names or set(service_names()) - {"microscope-gateway"}:
                 node.serve(name)

@@ -1,4 +1,4 @@
-"""A private RabbitMQ and Redis: in containers where Docker answers, else as plain processes."""
+"""Private servers: in containers where Docker answers, else as plain processes."""
 
 import json
 import os
@@ -9,8 +9,10 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pika
+import psycopg
 import redis
 from pika.adapters.thread_safe_connection import Connection
 
@@ -67,6 +69,12 @@ class Process:
             )
 
     def stop(self):
+        # PostgreSQL's children each lead a group of their own.
+        for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with suppress(OSError):
+                os.kill(self.process.pid, signal.SIGSTOP)
+                for child in children.read_text().split():
+                    os.kill(int(child), signal.SIGKILL)
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
@@ -90,6 +98,58 @@ def run_redis(folder, stack, *options):
     stack.callback((process := Process([program, *usual, *options], folder)).stop)
     until(lambda: _answers(lambda: redis.Redis.from_url(f"redis://127.0.0.1:{port}").ping()))
     return process, f"redis://127.0.0.1:{port}"
+
+
+def start_postgresql(folder, stack, containers):
+    if containers:
+        from testcontainers.community.postgres import PostgresContainer
+
+        container = stack.enter_context(PostgresContainer("postgres:17", driver=None))
+        return container.get_connection_url()
+    return run_postgresql(stack, "-c", "fsync=off")[1]
+
+
+def postgresql_program(name):
+    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    if not (
+        found := shutil.which(name, path=os.pathsep.join([*map(str, debians), os.environ["PATH"]]))
+    ):
+        raise Missing("neither Docker nor PostgreSQL's server is available")
+    return found
+
+
+def postgresql_folder(stack):
+    """A folder, and how to run as its owner, since PostgreSQL refuses to run as root."""
+    folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+    if os.geteuid():
+        return folder, []
+    shutil.chown(folder, "nobody")
+    return folder, ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
+
+
+def run_postgresql(stack, *options):
+    """The process and its URL."""
+    (folder, as_owner), port = postgresql_folder(stack), free_port()
+    initdb = [
+        postgresql_program("initdb"),
+        "data",
+        "--username=parfocal",
+        "--encoding=UTF8",
+        "--locale=C",
+        "--no-sync",
+    ]
+    subprocess.run([*as_owner, *initdb], cwd=folder, check=True, capture_output=True)
+    usual = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+    process = Process([*as_owner, postgresql_program("postgres"), *usual, *options], folder)
+    stack.callback(process.stop)
+    url = f"postgresql://parfocal@127.0.0.1:{port}/postgres"
+    until(lambda: _answers(lambda: psycopg.connect(url).close()))
+    return process, url
+
+
+def empty_database(url):
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
 
 
 def start_rabbitmq(folder: Path, stack, containers):

@@ -1,5 +1,7 @@
 """Every error that Parfocal raises on purpose. Each message is one line that names the cause."""
 
+import logging
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +39,14 @@ class Unavailable(ParfocalError):
     """A server, service, disk or device failed or did not answer. Trying again may help."""
 
 
+class Outage(Unavailable):
+    """A server, service or disk is away for now. A job waits for it, and uses no attempt."""
+
+
+class Rebuilding(Outage):
+    """A library or a map that older code made is being made again."""
+
+
 class Cancelled(Unavailable):
     """Somebody cancelled the job."""
 
@@ -45,6 +55,15 @@ BY_NAME = {
     kind.__name__: kind
     for kind in (BadInput, Unknown, Conflict, Forbidden, NotFound, Unavailable, Cancelled)
 }
+
+
+def public_error(error: Exception, service: str) -> ParfocalError:
+    """Give what the caller is told. A bug is logged without its words: they may be a patient's."""
+    if isinstance(error, ParfocalError):
+        return error
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger(__name__).error("%s in %s\n%s", type(error).__name__, service, frames)
+    return Unavailable(f"{service} failed: {type(error).__name__}: {error}".splitlines()[0])
 
 
 @contextmanager

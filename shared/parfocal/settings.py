@@ -14,6 +14,10 @@ from parfocal.errors import BadInput
 from parfocal.files import read_toml
 
 CORES = min(os.cpu_count() or 1, 8)  # that one process uses for jobs
+NO_DATABASE = (
+    "case-records needs PARFOCAL_DATABASE_URL, like "
+    "postgresql://user:password@host/parfocal or sqlite:////srv/records.sqlite"
+)
 
 
 class Settings(BaseSettings):
@@ -24,6 +28,7 @@ class Settings(BaseSettings):
     home: Path = Field(Path("~/.parfocal"))
     broker_url: str | None = Field(None, pattern="^amqps?://", repr=False)
     store_url: str | None = Field(None, pattern="^(rediss?|unix)://", repr=False)
+    database_url: str | None = Field(None, pattern="^(postgres(ql)?://|sqlite:///.)", repr=False)
     services_login: str | None = None  # at the broker; by default, the one in `broker_url`
     url: str | None = None
     token: str | None = Field(None, pattern="^[0-9A-Za-z_-]+$", repr=False)
@@ -38,6 +43,10 @@ class Settings(BaseSettings):
     @property
     def embedded(self) -> bool:
         return not (self.broker_url or self.url)
+
+    @property
+    def has_database(self) -> bool:
+        return self.embedded or self.database_url is not None
 
     def microscope_name(self) -> str:
         """The one in the microscope's file, so that no two names drive one instrument."""

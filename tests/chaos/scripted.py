@@ -6,14 +6,15 @@ import threading
 import time
 from typing import ClassVar
 
-from parfocal.contracts.base import Command
+from parfocal.contracts.message import JobCommand
 from parfocal.runtime import node
-from parfocal.runtime.service import Finish, Service
+from parfocal.jobs.outcomes import Finish
+from parfocal.runtime.service import Service
 from parfocal.settings import load_settings
 from parfocal.store.port import Batch
 
 
-class Task(Command):
+class Task(JobCommand):
     service: ClassVar = "test"
     title: ClassVar = "a scripted task"
     name: str

@@ -64,10 +64,10 @@ def test_a_deadly_job_is_dead_lettered_and_a_long_one_runs_once(
         variables = environment(settings) | trial.IMPORTABLE
         stack.callback((worker := servers.Process(command, tmp_path, variables)).stop)
         lab = stack.enter_context(parfocal.connect(**settings))
-        lab.node.submit(Task(name="deadly", seconds=0.3, deadly=True), "tester")
-        lab.node.submit(Task(name="beside it", seconds=1), "tester")
+        lab._submit(Task(name="deadly", seconds=0.3, deadly=True))
+        lab._submit(Task(name="beside it", seconds=1))
         servers.until(ended, 120)
-        lab.node.submit(Task(name="long", seconds=5), "tester")
+        lab._submit(Task(name="long", seconds=5))
         servers.until(ended, 120)
         begun = lab.node.store.log("begun")
         assert (begun.count(b"deadly"), begun.count(b"long")) == (MAX_ATTEMPTS, 1)

@@ -27,7 +27,7 @@ BOARD = "board"
 def prepare(settings):
     with parfocal.connect(**settings) as lab:
         file = lab.keep(encode_png(draw_smear(512, 384, seed=0).image))
-        lab._run(AddSlide(id="board", slide=BOARD, file=file), dict)
+        lab._run(AddSlide(id="board", slide=BOARD, file=file))
         for number in range(MARKS):
             lab.add_mark(BOARD, point=(number, number), label=f"shared {number}")
 
@@ -68,7 +68,7 @@ class Lane:
         self.note(f"done {key}", [job.state, result, job.failure and job.failure.message])
 
     def state_of(self, key):
-        return self.lab._ask(GetJob(job=key), Job)
+        return self.lab._ask(GetJob(job=key))
 
     def command(self, round_, turn):
         if turn == 0:

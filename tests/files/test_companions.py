@@ -83,7 +83,7 @@ def test_a_name_or_a_link_that_leads_out_is_refused(folder, name):
 def test_a_worker_refuses_it_too(laptop):
     file = laptop._node.volume.put_bytes(VMS.format("../../../private.jpg").encode())
     with pytest.raises(BadInput, match=OUTSIDE):
-        laptop._run(AddSlide(slide="a", file=file), Slide)
+        laptop._run(AddSlide(slide="a", file=file))
 
 
 @pytest.mark.parametrize("key", ["FILE_0", "INDEXFILE"])

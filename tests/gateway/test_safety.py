@@ -99,13 +99,13 @@ def test_anyones_stop_halts_the_move_and_voids_earlier_commands(users):
     with ThreadPoolExecutor() as pool:
         moving = pool.submit(holder.move, 3000, 450)
         until(lambda: bystander.microscope().busy)
-        queued = holder._tell(MoveStage, Task, stops=stops, x_um=-1500, y_um=450)
+        queued = holder._tell(MoveStage, stops=stops, x_um=-1500, y_um=450)
         bystander.stop()
         with pytest.raises(parfocal.Cancelled, match="was stopped"):
             moving.result()
     for late in (
         lambda: holder._see_through(queued, Task),
-        lambda: holder._tell(MoveStage, Task, stops=stops, x_um=0, y_um=0),
+        lambda: holder._tell(MoveStage, stops=stops, x_um=0, y_um=0),
     ):
         with pytest.raises(parfocal.Cancelled):
             late()
@@ -116,10 +116,10 @@ def test_anyones_stop_halts_the_move_and_voids_earlier_commands(users):
 def test_a_command_that_expires_in_the_queue_does_not_move_the_stage(users):
     lab = users("holder")
     stops = lab.take_controls().stops
-    lab._tell(MoveStage, Task, stops=stops, x_um=2600, y_um=450)
+    lab._tell(MoveStage, stops=stops, x_um=2600, y_um=450)
     late = MoveStage(microscope="bench", deadline=time.time() + 0.5, stops=stops, x_um=0, y_um=0)
     with pytest.raises(parfocal.Unavailable, match="expired"):
-        lab._see_through(lab._ask(late, Task), Task)
+        lab._see_through(lab._ask(late), Task)
     until(lambda: not lab.microscope().busy)
     assert lab.microscope().x_um == 2600
 
@@ -127,7 +127,7 @@ def test_a_command_that_expires_in_the_queue_does_not_move_the_stage(users):
 def test_no_frame_shows_a_place_that_the_stage_has_left(bench):
     lab = bench(noise=0, stale_frames=4, speed_um_per_s=2000)
     lab.capture(live=True)
-    lab._tell(MoveStage, Task, stops=lab.take_controls().stops, x_um=300, y_um=300)
+    lab._tell(MoveStage, stops=lab.take_controls().stops, x_um=300, y_um=300)
     during = lab.capture(live=True)
     assert during.position.x_um in (600, 300)
     until(lambda: lab.microscope().x_um == 300 and not lab.microscope().busy)

@@ -52,7 +52,7 @@ def test_work_moves_from_a_laptop_into_a_running_hospital_and_back(
 
 def test_a_job_under_way_goes_on_after_a_restore(hospital, other, smear_file, tmp_path):
     with parfocal.connect(**hospital) as ward:
-        job = ward.node.submit(AddSlide(slide="a", file=ward.keep(smear_file.read_bytes())), "ann")
+        job = ward.acting_as("ann")._submit(AddSlide(slide="a", file=ward.keep(smear_file.read_bytes())))
         ward.back_up(tmp_path / "tape")
     other.restore(tmp_path / "tape")
     assert other.wait(job.id).result["name"] == "a"
@@ -144,7 +144,7 @@ def test_nothing_is_deleted_during_a_backup(laptop, tmp_path, monkeypatch):
 def test_a_dead_letter_that_lacks_its_file_does_not_spoil_backups(laptop, tmp_path, monkeypatch):
     monkeypatch.setattr("parfocal.jobs.worker.RETRY_PAUSE_S", 0)
     with pytest.raises(parfocal.Unavailable):
-        laptop._run(AddSlide(slide="a", file="0" * 64), dict)
+        laptop._run(AddSlide(slide="a", file="0" * 64))
     assert laptop.dead_letters() and laptop.back_up(tmp_path / "tape").lost_files == []
 
 

@@ -59,7 +59,7 @@ def test_a_service_tells_of_its_work_and_of_no_patient(hospital, smear_file, tmp
 
     port = free_port()
     with parfocal.connect(**hospital) as lab:
-        waiting = lab.node.submit(RemoveSlide(slide="Jane Doe"), "tester")
+        waiting = lab._submit(RemoveSlide(slide="Jane Doe"))
         (queue,) = (one for one in lab.overview().queues if one.depth)
         assert (queue.service, queue.workers, queue.depth) == ("feature-indexer", 0, 1)
         arguments = ("serve", "feature-indexer", "case-records", "--metrics-port", port)

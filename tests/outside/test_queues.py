@@ -14,7 +14,7 @@ from pika.adapters.thread_safe_connection import Connection
 import parfocal
 from examples.submit_to_queue import DESK, INDEXER, Parfocal
 from parfocal.contracts import wire
-from parfocal.contracts.base import Query
+from parfocal.contracts.message import Query
 from parfocal.contracts.microscope import GetStatus, gateway_address
 from parfocal.contracts.public import PUBLIC
 from parfocal.operations.asyncapi import asyncapi

@@ -13,17 +13,24 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import parfocal
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command, Model, Query, Rgb, Step
+from parfocal.contracts.message import JobCommand
+from parfocal.contracts.base import Model
+from parfocal.contracts.message import Query
+from parfocal.contracts.base import Rgb
+from parfocal.contracts.message import Step
 from parfocal.jobs import outbox, worker
 from parfocal.runtime import node
-from parfocal.runtime.service import Finish, Part, Service, Split
+from parfocal.jobs.outcomes import Finish
+from parfocal.jobs.outcomes import Part
+from parfocal.runtime.service import Service
+from parfocal.jobs.outcomes import Split
 from parfocal.store import jobs
 from parfocal.store.transaction import transact
 from tests.proxy import Proxy
 from tests.servers import until
 
 
-class Add(Command):
+class Add(JobCommand):
     service: ClassVar = "test"
     title: ClassVar = "add up"
     numbers: list[int]
@@ -93,7 +100,7 @@ def leftovers(lab, job_id):
 
 def test_a_job_is_split_gathered_and_shows_progress(lab, script):
     script.before = lambda step: time.sleep(0.02)
-    assert lab._run(Add(numbers=range(20)), Total).total == 2470
+    assert lab._run(Add(numbers=range(20))).total == 2470
     done = [progress.done for progress in lab.heard]
     assert done == sorted(done) and len(set(done)) > 2
     assert lab.heard[-1].done == lab.heard[-1].total
@@ -105,12 +112,12 @@ def test_a_job_is_split_gathered_and_shows_progress(lab, script):
 def test_steps_are_taken_in_their_order(script, mode):
     with parfocal.connect(**mode) as lab:
         lab.node.serve("test")
-        lab._run(Add(numbers=range(30)), Total)
+        lab._run(Add(numbers=range(30)))
     assert list(script.runs) == list(range(30))
 
 
 def test_a_job_with_nothing_to_split_still_ends(lab):
-    assert lab._run(Add(numbers=[]), Total).total == 0
+    assert lab._run(Add(numbers=[])).total == 0
 
 
 def test_a_message_delivered_again_counts_once(lab, script):
@@ -120,7 +127,7 @@ def test_a_message_delivered_again_counts_once(lab, script):
     until(lab.jobs)
     assert lab.wait("mine").result == {"total": 14}
     send("test", [encoded(Add(id="mine", actor="outsider", numbers=[1, 2, 3]))])
-    assert lab._run(Add(numbers=[5]), Total).total == 25
+    assert lab._run(Add(numbers=[5])).total == 25
     assert lab._node.store.log("totals") == [b"14", b"25"]
 
 
@@ -131,7 +138,7 @@ def encoded(message):
 def test_asking_again_joins_the_job_under_way(lab, script):
     release = threading.Event()
     script.before = lambda step: release.wait(30)
-    first, second = (lab._node.submit(Add(numbers=[4]), "tester") for _ in range(2))
+    first, second = (lab._submit(Add(numbers=[4])) for _ in range(2))
     release.set()
     assert first.id == second.id
     assert lab.wait(first.id).result == {"total": 16}
@@ -139,7 +146,7 @@ def test_asking_again_joins_the_job_under_way(lab, script):
 
 def test_a_passing_fault_is_retried(lab, script):
     script.before = lambda step: 1 / (script.runs[step.number] > 2)
-    assert lab._run(Add(numbers=[3]), Total).total == 9
+    assert lab._run(Add(numbers=[3])).total == 9
     assert script.runs[3] == 3
 
 
@@ -149,7 +156,7 @@ def test_a_lasting_fault_makes_a_dead_letter_and_its_words_stay_out_of_the_log(l
 
     script.before = fault
     with caplog.at_level(logging.INFO), pytest.raises(parfocal.Unavailable, match="RuntimeError"):
-        lab._run(Add(numbers=[3]), Total)
+        lab._run(Add(numbers=[3]))
     assert script.runs[3] == worker.MAX_ATTEMPTS
     (letter,) = lab.dead_letters()
     assert "RuntimeError" in caplog.text and "Jane Doe" not in caplog.text
@@ -165,7 +172,7 @@ def test_bad_input_fails_the_job_at_once_and_keeps_nothing(lab, script):
 
     script.before = refuse
     with pytest.raises(parfocal.Conflict, match="two is taken"):
-        lab._run(Add(numbers=[1, 2, 3]), Total)
+        lab._run(Add(numbers=[1, 2, 3]))
     assert script.runs[2] == 1 and lab._node.store.log("totals") == []
     until(lambda: not leftovers(lab, lab.jobs()[0].id))
 
@@ -173,13 +180,13 @@ def test_bad_input_fails_the_job_at_once_and_keeps_nothing(lab, script):
 def test_a_cancelled_job_stops_and_keeps_nothing(lab, script):
     release = threading.Event()
     script.before = lambda step: release.wait(30)
-    job = lab._node.submit(Add(numbers=range(50)), "tester")
+    job = lab._submit(Add(numbers=range(50)))
     until(lambda: script.runs)
     assert lab.cancel(job.id).state == "cancelled"
     release.set()
     with pytest.raises(parfocal.Cancelled):
         lab.wait(job.id)
-    assert lab._run(Add(numbers=[]), Total).total == 0
+    assert lab._run(Add(numbers=[])).total == 0
     assert script.runs.total() <= 2 and lab._node.store.log("totals") == [b"0"]
     until(lambda: not leftovers(lab, job.id))
 
@@ -212,7 +219,7 @@ def test_malformed_queries_are_answered_with_the_reason(lab):
 
 def test_malformed_jobs_are_dead_lettered_and_the_rest_go_on(lab):
     lab._node.bus.send("test", list(MALFORMED))
-    assert lab._run(Add(numbers=[2]), Total).total == 4
+    assert lab._run(Add(numbers=[2])).total == 4
     until(lambda: len(lab.dead_letters()) == len(MALFORMED))
     for letter in lab.dead_letters():
         assert letter.reason.startswith("malformed message")
@@ -222,13 +229,13 @@ def test_malformed_jobs_are_dead_lettered_and_the_rest_go_on(lab):
 
 def test_an_expired_query_is_not_run(lab):
     with pytest.raises(parfocal.Unavailable, match="expired"):
-        lab._ask(Echo(image=np.zeros((1, 1, 3), np.uint8), deadline=time.time() - 1), Echo)
+        lab._ask(Echo(image=np.zeros((1, 1, 3), np.uint8), deadline=time.time() - 1))
 
 
 @pytest.mark.parametrize("side", [64, 2600])
 def test_pixels_come_back_whole_in_the_message_or_by_reference(lab, side):
     image = np.random.default_rng(0).integers(0, 256, (side, side + 1, 3), np.uint8)[:, ::-1]
-    np.testing.assert_array_equal(lab._ask(Echo(image=image), Echo).image, image)
+    np.testing.assert_array_equal(lab._ask(Echo(image=image)).image, image)
     assert not list(lab._node.volume.transit.iterdir())
 
 
@@ -240,7 +247,7 @@ def test_a_job_waits_for_its_service_and_says_so(script, hospital, serve):
 
     told = []
     with parfocal.connect(**hospital, progress=start_it_when_told) as lab:
-        assert lab._run(Add(numbers=[7]), Total).total == 49
+        assert lab._run(Add(numbers=[7])).total == 49
     assert told == [("test", "queued")]
 
 
@@ -256,7 +263,7 @@ def test_a_job_outlasts_an_outage_of_the_store(script, hospital, serve):
     script.before = outage
     serve(hospital | {"store_url": proxy.url}, "test")
     with parfocal.connect(**hospital) as lab:
-        assert lab._run(Add(numbers=[1, 2]), Total).total == 5
+        assert lab._run(Add(numbers=[1, 2])).total == 5
         assert lab._node.store.log("totals") == [b"5"]
     proxy.close()
 
@@ -264,7 +271,7 @@ def test_a_job_outlasts_an_outage_of_the_store(script, hospital, serve):
 def test_an_interrupted_embedded_job_resumes_where_it_was(script, embedded):
     script.before = lambda step: time.sleep(0.02)
     with parfocal.connect(**embedded) as lab:
-        job = lab._node.submit(Add(numbers=range(100)), "tester")
+        job = lab._submit(Add(numbers=range(100)))
         until(lambda: script.runs.total() >= 4)
     assert script.runs.total() < 100
     script.before = lambda step: None
@@ -276,7 +283,7 @@ def test_an_interrupted_embedded_job_resumes_where_it_was(script, embedded):
 def test_two_connections_to_one_home_do_not_both_run_a_job(script, embedded):
     script.before = lambda step: time.sleep(0.05)
     with parfocal.connect(**embedded) as first, parfocal.connect(**embedded) as second:
-        job = first._node.submit(Add(numbers=range(20)), "tester")
+        job = first._submit(Add(numbers=range(20)))
         assert second.wait(job.id).result == {"total": 2470}
     assert set(script.runs.values()) == {1}
 

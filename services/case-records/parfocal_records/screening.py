@@ -4,40 +4,38 @@ from datetime import datetime
 
 from parfocal.contracts.base import content_id, now
 from parfocal.contracts.marks import Figure, Mark
-from parfocal.contracts.screening import Plan, Sighting, StoreLiveScreen, StoreScreen
+from parfocal.contracts.screening import Sighting, StoreLiveScreen, StoreScreen
 from parfocal.contracts.screens import Screen, ScreenedCell, ScreenSummary
-from parfocal.runtime.service import Finish
+from parfocal.jobs.outcomes import Finish
+from parfocal.runtime.service import Context
 from parfocal.smears.counting import differential
-from parfocal.smears.review import cell_id, summed_up
 from parfocal.smears.tally import Tally
-from parfocal.store.marks import add_marks
-from parfocal.store.port import Store
-from parfocal.store.screens import SUMMARIES, findings_of, put_screen
-from parfocal.store.slides import slide_with_id
-from parfocal.store.transaction import Transaction, transact
-
-MARK_DESCRIPTION = "Found by screening. The label is the machine's; the screen holds the review."
-
-
-def store_from_map(store: Store, step: StoreScreen) -> Finish:
-    tally = Tally(step.plan, findings_of(store, step.job_id))
-    return Finish(lambda transaction: _put(transaction, step.job_id, step.actor, step.plan, tally))
+from parfocal.store.findings import findings_of
+from parfocal_records import schema, screens
+from parfocal_records.cases import get_case
+from parfocal_records.database import Transaction
+from parfocal_records.marks import FOUND_BY_SCREENING, add_marks
+from parfocal_records.review import cell_id, summed_up
+from parfocal_records.slides import slide_with_id
 
 
-def store_live(store: Store, query: StoreLiveScreen) -> ScreenSummary:
-    tally = Tally(query.plan, query.fields)
-    return transact(
-        store, lambda transaction: _put(transaction, query.id, query.actor, query.plan, tally)
-    )
+def store_from_map(context: Context, step: StoreScreen) -> Finish:
+    """End a screening job with what its steps have found."""
+    fields = list(findings_of(context.store, step.job_id))
+    summary = context.commit(step, StoreLiveScreen(plan=step.plan, fields=fields))
+    return Finish(lambda _: summary)
 
 
-def _put(
-    transaction: Transaction, request_id: str, actor: str, plan: Plan, tally: Tally
-) -> ScreenSummary:
-    screen_id, time = content_id("screen", request_id)[:12], now()
-    if stored := SUMMARIES.get(transaction, screen_id):  # the request came twice
-        return stored
-    slide = slide_with_id(transaction, plan.slide_id)
+def _store(transaction: Transaction, command: StoreLiveScreen) -> ScreenSummary:
+    plan, actor, time = command.plan, command.actor, now()
+    screen_id = content_id("screen", actor, command.id)[:16]
+    for stored in screens.summaries(
+        transaction, screens.SUMMARIES.where(schema.screens.c.id == screen_id)
+    ):
+        return stored  # the request came twice
+    slide, tally = slide_with_id(transaction, plan.slide_id), Tally(plan, command.fields)
+    # As the slide is filed now: it may have moved while it was being screened.
+    case = get_case(transaction, accession) if (accession := slide.case or plan.case) else None
     cells = [_cell(cell_id(screen_id, n), sighting) for n, sighting in enumerate(tally.cells)]
     chosen = [cell for cell in cells if cell.label in (None, *plan.mark_classes)]
     marks = add_marks(transaction, slide.id, [_mark(one, slide.id, actor, time) for one in chosen])
@@ -46,7 +44,8 @@ def _put(
         id=screen_id,
         slide_id=slide.id,
         slide=slide.name,
-        case=plan.case,
+        case=case and case.accession,
+        patient=case and case.patient,
         differential=differential(cells, plan.counting, plan.count),
         screened_by=actor,
         screened=time,
@@ -57,7 +56,9 @@ def _put(
         provenance=plan.provenance,
         fields=tally.fields,
     )
-    return put_screen(transaction, summed_up(screen))
+    transaction.add(screens.rows_of(screen := summed_up(screen)))
+    transaction.count("screens", 1)
+    return screens.summary_of(screen)
 
 
 def _cell(key: str, sighting: Sighting) -> ScreenedCell:
@@ -72,9 +73,12 @@ def _mark(cell: ScreenedCell, slide_id: str, actor: str, time: datetime) -> Mark
         slide_id=slide_id,
         figure=Figure(kind="point", points=[cell.centre]),
         label=cell.label or cell.standing,
-        description=MARK_DESCRIPTION,
+        description=FOUND_BY_SCREENING,
         author=actor,
         created=time,
         changed_by=actor,
         changed=time,
     )
+
+
+HANDLERS = {StoreLiveScreen: _store}

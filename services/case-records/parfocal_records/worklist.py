@@ -1,115 +1,126 @@
-"""Searching cases, slides and screens, in replicas of the few words that each is found by."""
+"""Searching cases, slides and screens by any part of a name."""
 
 from collections import defaultdict
-from heapq import nsmallest
-from typing import NamedTuple
+from collections.abc import Iterable
+
+from sqlalchemy import ColumnElement, Select, Table, func, select, union
 
 from parfocal.contracts.base import folded
-from parfocal.contracts.cases import Case
+from parfocal.contracts.cases import case_id
 from parfocal.contracts.screens import ScreenSummary
-from parfocal.contracts.slides import Slide
-from parfocal.contracts.worklist import CaseWork, Find, FoundCases, FoundScreens, FoundSlides
-from parfocal.store.cases import CASES
-from parfocal.store.port import Store
-from parfocal.store.screens import SUMMARIES
-from parfocal.store.slides import SLIDES
-from parfocal.store.tables import Replica
-from parfocal_records.screens import with_slide_names
+from parfocal.contracts.worklist import (
+    CaseWork,
+    Find,
+    FindCases,
+    FindScreens,
+    FindSlides,
+    FoundCases,
+    FoundScreens,
+    FoundSlides,
+    Within,
+)
+from parfocal_records.cases import case_of
+from parfocal_records.database import Transaction
+from parfocal_records.indexes import owners_with
+from parfocal_records.schema import cases, reports, screens, slides
+from parfocal_records.screens import SUMMARIES, as_signed, read_reports, summaries, summary_of
+from parfocal_records.slides import SLIDES, read_slides
+
+Conditions = list[ColumnElement[bool]]
+DUE_FIRST = (screens.c.is_due.desc(), screens.c.screened.desc())
 
 
-class Card(NamedTuple):
-    id: str
-    case: str | None
-    name: str  # folded, as are the words
-    words: str
-    rank: tuple
-    slide_id: str | None = None
+def _cases(transaction: Transaction, query: FindCases) -> FoundCases:
+    where: Conditions = []
+    order = [cases.c.opened.desc()]
+    if search := folded(query.search):
+        by_slide = select(slides.c.case_id).where(slides.c.id.in_(owners_with(search, "slide")))
+        where.append(cases.c.id.in_(union(owners_with(search, "accession", "patient"), by_slide)))
+        order.insert(0, (cases.c.id == case_id(search)).desc())
+    if within := _within(transaction, query):
+        where.append(cases.c.id.in_(map(case_id, within.cases)))
+    rows = transaction.rows(select(cases).where(*where).order_by(*order).limit(query.limit))
+    ids, slides_of, screens_of = [row.id for row in rows], defaultdict(list), defaultdict(list)
+    for slide in read_slides(
+        transaction, SLIDES.where(slides.c.case_id.in_(ids)).order_by(slides.c.folded_name)
+    ):
+        slides_of[slide.case].append(slide)
+    for screen in (
+        _signed(transaction, ids)
+        if within
+        else summaries(
+            transaction, SUMMARIES.where(screens.c.case_id.in_(ids)).order_by(*DUE_FIRST)
+        )
+    ):
+        screens_of[screen.case].append(screen)
+    work = [
+        CaseWork(
+            case=case_of(row), slides=slides_of[row.accession], screens=screens_of[row.accession]
+        )
+        for row in rows
+    ]
+    return FoundCases(rows=work, total=_total(transaction, cases, where, len(work), query))
 
 
-def _case_card(case: Case) -> Card:
-    words = f"{folded(case.accession)}\n{folded(case.patient or '')}"
-    return Card(case.id, case.accession, folded(case.accession), words, (-case.opened.timestamp(),))
+def _slides(transaction: Transaction, query: FindSlides) -> FoundSlides:
+    where: Conditions = []
+    order: list[ColumnElement] = [slides.c.folded_name]
+    if search := folded(query.search):
+        where.append(
+            slides.c.id.in_(union(owners_with(search, "slide"), _of_cases(slides, search)))
+        )
+        order.insert(0, (slides.c.folded_name == search).desc())
+    if within := _within(transaction, query):
+        where.append(
+            slides.c.id.in_(within.slides) | slides.c.case_id.in_(map(case_id, within.cases))
+        )
+    found = read_slides(transaction, SLIDES.where(*where).order_by(*order).limit(query.limit))
+    return FoundSlides(slides=found, total=_total(transaction, slides, where, len(found), query))
 
 
-def _slide_card(slide: Slide) -> Card:
-    name = folded(slide.name)
-    return Card(slide.id, slide.case, name, f"{name} {folded(slide.case or '')}", (name,))
+def _screens(transaction: Transaction, query: FindScreens) -> FoundScreens:
+    where: Conditions = []
+    search = folded(query.search)
+    if within := _within(transaction, query):
+        signed = _signed(transaction, map(case_id, within.cases))
+        found = [one for one in signed if search in folded(f"{one.slide} {one.case}")]
+        return FoundScreens(screens=found[: query.limit], total=len(found))
+    if search:
+        by_slide = select(screens.c.id).where(screens.c.slide_id.in_(owners_with(search, "slide")))
+        named = (by_slide, owners_with(search, "removed slide"), _of_cases(screens, search))
+        where.append(screens.c.id.in_(union(*(one.correlate(None) for one in named))))
+    found = summaries(transaction, SUMMARIES.where(*where).order_by(*DUE_FIRST).limit(query.limit))
+    return FoundScreens(screens=found, total=_total(transaction, screens, where, len(found), query))
 
 
-def _screen_card(screen: ScreenSummary) -> Card:
-    words = folded(f"{screen.slide} {screen.case or ''}")
-    rank = (screen.state == "signed", -screen.screened.timestamp())
-    return Card(screen.id, screen.case, "\n", words, rank, screen.slide_id)
+def _within(transaction: Transaction, query: Find) -> Within | None:
+    if viewer := transaction.viewer:
+        return Within(cases=viewer.shared_cases, slides=viewer.shared_slides)
+    return query.within
 
 
-class Worklist:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._cases = Replica(store, CASES, _case_card)
-        self._slides = Replica(store, SLIDES, _slide_card)
-        self._screens = Replica(store, SUMMARIES, _screen_card)
-
-    def load(self) -> None:
-        for replica in (self._cases, self._slides, self._screens):
-            replica.current()
-
-    def cases(self, query: Find) -> FoundCases:
-        wanted, slides = folded(query.search), self._slides.current().values()
-        by_slide = {card.case for card in slides if wanted in card.name} if wanted else set()
-        found = [
-            card
-            for card in self._cases.current().values()
-            if (wanted in card.words or card.case in by_slide)
-            and _is_within(card.case, None, query)
-        ]
-        cases = CASES.many(self._store, _first(found, query)).values()
-        shown = {case.accession for case in cases}
-        slides_of, screens_of = defaultdict(list), defaultdict(list)
-        for slide in SLIDES.many(self._store, _of_cases(self._slides, shown)).values():
-            slides_of[slide.case].append(slide)
-        for screen in self._summaries(_of_cases(self._screens, shown)):
-            screens_of[screen.case].append(screen)
-        rows = [
-            CaseWork(case=one, slides=slides_of[one.accession], screens=screens_of[one.accession])
-            for one in cases
-        ]
-        return FoundCases(rows=rows, total=len(found))
-
-    def slides(self, query: Find) -> FoundSlides:
-        wanted = folded(query.search)
-        found = [
-            card
-            for card in self._slides.current().values()
-            if wanted in card.words and _is_within(card.case, card.id, query)
-        ]
-        slides = SLIDES.many(self._store, _first(found, query))
-        return FoundSlides(slides=list(slides.values()), total=len(found))
-
-    def screens(self, query: Find) -> FoundScreens:
-        wanted, slides = folded(query.search), self._slides.current()
-        renamed = {key for key, card in slides.items() if wanted in card.name} if wanted else set()
-        found = [
-            card
-            for card in self._screens.current().values()
-            if (wanted in card.words or card.slide_id in renamed)
-            and _is_within(card.case, None, query)
-        ]
-        return FoundScreens(screens=self._summaries(_first(found, query)), total=len(found))
-
-    def _summaries(self, ids: list[str]) -> list[ScreenSummary]:
-        screens = SUMMARIES.many(self._store, ids).values()
-        return with_slide_names(self._store, list(screens))
+def _of_cases(table: Table, search: str) -> Select:
+    chosen = select(table.c.id).where(table.c.case_id.in_(owners_with(search, "accession")))
+    return chosen.correlate(None)
 
 
-def _is_within(case: str | None, slide_id: str | None, query: Find) -> bool:
-    return not query.within or case in query.within.cases or slide_id in query.within.slides
+def _signed(transaction: Transaction, case_ids: Iterable[str]) -> list[ScreenSummary]:
+    """These cases' screens as they were last signed, the newest first."""
+    last = read_reports(
+        transaction, reports.c.case_id.in_(case_ids), reports.c.version == screens.c.reports
+    )
+    found = (summary_of(as_signed(report)) for report in last)
+    return sorted(found, key=lambda screen: screen.screened, reverse=True)
 
 
-def _first(cards: list[Card], query: Find) -> list[str]:
-    wanted = folded(query.search)
-    return [card.id for card in nsmallest(query.limit, cards, lambda c: (c.name != wanted, c.rank))]
+def _total(
+    transaction: Transaction, table: Table, where: Conditions, shown: int, query: Find
+) -> int:
+    if shown < query.limit:
+        return shown
+    if not where:
+        return transaction.counter(table.name)
+    return transaction.value(select(func.count()).select_from(table).where(*where))
 
 
-def _of_cases(replica: Replica[Card], cases: set[str]) -> list[str]:
-    cards = [card for card in replica.current().values() if card.case in cases]
-    return [card.id for card in sorted(cards, key=lambda card: card.rank)]
+HANDLERS = {FindCases: _cases, FindSlides: _slides, FindScreens: _screens}

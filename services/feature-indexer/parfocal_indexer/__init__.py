@@ -1,4 +1,4 @@
-"""feature-indexer: the one writer of libraries, their models, slides and their maps."""
+"""feature-indexer: the one writer of what can be rebuilt: vectors, models, maps, mosaics."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -12,7 +12,6 @@ from parfocal.contracts.jobs import Sweep
 from parfocal.runtime.service import Context, Service
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Store
-from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal.store.tables import Table
 
 
@@ -25,20 +24,19 @@ def start(context: Context) -> Service:
         return lambda *message: getattr(import_module(module), function)(context, *message)
 
     return Service(
-        queries={
+        requests={
             cells.GetLibrary: lambda query: LIBRARIES.named(store, query.library),
             cells.ListLibraries: lambda _: sorted(LIBRARIES.scan(store), key=_by_name),
             cells.ListCellIds: lambda query: store.keys(_cells(store, query.library).name),
             cells.GetCells: lambda query: [
                 *_cells(store, query.library).many(store, query.cells).values()
             ],
-            slides.GetSlide: lambda query: SLIDES.named(store, query.slide),
-            slides.GetSlideById: lambda query: slide_with_id(store, query.slide_id),
-            slides.ListSlides: lambda _: sorted(SLIDES.scan(store), key=_by_name),
         },
         steps={
             cells.AddCells: step("importing.plan"),
             cells.StoreCells: step("importing.store_cells"),
+            cells.RebuildLibrary: step("rebuilding.plan"),
+            cells.StoreRebuilt: step("rebuilding.store_rebuilt"),
             cells.RelabelCells: step("editing.relabel"),
             cells.RemoveCells: step("editing.remove_cells"),
             cells.RemoveLibrary: step("editing.remove_library"),
@@ -47,6 +45,7 @@ def start(context: Context) -> Service:
             cells.SummariseFolds: step("evaluating.conclude"),
             slides.AddSlide: step("mapping.add"),
             slides.ReindexSlide: step("mapping.reindex"),
+            slides.RebuildMap: step("mapping.rebuild"),
             slides.IndexBlock: step("mapping.index"),
             slides.StoreMap: step("mapping.store_map"),
             slides.RenameSlide: step("catalogue.rename"),
@@ -60,11 +59,11 @@ def start(context: Context) -> Service:
             Sweep: step("sweeping.sweep"),
             EraseCase: step("erasing.erase"),
         },
-        tend=step("sweeping.tend"),
+        housekeeping=step("housekeeping.keep_house"),
     )
 
 
-def _by_name(record: cells.Library | slides.Slide) -> str:
+def _by_name(record: cells.Library) -> str:
     return record.name.casefold()
 
 

@@ -1,10 +1,11 @@
 """Relabelling and removing."""
 
 from parfocal.contracts.libraries import Library, RelabelCells, RemoveCells, RemoveLibrary
-from parfocal.runtime.service import Context, Finish
-from parfocal.store.libraries import LIBRARIES, arrays_of, cells_of, get_cells
+from parfocal.jobs.outcomes import Finish
+from parfocal.runtime.service import Context
+from parfocal.store.libraries import LIBRARIES, arrays_of, cells_of, get_cells, index_of
+from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.revision import Revision, spellings
 
 
 def relabel(_: Context, command: RelabelCells) -> Finish:
@@ -35,6 +36,7 @@ def remove_library(_: Context, command: RemoveLibrary) -> Finish:
         LIBRARIES.put(transaction, library.id, None)
         transaction.drop(cells_of(library).name)
         transaction.drop(arrays_of(library))
+        transaction.drop(index_of(library))
         return library
 
     return Finish(write)

@@ -15,9 +15,10 @@ from parfocal.contracts.libraries import (
     Suspect,
 )
 from parfocal.errors import BadInput, Conflict
-from parfocal.runtime.service import Context, Finish, Part, Split
+from parfocal.jobs.outcomes import Finish, Part, Split
+from parfocal.runtime.service import Context
 from parfocal.store import jobs
-from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, check_version, read_chunks, sample
+from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, read_chunks, sample
 
 CELLS_PER_CLASS = 1000  # the paper's metric compares every pair
 SUSPECTS = 50
@@ -61,7 +62,7 @@ def conclude(context: Context, step: SummariseFolds) -> Finish:
 
 def _cells(context: Context, step: EvaluateLibrary | EvaluationStep) -> tuple[Library, Chunk]:
     library = LIBRARIES.named(context.store, step.library)
-    check_version(library, VERSION)
+    context.check_library(library, VERSION)
     cells = sample(read_chunks(context.store, library, library.chunks), CELLS_PER_CLASS)
     if cells is None:
         raise BadInput(f"library {library.name!r} has no cells to evaluate")

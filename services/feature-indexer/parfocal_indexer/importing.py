@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from parfocal.cells.description import VERSION
-from parfocal.contracts.base import folded, new_id
+from parfocal.contracts.base import Box, folded, new_id
 from parfocal.contracts.libraries import (
     AddCells,
     AddedCells,
@@ -16,36 +16,60 @@ from parfocal.contracts.libraries import (
     StoreCells,
 )
 from parfocal.errors import Conflict
-from parfocal.runtime.service import Context, Finish, Split
+from parfocal.jobs.outcomes import Finish, Split
+from parfocal.runtime.service import Context
 from parfocal.store import jobs
+from parfocal.store.arrays import Arrays
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Reader
+from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.revision import Revision, spellings
 
 CELLS_A_STEP = 32
 
 
 def plan(context: Context, command: AddCells) -> Split:
     library = LIBRARIES.find(context.store, command.library)
+    if library:
+        context.check_library(library, VERSION)
     pixel_size_um = library.pixel_size_um if library else _commonest_pixel_size(command.cells)
     cells, report = _sift(
         context.store, library, command.cells, AddedCells(library=command.library)
     )
-    scale = {"library_pixel_size_um": pixel_size_um}
-    steps = [
-        DescribeCells(number=start, cells=cells[start : start + CELLS_A_STEP], **scale)
+    last = StoreCells(
+        library=command.library, cells=cells, report=report, library_pixel_size_um=pixel_size_um
+    )
+    return Split(describing(cells, pixel_size_um), last)
+
+
+def describing(cells: Sequence[NewCell], pixel_size_um: float | None) -> list[DescribeCells]:
+    """Share cells out among steps, to be described at a library's pixel size."""
+    return [
+        DescribeCells(
+            number=start,
+            cells=cells[start : start + CELLS_A_STEP],
+            library_pixel_size_um=pixel_size_um,
+        )
         for start in range(0, len(cells), CELLS_A_STEP)
     ]
-    return Split(steps, StoreCells(library=command.library, cells=cells, report=report, **scale))
+
+
+def descriptions(context: Context, job_id: str) -> Arrays:
+    """Gather what a job's `DescribeCells` steps have made."""
+    return {
+        name: array for part in jobs.parts(context.store, job_id) for name, array in part.items()
+    }
+
+
+def box_of(described: Arrays, cell_id: str) -> Box | None:
+    """Give where a described cell lies in its image, if one was found there."""
+    return tuple(described[f"box {cell_id}"].tolist()) if f"box {cell_id}" in described else None
 
 
 def store_cells(context: Context, step: StoreCells) -> Finish:
-    described = {
-        name: array
-        for part in jobs.parts(context.store, step.job_id)
-        for name, array in part.items()
-    }
+    described = descriptions(context, step.job_id)
+    if library := LIBRARIES.find(context.store, step.library):
+        context.check_library(library, VERSION)
 
     def write(transaction: Transaction) -> AddedCells:
         library = _library_for(transaction, step)
@@ -57,7 +81,7 @@ def store_cells(context: Context, step: StoreCells) -> Finish:
             if (fault := described.get(f"fault {key}")) is not None:
                 problems.append(Problem(source=cell.image.name, reason=str(fault)))
                 continue
-            box = described[f"box {key}"].tolist() if f"box {key}" in described else None
+            box = box_of(described, key)
             fields = dict(cell) | {"label": spelling[cell.label]}
             records.append(LibraryCell(id=key, box=box, added_by=step.actor, **fields))
         if records:

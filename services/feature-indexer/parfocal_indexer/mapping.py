@@ -1,41 +1,56 @@
-"""Mapping a slide block by block. It becomes searchable in the last transaction, or never."""
+"""Mapping a slide block by block. It becomes searchable in one commit at the end, or never."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from parfocal.contracts.slides import (
     AddSlide,
+    CheckNewSlide,
+    CommitSlide,
     Detector,
+    GetSlide,
+    GetSlideById,
     IndexBlock,
     MapReference,
+    RebuildMap,
     ReindexSlide,
     Slide,
     StoreMap,
+    slide_id,
 )
-from parfocal.errors import BadInput
+from parfocal.errors import BadInput, Unknown
 from parfocal.images import slide as reader
-from parfocal.runtime.service import Context, Finish, Part, Split
+from parfocal.jobs.outcomes import Finish, Part, Split
+from parfocal.runtime.service import Context
 from parfocal.slides.detectors import indexer_for
 from parfocal.store import jobs
 from parfocal.store.arrays import save_arrays
-from parfocal.store.maps import WARM, Warm, drop_map
-from parfocal.store.slides import SLIDES, slide_id, slide_with_id
-from parfocal.store.transaction import Transaction
-from parfocal_indexer.catalogue import shelve
+from parfocal.store.maps import Warm
+from parfocal_indexer.catalogue import commit
 from parfocal_indexer.retiring import retire_maps
 
 
 def add(context: Context, command: AddSlide) -> Split | Finish:
-    slide = _record(context, command)
-    stored = SLIDES.get(context.store, slide.id)
+    """Map a new slide, or only enter the name and facts of one that is mapped."""
+    key = _record(context, command).id
+    stored = _stored(context, key)
     if stored and stored.maps["blobs"].version == indexer_for("blobs").VERSION:
-        return Finish(lambda t: shelve(t, slide_with_id(t, slide.id), command))
-    shelve(Transaction(context.store), stored or slide, command)  # a rehearsal, to refuse early
+        return commit(context, command, CommitSlide(slide_id=key, adding=command))
+    context.ask(CheckNewSlide(adding=command))
     return _split(context, command.file, "blobs", command)
 
 
 def reindex(context: Context, command: ReindexSlide) -> Split:
-    return _split(context, SLIDES.named(context.store, command.slide).file, command.detector, None)
+    """Map a stored slide again."""
+    return _split(context, context.ask(GetSlide(slide=command.slide)).file, command.detector, None)
+
+
+def rebuild(context: Context, command: RebuildMap) -> Split | Finish:
+    """Map a stored slide again, unless that map has been replaced meanwhile."""
+    slide = _stored(context, command.slide_id)
+    if slide and command.replaces in (old.id for old in slide.maps.values()):
+        return _split(context, slide.file, command.detector, None)
+    return Finish(lambda _: None)
 
 
 def index(context: Context, step: IndexBlock) -> Part:
@@ -53,25 +68,16 @@ def store_map(context: Context, step: StoreMap) -> Finish:
     )
     retire_maps(context, made.nbytes)
     save_arrays(context.store, made.id, arrays)
-    new = _record(context, step.adding) if step.adding else None
+    key, new = slide_id(step.file), _record(context, step.adding) if step.adding else None
+    change = CommitSlide(slide_id=key, new=new, adding=step.adding, maps={step.detector: made})
+    warm = Warm(map_id=made.id, slide_id=key, detector=step.detector, nbytes=made.nbytes)
+    return commit(context, step, change, warm)
 
-    def write(transaction: Transaction) -> Slide:
-        key = slide_id(step.file)
-        slide = (SLIDES.get(transaction, key) or new) or slide_with_id(transaction, key)
-        # The gland map is made on request, so remaking the main one discards it too.
-        kept = {} if step.detector == "blobs" else {"blobs": slide.maps["blobs"]}
-        for detector, old in slide.maps.items():
-            if detector not in kept:
-                drop_map(transaction, old.id)
-        warm = Warm(map_id=made.id, slide_id=key, detector=step.detector, nbytes=made.nbytes)
-        WARM.put(transaction, made.id, warm)
-        slide = slide.model_copy(update={"maps": kept | {step.detector: made}})
-        if step.adding:
-            return shelve(transaction, slide, step.adding)
-        SLIDES.put(transaction, key, slide)
-        return slide
 
-    return Finish(write)
+def _stored(context: Context, key: str) -> Slide | None:
+    with suppress(Unknown):
+        return context.ask(GetSlideById(slide_id=key))
+    return None
 
 
 def _split(context: Context, file: str, detector: Detector, adding: AddSlide | None) -> Split:

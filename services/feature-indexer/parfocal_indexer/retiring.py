@@ -4,11 +4,11 @@ from datetime import timedelta
 from functools import partial
 
 from parfocal.contracts.base import now
+from parfocal.contracts.slides import RetireMap
 from parfocal.runtime.service import Context
 from parfocal.store.arrays import Replaced, StoredArrays, write_arrays
-from parfocal.store.maps import WARM, Warm, drop_map
-from parfocal.store.slides import SLIDES
-from parfocal.store.transaction import Transaction, transact
+from parfocal.store.maps import WARM, drop_map
+from parfocal.store.transaction import transact
 
 IDLE = timedelta(days=7)
 SHARE_OF_STORE = 0.25
@@ -16,7 +16,7 @@ SHARE_OF_CAP = 0.5  # of a localizer's memory, which must hold a warm map whole
 
 
 def retire_maps(context: Context, room_for_bytes: int = 0) -> None:
-    """Those that are idle, and then those used longest ago until the rest fit their share."""
+    """Retire the idle maps, and then those used longest ago until the rest fit their share."""
     usage = context.store.usage()
     share = SHARE_OF_CAP * (context.settings.memory_cap_mb << 20)
     share = min(share, SHARE_OF_STORE * (usage.limit_bytes or float("inf"))) * usage.has_room
@@ -31,13 +31,6 @@ def retire_maps(context: Context, room_for_bytes: int = 0) -> None:
         except Replaced:  # another indexer was quicker, or the slide has gone
             pass
         else:
-            transact(context.store, partial(_point_to_file, warm, file))
+            context.ask(RetireMap(slide_id=warm.slide_id, map_id=warm.map_id, file=file))
+        transact(context.store, partial(drop_map, map_id=warm.map_id))
         held -= warm.nbytes
-
-
-def _point_to_file(warm: Warm, file: str, transaction: Transaction) -> None:
-    drop_map(transaction, warm.map_id)  # first, since even a full Redis takes what begins so
-    slide = SLIDES.get(transaction, warm.slide_id)
-    if slide and (old := slide.maps.get(warm.detector)) and old.id == warm.map_id:
-        maps = slide.maps | {warm.detector: old.model_copy(update={"file": file})}
-        SLIDES.put(transaction, slide.id, slide.model_copy(update={"maps": maps}))

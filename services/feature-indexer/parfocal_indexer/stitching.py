@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from parfocal.contracts.slides import AddSlide, Slide
+from parfocal.contracts.slides import AddSlide, CheckNewSlide
 from parfocal.contracts.stitching import (
     Aligned,
     Canvas,
@@ -25,7 +25,8 @@ from parfocal.contracts.stitching import (
 from parfocal.errors import BadInput
 from parfocal.images import pyramid
 from parfocal.images.picture import read_picture
-from parfocal.runtime.service import Context, Finish, Part, Split
+from parfocal.jobs.outcomes import Finish, Part, Split
+from parfocal.runtime.service import Context
 from parfocal.slides.stitching.blending import Layer, blend, canvas_size, tiles_by_block
 from parfocal.slides.stitching.layout import batches
 from parfocal.slides.stitching.lighting import estimate_lighting, thumbnail
@@ -36,13 +37,12 @@ from parfocal.slides.stitching.texture import Texture, fixed_pattern, pattern_sa
 from parfocal.store import jobs
 from parfocal.store.arrays import StoredArrays, array_table, pack, save_arrays, unpack
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.catalogue import shelve
 
 BLOCK_SIDE = 6 * pyramid.TILE_SIDE  # larger blocks read fewer tiles twice, and take more memory
 
 
 def plan_matching(context: Context, command: StitchTiles) -> Split:
-    _rehearse(context, command.adding())
+    context.ask(CheckNewSlide(adding=command.adding()))
     tiles, stage = command.tiles, _positions(command.tiles)
     height, width = _read(context, tiles[0]).shape[:2]
     size = (width, height)
@@ -178,23 +178,6 @@ def _key(left: int, top: int) -> str:
 
 def _array(content: bytes) -> np.ndarray:
     return np.frombuffer(content, np.uint8)
-
-
-def _rehearse(context: Context, adding: AddSlide) -> None:
-    """Refuse now what would be refused at the end: a taken name, or an unknown case."""
-    stand_in = Slide(
-        id=adding.id,
-        name=adding.slide,
-        file=adding.file,
-        width=0,
-        height=0,
-        pixel_size_um=None,
-        bounds_origin=(0, 0),
-        case=None,
-        maps={},
-        added_by=adding.actor,
-    )
-    shelve(Transaction(context.store), stand_in, adding)
 
 
 def _positions(tiles: Sequence[NewTile]) -> np.ndarray:

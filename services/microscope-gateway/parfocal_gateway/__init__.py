@@ -41,7 +41,7 @@ def open_gateway(settings: Settings, files: Files) -> Service:
         gateway = Gateway(scope, folder, files)
         held.callback(gateway.close)
         return Service(
-            queries=gateway.handlers() | {ByHand: by_hand},
+            requests=gateway.handlers() | {ByHand: by_hand},
             own_addresses=(gateway_address(name), stop_address(name)),
             linger=gateway.linger,
             close=held.pop_all().close,

@@ -12,7 +12,7 @@ import numpy as np
 from parfocal.contracts import microscope as messages
 from parfocal.contracts.base import Model
 from parfocal.contracts.microscope import Drive, Lease, Lens, Look, Position, Status, Task
-from parfocal.errors import Conflict, Unavailable
+from parfocal.errors import Conflict, Forbidden, Unavailable
 from parfocal.images.volume import Files
 from parfocal_gateway.autofocus import autofocus
 from parfocal_gateway.calibration import calibrate
@@ -108,10 +108,12 @@ class Gateway:
         if command.stops != self._controls.stops:
             raise Halted
 
-    def _stop(self, _: messages.Stop) -> Lease:
+    def _stop(self, command: messages.Stop) -> Lease:
+        if command.only_if_watching and not self._controls.is_present(command.actor):
+            raise Forbidden("you are not at the microscope")
         self._controls.stops += 1
         self._tasks.stop()
-        return self._controls.lease()
+        return self._controls.lease().model_copy(update={"changed": True})
 
     def _own(self, query: messages.GetTask | messages.Confirm) -> Run:
         if (run := self._tasks.find(query.task)).owner != query.actor:

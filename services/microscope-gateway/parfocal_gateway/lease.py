@@ -32,7 +32,8 @@ class Controls:
 
     def change(self, request: ChangeLease) -> Lease:
         with self._lock:
-            user, holder = request.actor, self._current_holder()
+            before = self.lease()
+            user, holder = request.actor, before.holder
             if request.action == "ask":
                 if not _is_among(user, [holder or user, *self._asking]):
                     self._asking = [*self._asking, user][-MAX_ASKING:]
@@ -44,7 +45,11 @@ class Controls:
             else:
                 self.check_holder(user)
                 self._as_holder(request)
-            return self.lease()
+            after = self.lease()
+            return after.model_copy(update={"changed": after != before})
+
+    def is_present(self, user: str) -> bool:
+        return _is_among(user, [self._current_holder(), *self._watchers])
 
     def check_holder(self, user: str) -> None:
         if (holder := self._current_holder()) is None:

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from parfocal.contracts import wire
 from parfocal.contracts.base import Model
 from parfocal.contracts.microscope import GATEWAY, Task
-from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown
-from parfocal.runtime.dispatch import public_error
+from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown, public_error
 from parfocal_gateway.hardware import Halted
 
 MAX_QUEUED = 64

@@ -17,10 +17,12 @@ from parfocal_retrieval.search import search
 
 
 def start(context: Context) -> Service:
-    replicas = Replicas(context.store, context.settings.memory_cap_mb << 20, hurried=True)
+    replicas = Replicas(
+        context.store, context.settings.memory_cap_mb << 20, context.check_library, hurried=True
+    )
     screener = Screener(context)
     return Service(
-        queries={
+        requests={
             Search: partial(search, context.store, replicas, RecentFields()),
             PlanLiveScreen: screener.plan_live,
             ScreenFrame: screener.screen_frame,

@@ -14,15 +14,12 @@ from parfocal.slides.pose import similarity
 from parfocal.smears import route
 from parfocal.smears.counting import spelling_of, with_usual_names
 from parfocal.smears.layer import turn_of
-from parfocal.store.port import Reader
-from parfocal.store.screens import case_for
 
 COARSEST_UM = 0.6  # a little over a 20x scan's; beyond it, small cells go unseen
 SAMPLE_PX = 512
 
 
 def make_plan(
-    store: Reader,
     order: Order,
     slide: Slide,
     library: Library,
@@ -51,7 +48,7 @@ def make_plan(
         count=order.count,
         mark_classes=_spelt(order.mark_classes, library),
         counting=_counting(order.counting, library),
-        case=case_for(store, slide, order.case),
+        case=order.case,
         provenance=provenance,
         library_pixel_size_um=library.pixel_size_um,
     )

@@ -1,7 +1,7 @@
 """What is kept of a library in memory: its model, and a short point for each cell."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +20,6 @@ from parfocal.store.libraries import (
     Chunk,
     arrays_of,
     case_key,
-    check_version,
     read_chunks,
 )
 from parfocal.store.port import Store
@@ -98,8 +97,19 @@ class _Follower:
 class Replicas:
     """The libraries used last, as far as they fit under the cap; always the very last."""
 
-    def __init__(self, store: Store, cap_bytes: int, *, hurried: bool = False) -> None:
-        """`hurried` searches a large library under its last model while it loads the next."""
+    def __init__(
+        self,
+        store: Store,
+        cap_bytes: int,
+        check: Callable[[Library, int], None],
+        *,
+        hurried: bool = False,
+    ) -> None:
+        """`check` raises for a library whose vectors are not of this version.
+
+        `hurried` searches a large library under its last model while it loads the next.
+        """
+        self._check = check
         self._hurried = hurried
         self._successors: dict[str, Future[_Follower]] = {}
         self._store = store
@@ -110,7 +120,7 @@ class Replicas:
     def get(self, name: str) -> tuple[Library, Searchable | None]:
         """The library as it is now; it is not searchable while it has no cell to match."""
         library = self._libraries.named(name)
-        check_version(library, VERSION)
+        self._check(library, VERSION)
         follower = self._followers.pop(library.id, None)
         if library.model is None:
             return library, None

@@ -9,6 +9,7 @@ from parfocal.contracts.base import Box
 from parfocal.contracts.cells import Search
 from parfocal.contracts.libraries import Library
 from parfocal.contracts.screening import (
+    CheckScreenCase,
     Findings,
     Order,
     Plan,
@@ -20,19 +21,20 @@ from parfocal.contracts.screening import (
     StoreScreen,
 )
 from parfocal.contracts.screens import Suggestion
+from parfocal.contracts.slides import GetSlide, GetSlideById
 from parfocal.errors import Conflict
 from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.images.picture import encode_png
-from parfocal.runtime.service import Context, Part, Split
+from parfocal.jobs.outcomes import Part, Split
+from parfocal.runtime.service import Context
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
 from parfocal.smears.finding import find_cells
 from parfocal.smears.layer import without_glare
 from parfocal.smears.tally import Tally
 from parfocal.store import jobs
-from parfocal.store.screens import as_part, findings_so_far
-from parfocal.store.slides import SLIDES, slide_with_id
+from parfocal.store.findings import as_part, findings_so_far
 from parfocal_retrieval.planning import make_plan, promising_first, version_of
 from parfocal_retrieval.replica import Replicas, Searchable
 from parfocal_retrieval.search import judge
@@ -47,7 +49,8 @@ class Screener:
     def __init__(self, context: Context) -> None:
         self._store = context.store
         self._volume = context.volume
-        self._replicas = Replicas(context.store, cap_bytes=0)
+        self._replicas = Replicas(context.store, 0, context.check_library)
+        self._ask = context.ask
         self._lock = threading.Lock()
 
     def split(self, command: ScreenSlide) -> Split:
@@ -62,7 +65,7 @@ class Screener:
     def screen_fields(self, step: ScreenFields) -> Part:
         fields: list[Findings] = []
         if self._is_needed(step, fields):
-            with self._open(slide_with_id(self._store, step.plan.slide_id).file) as pixels:
+            with self._open(self._ask(GetSlideById(slide_id=step.plan.slide_id)).file) as pixels:
                 for core in step.cores:
                     fields.append(self._from_map(step.plan, pixels, core))
                     if not self._is_needed(step, fields):
@@ -75,7 +78,7 @@ class Screener:
     def screen_frame(self, query: ScreenFrame) -> Findings:
         size = (query.image.shape[1], query.image.shape[0])
         own = route.grown((0, 0, *size), -route.margin_px(query.plan.pixel_size_um), size)
-        slide = slide_with_id(self._store, query.plan.slide_id)
+        slide = self._ask(GetSlideById(slide_id=query.plan.slide_id))
         image = without_glare(query.image, query.matrix, (slide.width, slide.height))
         findings = self._find(query.plan, image, own, query.matrix)
         # The glass may reach further than its map, and nobody could drive back there.
@@ -89,10 +92,11 @@ class Screener:
     def _route(
         self, order: Order, pixel_size_um: float | None = None, objective: str | None = None
     ) -> Route:
-        slide = SLIDES.named(self._store, order.slide)
+        slide = self._ask(GetSlide(slide=order.slide))
+        self._ask(CheckScreenCase(slide_id=slide.id, case=order.case))
         library, _ = self._library(order.library)
         pixel_size_um = pixel_size_um or slide.pixel_size_um
-        plan = make_plan(self._store, order, slide, library, pixel_size_um, objective)
+        plan = make_plan(order, slide, library, pixel_size_um, objective)
         with self._open(slide.file) as pixels:
             return Route(plan=plan, zones=promising_first(pixels))
 

@@ -39,6 +39,8 @@ def judge(
     """The fields of a `SearchResult` that say what a described cell is, and why."""
     if searchable is None or not (matches := _matches(store, searchable, query, vector)):
         return _because(Reason.SMALL_LIBRARY)
+    if not query.clinical:
+        matches = [match.without_clinical_facts() for match in matches]
     matches, further = matches[: query.k], matches[query.k :]
     labels, distances = zip(*((match.label, match.distance) for match in matches), strict=True)
     decision = decide(searchable.model, vector, labels, np.array(distances))

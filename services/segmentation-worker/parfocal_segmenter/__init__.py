@@ -11,14 +11,15 @@ from parfocal.errors import BadInput
 from parfocal.examination import examine, measured, scale_between
 from parfocal.images.picture import read_picture
 from parfocal.images.volume import Volume
-from parfocal.runtime.service import Context, Part, Service
+from parfocal.jobs.outcomes import Part
+from parfocal.runtime.service import Context, Service
 from parfocal.store.arrays import Arrays
 from parfocal.synthetic.smear import draw_cell
 
 
 def start(context: Context) -> Service:
     return Service(
-        queries={Segment: find_cells, Measure: measure_cell},
+        requests={Segment: find_cells, Measure: measure_cell},
         steps={DescribeCells: partial(describe_cells, context.volume)},
         warm_up=lambda: examine(draw_cell("neutrophil", 0).image, Pick()),
     )

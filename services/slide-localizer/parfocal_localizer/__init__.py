@@ -26,17 +26,18 @@ def start(context: Context) -> Service:
     maps = Maps(context)
     sharing = Sharing(context, maps)
     return Service(
-        queries={
+        requests={
             Locate: sharing.survey,
             LocateInShare: sharing.search_share,
             ConfirmPlace: partial(confirm, maps),
             ViewSlide: partial(view, maps),
         },
         steps={
-            CarryMarks: partial(carrying.plan, context.store),
-            CarrySome: partial(carrying.carry, context.store, maps),
+            CarryMarks: partial(carrying.plan, context),
+            CarrySome: partial(carrying.carry, context, maps),
         },
         own_addresses=() if context.settings.embedded else (f"{LOCALIZER}.{context.process}",),
+        release_files=maps.release_files,
         warm_up=warm_up,
     )
 

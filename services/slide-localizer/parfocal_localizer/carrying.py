@@ -11,15 +11,21 @@ import numpy as np
 
 from parfocal.contracts.base import Point
 from parfocal.contracts.libraries import Problem
-from parfocal.contracts.marks import Carried, CarryMarks, CarrySome, Mark, StoreCarried
-from parfocal.contracts.slides import Slide
+from parfocal.contracts.marks import (
+    Carried,
+    CarryMarks,
+    CarrySome,
+    GetMarks,
+    ListMarks,
+    Mark,
+    StoreCarried,
+)
+from parfocal.contracts.slides import GetSlide, Slide
 from parfocal.errors import BadInput, NotFound
+from parfocal.jobs.outcomes import Part, Split
 from parfocal.marks.geometry import apply, invert, moved
-from parfocal.runtime.service import Part, Split
+from parfocal.runtime.service import Context
 from parfocal.slides.pose import compose, similarity
-from parfocal.store.marks import live_marks, marks_on
-from parfocal.store.port import Store
-from parfocal.store.slides import SLIDES, slide_with_id
 from parfocal_localizer.maps import Maps
 
 MARKS_A_STEP = 100
@@ -28,11 +34,15 @@ FIELD_SIDE = 768
 WIDENINGS = (1, 2, 4, 8)  # of the field, for a mark on bare glass
 
 
-def plan(store: Store, command: CarryMarks) -> Split:
-    source, target = (SLIDES.named(store, name) for name in (command.source, command.target))
+def plan(context: Context, command: CarryMarks) -> Split:
+    source, target = (
+        context.ask(GetSlide(slide=name)) for name in (command.source, command.target)
+    )
     if source.id == target.id:
         raise BadInput(f"{command.source!r} and {command.target!r} are the same scan")
-    marks = sorted(live_marks(store, source.id), key=lambda mark: _square(mark.figure.centre))
+    marks = sorted(
+        context.ask(ListMarks(slide=command.source)), key=lambda mark: _square(mark.figure.centre)
+    )
     ids = [mark.id for mark in marks]
     steps = [
         CarrySome(
@@ -43,11 +53,11 @@ def plan(store: Store, command: CarryMarks) -> Split:
     return Split(steps, StoreCarried(target_id=target.id))
 
 
-def carry(store: Store, maps: Maps, step: CarrySome) -> Part:
-    source, target = (slide_with_id(store, key) for key in (step.source_id, step.target_id))
+def carry(context: Context, maps: Maps, step: CarrySome) -> Part:
+    source, target = (maps.slides.with_id(key) for key in (step.source_id, step.target_id))
     matrix_near = _matrices(maps, source, target)
     carried, problems = [], []
-    for mark in marks_on(source.id).many(store, step.marks).values():
+    for mark in context.ask(GetMarks(marks=step.marks)):
         try:
             carried.append(_carried(mark, matrix_near))
         except NotFound as error:

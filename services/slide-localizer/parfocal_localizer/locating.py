@@ -31,11 +31,10 @@ def survey(maps: Maps, query: Locate) -> Survey:
     located, by_map = maps.locate(
         query.image, slides, query.detector, query.pixel_size_um, query.near
     )
-    return (
-        described(located, by_map, query.image, query.slide, query.detector)
-        if located
-        else Survey()
-    )
+    if not located:
+        return Survey()
+    unsearched = len(slides) - len(by_map)
+    return described(located, by_map, query.image, query.slide, query.detector, unsearched)
 
 
 def confirm(maps: Maps, query: ConfirmPlace) -> Survey:
@@ -62,6 +61,7 @@ def described(
     field: np.ndarray,
     asked: str | None,
     detector: Detector,
+    unsearched: int = 0,
 ) -> Survey:
     size = (field.shape[1], field.shape[0])
 
@@ -88,6 +88,7 @@ def described(
         correlation=located.correlation,
         runners_up=rivals,
         other_scans=[Place(**place(scan.slide_id, scan.matrix)) for scan in located.same_glass],
+        unsearched_slides=unsearched,
     )
     return Survey(fix=fix)
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from parfocal.contracts.base import content_id
 from parfocal.contracts.slides import LOCALIZER, Locate, LocateInShare, Place, Slide, Survey
-from parfocal.errors import Unavailable
+from parfocal.errors import Rebuilding, Unavailable
 from parfocal.runtime.service import Context
 from parfocal.slides.search import STAGES
 from parfocal.store import heartbeats
@@ -48,7 +48,8 @@ class Sharing:
         unsearched = sorted(one.name for one in slides if holder(one.id, members) in silent)
         if unsearched and not any(one.fix for one in found):
             causes = "; ".join(f"on {hosts[member]}, {error}" for member, error in silent.items())
-            raise Unavailable(
+            rebuilding = all(isinstance(error, Rebuilding) for error in silent.values())
+            raise (Rebuilding if rebuilding else Unavailable)(
                 f"{len(unsearched):,} of {len(slides):,} slides went unsearched, among them "
                 f"{', '.join(unsearched[:NAMED_SLIDES])} ({causes}); the rest gave no one place"
             )
@@ -62,7 +63,12 @@ class Sharing:
             ]
             self._own = (slides, query.members, share)
         located, by_map = self._maps.locate(query.image, self._own[2], stage=query.stage)
-        return described(located, by_map, query.image, None, "blobs") if located else Survey()
+        unsearched = len(self._own[2]) - len(by_map)
+        return (
+            described(located, by_map, query.image, None, "blobs", unsearched)
+            if located
+            else Survey()
+        )
 
     def _sharers(self, query: Locate) -> dict[str, str]:
         """Their hosts, by their ids. None are needed while the maps fit into one localizer."""
@@ -89,7 +95,7 @@ class Sharing:
             image=query.image, members=members, member=member, stage=stage, deadline=deadline
         )
         try:
-            return self._context.ask(share, Survey, query.actor)
+            return self._context.ask(share)
         except Unavailable as error:
             return error
 
@@ -110,5 +116,6 @@ def _merged(found: list[Survey], unsearched: int) -> Survey:
         place = other.fix or other.equal_places[0]
         scans.append(Place(**{name: getattr(place, name) for name in Place.model_fields}))
         scans += other.fix.other_scans if other.fix else []
+    unsearched += sum(one.fix.unsearched_slides for one in found if one.fix)
     changes = {"other_scans": scans, "unsearched_slides": unsearched}
     return Survey(fix=best.fix.model_copy(update=changes))

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,8 +13,7 @@ from pydantic_core import to_jsonable_python
 from parfocal.client import Lab
 from parfocal.contracts.base import Model, new_id
 from parfocal.contracts.jobs import Progress
-from parfocal.errors import Cancelled, ParfocalError
-from parfocal.runtime.dispatch import public_error
+from parfocal.errors import Cancelled, public_error
 
 ANSWER_WITHIN_S = 0.25  # a quick one is over by its first reply
 KEPT_S = 600
@@ -37,7 +35,7 @@ class Activity(Model):
 @dataclass
 class Running:
     activity: Activity
-    owner: str
+    lab: Lab  # in its owner's name
     drives: bool
     ended_at: float | None = None
     ended: threading.Event = field(default_factory=threading.Event)
@@ -53,30 +51,29 @@ class Running:
 
 
 class Activities:
-    def __init__(self, lab: Lab) -> None:
-        self._lab = lab
+    def __init__(self) -> None:
         self._all: dict[str, Running] = {}
         self._lock = threading.Lock()
 
     def start(
-        self, user: str, title: str, work: Callable[[Lab], object], *, drives: bool = False
+        self, lab: Lab, title: str, work: Callable[[Lab], object], *, drives: bool = False
     ) -> Activity:
-        running = Running(Activity(id=new_id(), title=title), user, drives)
+        running = Running(Activity(id=new_id(), title=title), lab, drives)
         with self._lock:
             now = time.monotonic()
             self._all = {k: r for k, r in self._all.items() if now - (r.ended_at or now) < KEPT_S}
-            if len(self.of(user)) >= MAX_AT_ONCE:
+            if len(self.of(lab.user)) >= MAX_AT_ONCE:
                 raise HTTPException(429, f"You have {MAX_AT_ONCE} things under way; wait for one.")
             self._all[running.activity.id] = running
         threading.Thread(target=self._run, args=(running, work), daemon=True).start()
         return running.report()
 
     def of(self, user: str) -> list[Activity]:
-        mine = (one for one in list(self._all.values()) if one.owner == user)
+        mine = (one for one in list(self._all.values()) if one.lab.user == user)
         return [one.activity for one in mine if one.ended_at is None]
 
     def find(self, user: str, activity_id: str) -> Running:
-        if (running := self._all.get(activity_id)) is None or running.owner != user:
+        if (running := self._all.get(activity_id)) is None or running.lab.user != user:
             raise HTTPException(404, "There is no such activity; the server may have restarted.")
         return running
 
@@ -88,7 +85,7 @@ class Activities:
     def cancel(self, running: Running) -> None:
         running.cancelled = True
         running.answered.set()
-        lab, progress = self._lab.acting_as(running.owner), running.activity.progress
+        lab, progress = running.lab, running.activity.progress
         if running.ended_at is None and progress and progress.job:
             lab.cancel(progress.job)
         elif running.ended_at is None and running.drives:
@@ -117,15 +114,13 @@ class Activities:
             running.update(prompt=text)
             return running.answered.wait(PERSON_WAIT_S) and not running.cancelled
 
-        lab = self._lab.acting_as(running.owner, progress, prompt)
+        lab = running.lab.acting_as(running.lab.user, progress, prompt)
         try:
             with lab:
                 running.update(result=to_jsonable_python(work(lab)), state="done")
         except Exception as error:
             failure = public_error(error, "workstation")
             stopped = isinstance(failure, Cancelled)
-            with suppress(ParfocalError):
-                lab.audit("failed", f"{running.activity.title}: {failure}")
             running.update(
                 state="failed", prompt=None, error="Stopped." if stopped else str(failure)
             )

@@ -1,9 +1,7 @@
 """The application: its routes, its middleware and what they share."""
 
-import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,15 +9,12 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware.sessions import SessionMiddleware
 
 from parfocal.client import Lab
+from parfocal.contracts.access import GetCookieSecret
 from parfocal.errors import BadInput, Conflict, Forbidden, NotFound, ParfocalError, Unknown
-from parfocal_workstation.activities import Activities
 from parfocal_workstation.guard import CALLBACK_PATH, Guard, Origins
-from parfocal_workstation.images import Images
-from parfocal_workstation.live_session import LiveSession
 from parfocal_workstation.metering import Metering
 from parfocal_workstation.provider import Provider
 from parfocal_workstation.routes import (
@@ -39,6 +34,7 @@ from parfocal_workstation.routes import (
     voice,
 )
 from parfocal_workstation.sessions import Sessions
+from parfocal_workstation.station import Station
 
 STATIC = Path(__file__).with_name("static")
 STATUSES = (
@@ -67,35 +63,16 @@ ROUTES = (
 )
 
 
-@dataclass
-class Station:
-    lab: Lab
-    sessions: Sessions
-    activities: Activities
-    images: Images
-    live: LiveSession
-    origins: Origins
-    provider: Provider | None
-
-    def forget_clinical_data(self) -> None:
-        """After an erasure. None of these knows which case each of its copies is of."""
-        self.images.forget()
-        self.activities.forget_results()
-        self.live.tracker.forget()
-
-
 def create_app(
     lab: Lab, sessions: Sessions, origins: Origins, provider: Provider | None = None
 ) -> FastAPI:
     app = describe_app()
-    app.state.station = Station(
-        lab, sessions, Activities(lab), Images(lab), LiveSession(lab), origins, provider
-    )
+    app.state.station = Station(lab, sessions, origins, provider)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(Guard, sessions=sessions, origins=origins)
     app.add_middleware(
         SessionMiddleware,
-        secret_key=secrets.token_urlsafe(32),
+        secret_key=lab.node.ask(GetCookieSecret()),
         session_cookie="parfocal",
         max_age=None,
         same_site="strict",
@@ -137,10 +114,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.station.live.close()
 
 
-async def _refusal(request: Request, error: Exception) -> JSONResponse:
-    if request.method != "GET" and (caller := getattr(request.state, "caller", None)):
-        with suppress(ParfocalError):
-            await run_in_threadpool(caller.record, "failed", f"{caller.route}: {error}")
+async def _refusal(_: Request, error: Exception) -> JSONResponse:
     status = next(status for kind, status in STATUSES if isinstance(error, kind))
     return JSONResponse({"detail": str(error)}, status)
 

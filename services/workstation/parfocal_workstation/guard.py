@@ -10,7 +10,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from parfocal.contracts.access import Account
+from parfocal.contracts.access import IDLE_S
+from parfocal.contracts.message import Account
 from parfocal.errors import ParfocalError
 from parfocal_workstation.sessions import Sessions
 from parfocal_workstation.tokens import bearer_token
@@ -65,10 +66,15 @@ async def signed_in(connection: HTTPConnection, sessions: Sessions, active: bool
     """A token speaks for its request alone, whatever cookie comes with it."""
     if (token := bearer_token(connection)) is not None:
         return await sessions.tokens.account(token)
-    key = connection.session.get("key")
-    if connection.scope["path"] != STOP_PATH and sessions.needs_recheck(key):
-        await run_in_threadpool(sessions.recheck, str(key))
-    return sessions.account(key, active=active)
+    if not (key := connection.session.get("key")):
+        return None
+    if connection.scope["path"] == STOP_PATH:
+        session = sessions.recall(key, active=False, within_s=IDLE_S)
+    else:
+        session = sessions.recall(key, active=active)
+    session = session or await run_in_threadpool(sessions.check, key, active=active)
+    connection.state.has_password = bool(session and session.has_password)
+    return session.account if session else None
 
 
 class Guard:

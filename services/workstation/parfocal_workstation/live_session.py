@@ -10,8 +10,8 @@ import cv2
 from pydantic import Field
 
 from parfocal.client import Lab
-from parfocal.contracts.access import Account, is_staff, may_see
 from parfocal.contracts.base import Model, Point, folded
+from parfocal.contracts.message import Account
 from parfocal.contracts.microscope import Frame, Status
 from parfocal.errors import Cancelled, Conflict, ParfocalError
 from parfocal_workstation.images import jpeg
@@ -79,7 +79,7 @@ class LiveSession:
             return False
         lease = self._status.lease
         if lease.holder is None:
-            return is_staff(account)
+            return account.is_staff
         return folded(account.name) in map(folded, (lease.holder, *lease.watchers))
 
     def scene(self, participant: Participant) -> Scene:
@@ -87,7 +87,7 @@ class LiveSession:
         if not self.may_watch(participant.account):
             return Scene(trouble=self._trouble, holder=holder)
         whereabouts = self.tracker.whereabouts
-        if (slide := whereabouts.slide) and not may_see(participant.account, slide.case, slide.id):
+        if (slide := whereabouts.slide) and not participant.account.may_see(slide.case, slide.id):
             whereabouts = Whereabouts()
         return Scene(
             status=self._status,

@@ -6,7 +6,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from parfocal.runtime.dispatch import public_error
+from parfocal.errors import public_error
 from parfocal.runtime.meter import Meter, Outcome
 
 NO_ROUTE = "no route"  # the page's files, and what the guard turns away

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+import time
 import webbrowser
 from collections.abc import Callable
 from urllib.parse import urlsplit
@@ -9,13 +10,15 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from parfocal.client import Lab
-from parfocal.errors import BadInput, Unavailable
+from parfocal.contracts.access import ListAccounts
+from parfocal.errors import BadInput, Outage, Unavailable
 from parfocal.voice import hearing
 from parfocal_workstation.app import create_app
 from parfocal_workstation.guard import Origins
 from parfocal_workstation.provider import provider_from_environment
 from parfocal_workstation.sessions import Sessions
 
+RECORDS_PATIENCE_S = 20
 PING_S = 5  # a vanished browser gives up the microscope within twice this
 
 
@@ -46,7 +49,7 @@ def run(
         url = (public_url or f"http://{here}:{listener.getsockname()[1]}").rstrip("/")
         hearing.warm_up()
         sessions = Sessions(lab)
-        if guest or not lab.users():
+        if guest or not _has_users(lab):
             link = f"{url}/#token={sessions.invite(guest)}"
             say(f"Open this link, which works once: {link}")
         else:
@@ -66,6 +69,18 @@ def run(
         if browse:
             webbrowser.open(link)
         uvicorn.Server(config).run([listener])
+
+
+def _has_users(lab: Lab) -> bool:
+    """case-records may be starting at the same time, or upgrading the records."""
+    deadline = time.monotonic() + RECORDS_PATIENCE_S
+    while True:
+        try:
+            return bool(lab.node.ask(ListAccounts()))
+        except Outage:
+            if lab.settings.embedded or time.monotonic() > deadline:
+                raise
+            time.sleep(1)
 
 
 def _refuse_open_http(host: str, public_url: str | None) -> None:

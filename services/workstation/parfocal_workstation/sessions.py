@@ -5,39 +5,44 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fastapi import HTTPException
 
 from parfocal.client import Lab
-from parfocal.contracts.access import Account, Credentials
-from parfocal.contracts.base import folded
+from parfocal.contracts.access import (
+    IDLE_S,
+    BeginSession,
+    CheckSession,
+    Credentials,
+    EndSession,
+    KeepSession,
+    Session,
+)
+from parfocal.contracts.base import content_id, folded
 from parfocal_workstation.tokens import Tokens
 
-IDLE_S = 15 * 60
-LONGEST_S = 12 * 3600
+KEEP_EVERY_S = 10
 RECHECK_S = 1  # how long a changed role, share, password or token may go unnoticed
 FREE_GUESSES = {"user": 5, "address": 30}
 FORGIVEN_AFTER_S = 3600
 LONGEST_LOCK_S = 15 * 60
 
 
-@dataclass
-class Session:
-    credentials: Credentials
-    began: float
-    active: float
-    checked: float
+class Checked(NamedTuple):
+    session: Session
+    at: float
+    kept: float  # when case-records was last told that its user is active
 
 
 class Sessions:
-    """Kept here, so that signing out ends one for good. The cookie holds only its key."""
+    """case-records keeps them, so a restart signs nobody out. The cookie holds only a key."""
 
-    def __init__(self, lab: Lab, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, lab: Lab, clock: Callable[[], float] = time.time) -> None:
         self._lab, self._clock = lab, clock
         self.tokens = Tokens(lab, clock, RECHECK_S)
         self._lock = threading.Lock()
-        self._open: dict[str, Session] = {}
+        self._checked: dict[str, Checked] = {}
         self._guesses: dict[tuple[str, str], tuple[int, float]] = {}  # how many, and the last
         self._token: str | None = None
         self.guest: str | None = None
@@ -53,38 +58,48 @@ class Sessions:
             if spend:
                 self._token = None
 
-    def begin(self, credentials: Credentials) -> str:
-        now, key = self._clock(), secrets.token_urlsafe(32)
+    def begin(self, name: str, origin: str) -> tuple[str, Session]:
+        """Sign a user in, and give their session with its key."""
+        key, now = secrets.token_urlsafe(32), self._clock()
+        session = self._lab.node.ask(
+            BeginSession(actor=name, key_hash=content_id(key), at=now, origin=origin)
+        )
         with self._lock:
-            self._open = {k: one for k, one in self._open.items() if self._is_alive(one)}
-            self._open[key] = Session(credentials, now, now, now)
-        return key
+            self._checked = {k: one for k, one in self._checked.items() if now - one.at < IDLE_S}
+            self._checked[key] = Checked(session, now, now)
+        return key, session
 
     def end(self, key: str | None) -> None:
-        self._open.pop(key or "", None)
+        if key and (session := self.check(key, active=False)):
+            name = session.account.name
+            self._lab.node.ask(EndSession(actor=name, key_hash=content_id(key), at=self._clock()))
+            with self._lock:
+                self._checked.pop(key, None)
 
-    def needs_recheck(self, key: str | None) -> bool:
-        session = self._open.get(key or "")
-        return session is not None and self._clock() - session.checked > RECHECK_S
+    def recall(self, key: str, *, active: bool, within_s: float = RECHECK_S) -> Session | None:
+        """Give a session that needs no checking now."""
+        checked, now = self._checked.get(key), self._clock()
+        if (
+            checked
+            and abs(now - checked.at) <= within_s
+            and not (active and now - checked.kept > KEEP_EVERY_S)
+        ):
+            return checked.session
+        return None
 
-    def recheck(self, key: str) -> None:
-        if session := self._open.get(key):
-            now = self._lab.credentials(session.credentials.account.name)
-            if now.account.disabled or now.password_hash != session.credentials.password_hash:
-                self.end(key)
-            session.credentials, session.checked = now, self._clock()
-
-    def account(self, key: str | None, *, active: bool) -> Account | None:
-        """`active` is for what the user did, and not what the page does by itself."""
-        if (session := self._open.get(key or "")) is None or not self._is_alive(session):
-            return None
-        if active:
-            session.active = self._clock()
-        return session.credentials.account
-
-    def has_password(self, key: str | None) -> bool:
-        session = self._open.get(key or "")
-        return bool(session and session.credentials.password_hash)
+    def check(self, key: str, *, active: bool) -> Session | None:
+        """Ask case-records. `active` is for what the user did, and not what the page does."""
+        known, facts = self._checked.get(key), {"key_hash": content_id(key), "at": self._clock()}
+        now, kept = self._clock(), known.kept if known else -math.inf
+        session = self._lab.node.ask(CheckSession(**facts))
+        if session and active and now - kept > KEEP_EVERY_S:
+            self._lab.node.ask(KeepSession(**facts))
+            kept = now
+        with self._lock:
+            self._checked.pop(key, None)
+            if session:
+                self._checked[key] = Checked(session, now, kept)
+        return session
 
     def verify(self, name: str, password: str, address: str) -> Credentials | None:
         """Each wrong guess past the free ones doubles the wait, for the name and the address."""
@@ -114,7 +129,3 @@ class Sessions:
         if (excess := count - FREE_GUESSES[guesser[0]]) < 0:
             return 0
         return last + min(15 * 2 ** min(excess, 10), LONGEST_LOCK_S) - self._clock()
-
-    def _is_alive(self, session: Session) -> bool:
-        now = self._clock()
-        return now - session.active < IDLE_S and now - session.began < LONGEST_S

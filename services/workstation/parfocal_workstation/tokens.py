@@ -6,8 +6,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
 from parfocal.client import Lab
-from parfocal.contracts.access import Account
 from parfocal.contracts.base import content_id
+from parfocal.contracts.message import Account
 
 LONGEST = 500
 

@@ -1,4 +1,4 @@
-"""Queries and replies too large for the broker travel through the volume, by reference."""
+"""The claim check: a message too large for the broker travels through the volume, by name."""
 
 import re
 

@@ -20,7 +20,7 @@ class LocalBus:
         self._changed = threading.Condition()
         self._queues: dict[str, deque[tuple[bytes, int]]] = defaultdict(deque)
         self._workers: dict[str, list[threading.Thread]] = defaultdict(list)
-        self._answerers: dict[str, tuple[Answer, threading.Lock]] = {}
+        self._handlers: dict[str, tuple[Answer, threading.Semaphore]] = {}
         self._dead_letters: deque[bytes] = deque()
         self._closed = False
 
@@ -44,16 +44,18 @@ class LocalBus:
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         """Answered on the caller's thread, which nothing can time out."""
-        if address not in self._answerers:
+        if address not in self._handlers:
             raise not_running(address)
-        handle, one_at_a_time = self._answerers[address]
-        with one_at_a_time:
+        handle, turns = self._handlers[address]
+        with turns:
             return handle(Delivery(body))
 
-    def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
-        if alone and address in self._answerers:
+    def answer(
+        self, address: str, handle: Answer, threads: int = 1, *, alone: bool = False
+    ) -> None:
+        if alone and address in self._handlers:
             raise AlreadyRunning(address)
-        self._answerers[address] = (handle, threading.Lock())
+        self._handlers[address] = (handle, threading.Semaphore(threads))
 
     def close(self) -> None:
         with self._changed:
@@ -62,7 +64,7 @@ class LocalBus:
         for threads in list(self._workers.values()):
             for thread in threads:
                 thread.join()
-        self._answerers.clear()
+        self._handlers.clear()
 
     def _enqueue(self, address: str, deliveries: list[tuple[bytes, int]]) -> None:
         with self._changed:

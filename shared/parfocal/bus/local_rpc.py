@@ -1,4 +1,4 @@
-"""With no broker, the way from other processes to the one that holds a microscope.
+"""Local RPC: with no broker, how other processes reach the one that holds a microscope.
 
 It listens on loopback. Only who can read its key, in a file of the owner's alone, gets in.
 """

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from parfocal.errors import Unavailable
+from parfocal.errors import Outage, Unavailable
 
 MAX_DELIVERIES = 20
 INTERRUPTED = b'{"error":"Unavailable","message":"the service stopped while it was answering"}'
@@ -45,7 +45,9 @@ class Bus(Protocol):
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
         """The reply. The request is handled at most once, and fails at once with nobody there."""
 
-    def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
+    def answer(
+        self, address: str, handle: Answer, threads: int = 1, *, alone: bool = False
+    ) -> None:
         """With `alone`, fail if another answers at this address, and keep others from it."""
 
     def close(self) -> None:
@@ -64,9 +66,9 @@ def service_at(address: str) -> str:
     return address.partition(".")[0]
 
 
-def not_running(address: str) -> Unavailable:
+def not_running(address: str) -> Outage:
     service = service_at(address)
-    return Unavailable(f"{service} is not running; start it with `parfocal serve {service}`")
+    return Outage(f"{service} is not running; start it with `parfocal serve {service}`")
 
 
 class AlreadyRunning(Unavailable):
@@ -74,5 +76,5 @@ class AlreadyRunning(Unavailable):
         super().__init__(f"another {service_at(address)} already holds this microscope")
 
 
-def timed_out(address: str, timeout_s: float) -> Unavailable:
-    return Unavailable(f"{service_at(address)} did not answer within {timeout_s:g} s")
+def timed_out(address: str, timeout_s: float) -> Outage:
+    return Outage(f"{service_at(address)} did not answer within {timeout_s:g} s")

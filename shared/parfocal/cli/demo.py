@@ -12,8 +12,11 @@ import typer
 
 from parfocal.cli import terminal
 from parfocal.cli.terminal import Json, Overwrite, connected, say
+from parfocal.runtime.tools import tool
 
-UNSET = dict.fromkeys(("url", "broker_url", "store_url", "microscope", "microscope_file"), "")
+UNSET = dict.fromkeys(
+    ("url", "broker_url", "store_url", "database_url", "microscope", "microscope_file"), ""
+)
 
 
 def demo(
@@ -57,7 +60,7 @@ def demo(
             if workstation:
                 furnish(lab, scene)
                 say("Nothing that you do here is kept. Ctrl-C ends it.")
-                serve = terminal.tool("workstation")
+                serve = tool("workstation")
                 serve(lab, say, port=port or 0, guest=GUEST, browse=sys.stdout.isatty())
 
 

@@ -14,18 +14,20 @@ from parfocal.cli.terminal import (
     Json,
     connected,
     counted,
+    end_with,
     report,
     say,
     say_json,
     say_table,
     when,
 )
-from parfocal.errors import ParfocalError, Unavailable
+from parfocal.errors import Outage, ParfocalError, Unavailable
 
 if TYPE_CHECKING:
     from parfocal.contracts.operations import Backup, Overview
 
 log = logging.getLogger("parfocal.backup")
+ERASURES_EVERY_S = 20
 RETRY_S = 600  # after a scheduled backup has failed
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER")]
@@ -61,7 +63,7 @@ def _say_state(state: "Overview") -> None:
         say_table(["service", "workers", "steps to do", "oldest job"], rows)
     for storage in state.storage:
         limit = f" of {storage.limit_bytes / 1e9:,.1f}" if storage.limit_bytes else ""
-        place = "store" if storage.place == "store" else "volume's disk"
+        place = "volume's disk" if storage.place == "volume" else storage.place
         say(f"The {place} holds {storage.used_bytes / 1e9:,.1f}{limit} GB.")
     if state.last_backup:
         say(f"The last backup was made on {when(state.last_backup)}.")
@@ -86,20 +88,24 @@ def backup(
 
 def _back_up_for_ever(folder: Path, keep: int, interval_s: float) -> None:
     from parfocal.client import connect
-    from parfocal.operations.backup import backups_in
+    from parfocal.operations.backup_folder import BackupFolder
     from parfocal.runtime.logs import log_as_a_service
 
     log_as_a_service()
     while True:
         try:
             # From the last one, so that restarts do not push the older backups out.
-            last = max((one.made.timestamp() for one in backups_in(folder)), default=0)
-            time.sleep(min(max(last + interval_s - time.time(), 0), interval_s))
+            last = max((one.made.timestamp() for one in BackupFolder(folder).backups()), default=0)
+            due = time.monotonic() + min(last + interval_s - time.time(), interval_s)
             with connect() as lab:
+                # Only this process may be able to reach the folder.
+                while (left_s := due - time.monotonic()) > 0:
+                    lab.note_erasures(folder)
+                    time.sleep(min(left_s, ERASURES_EVERY_S))
                 log.info("made %s", _described(lab.back_up(folder, keep=keep)))
         except ParfocalError as error:
             log.error("the backup failed: %s", error)
-            time.sleep(min(RETRY_S, interval_s))
+            time.sleep(min(ERASURES_EVERY_S if isinstance(error, Outage) else RETRY_S, interval_s))
 
 
 def restore(
@@ -111,19 +117,15 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Add a backup's contents to this installation. Nothing here is overwritten."""
-    from parfocal.store.accounts import CREDENTIALS
-
-    with connected() as lab:  # from the store itself, since no service need be running
-        known = {one.account.name for one in CREDENTIALS.scan(lab.node.store)}
+    with connected() as lab:
         restored = lab.restore(folder, name)
-        accounts = [one.account for one in CREDENTIALS.scan(lab.node.store)]
-    disabled = [one.name for one in accounts if one.disabled and one.name not in known]
-    if as_json:
-        return say_json(restored, {"disabled_accounts": disabled})
-    say(f"Restored {_described(restored)}.")
-    if disabled:
-        say(f"These accounts arrived disabled: {', '.join(disabled)}.")
+    report(restored, as_json, f"Restored {_described(restored)}.")
+    if restored.erased_cases and not as_json:
+        say(f"Left out {counted(restored.erased_cases, 'case')} erased since it was made.")
+    if restored.disabled_accounts and not as_json:
+        say(f"These accounts arrived disabled: {', '.join(restored.disabled_accounts)}.")
         say("Let each in with `parfocal users change NAME --enable`.")
+    end_with(restored.problems)
 
 
 def _described(backup: "Backup") -> str:

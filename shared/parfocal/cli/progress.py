@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from parfocal.contracts.jobs import ROOM, Progress
+from parfocal.contracts.jobs import OUTAGE, ROOM, Progress
 
 if TYPE_CHECKING:
     import rich.progress
@@ -16,6 +16,8 @@ def _why_it_waits(progress: Progress) -> str:
     job, awaited = progress.job, progress.waiting_for
     if awaited == ROOM:
         return f"job {job} is paused and waits for {ROOM}; `parfocal doctor` says what to do"
+    if str(awaited).startswith(OUTAGE):
+        return f"waiting: {str(awaited).removeprefix(f'{OUTAGE}: ')}"
     if job is None:  # the microscope's work, which is no job
         return f"{awaited} cannot be reached; waiting, since it may still be at work"
     return f"job {job} is queued and waits for {awaited}; start it with `parfocal serve {awaited}`"

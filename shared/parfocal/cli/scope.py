@@ -10,6 +10,7 @@ from parfocal.cli import terminal
 from parfocal.cli.terminal import Json, Overwrite, connected, numbers, report, say, say_table
 from parfocal.errors import BadInput
 from parfocal.files import refuse_to_overwrite
+from parfocal.runtime.tools import tool
 
 if TYPE_CHECKING:
     from parfocal.contracts.microscope import Lease, Position
@@ -176,7 +177,7 @@ def check(
     settings = load_settings(microscope_file=file)
     if settings.microscope_file is None:
         raise BadInput("name the microscope's TOML file")
-    passed = terminal.tool("check-microscope")(settings, say, move)
+    passed = tool("check-microscope")(settings, say, move)
     raise typer.Exit(terminal.ANSWER if passed else terminal.FAILURE)
 
 

@@ -5,13 +5,14 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from parfocal.cli.terminal import say, tool
+from parfocal.cli.terminal import say
 from parfocal.errors import BadInput, Unknown
+from parfocal.runtime.tools import tool
 
 if TYPE_CHECKING:
     from parfocal.settings import Settings
@@ -63,7 +64,7 @@ def serve(
     public_url: PublicUrl = None,
     metrics_port: MetricsPort = None,
 ) -> None:
-    """Run some services on RabbitMQ and Redis, until stopped."""
+    """Run some services on RabbitMQ, Redis and PostgreSQL, until stopped."""
     from parfocal.runtime.service import service_names
     from parfocal.settings import load_settings
 
@@ -90,7 +91,8 @@ def _run(
     from parfocal.runtime.exporter import Site, metrics_of, serve_metrics
     from parfocal.runtime.logs import log_as_a_service
     from parfocal.runtime.meter import Meter
-    from parfocal.runtime.node import Node
+    from parfocal.runtime.node import Node, NotUpgraded
+    from parfocal.settings import NO_DATABASE
 
     if settings.url and services != [GATEWAY]:
         raise BadInput(f"with PARFOCAL_URL set, only a {GATEWAY} can be served")
@@ -102,7 +104,17 @@ def _run(
         serve_metrics(registry, ready, host, metrics_port)
     if settings.url:
         return _run_remote_gateway(settings, meter, ready, stop.wait)
-    node = Node(settings, meter)
+    if "case-records" in services and not settings.has_database:
+        raise BadInput(NO_DATABASE)
+    for attempt in count():
+        try:
+            node = Node(settings, meter)
+            break
+        except NotUpgraded as error:
+            if not attempt:
+                log.warning("waiting: %s", error)
+            if stop.wait(1):
+                return
 
     def start() -> None:
         for name in services:
@@ -127,10 +139,13 @@ def _run_remote_gateway(
     from parfocal.runtime.remote_gateway import RemoteGateway
 
     with closing(Remote(settings)) as remote:
-        send = partial(remote.ask, reply=type(None), actor=remote.user)
         gateway = tool("open-gateway")(settings, remote.volume)
         served = RemoteGateway(
-            settings, gateway, remote.volume, meter, lambda one: send(Beat(pulse=one))
+            settings,
+            gateway,
+            remote.volume,
+            meter,
+            lambda one: remote.ask(Beat(pulse=one, actor=remote.user)),
         )
         with closing(served):
             log.info("%s is ready", GATEWAY)

@@ -87,7 +87,7 @@ def list_(
             screen=lambda screen: screen.id,
             slide=lambda screen: screen.slide,
             case=lambda screen: screen.case,
-            state=lambda screen: screen.state,
+            state=lambda screen: screen.state + ", needs amendment" * screen.needs_amendment,
             white_cells=lambda screen: screen.differential.white_cells,
             undecided=lambda screen: screen.differential.undecided,
             screened=lambda screen: when(screen.screened),
@@ -185,12 +185,13 @@ def comment(screen: ScreenId, text: str, as_json: Json = False) -> None:
 def viewed(
     screen: ScreenId,
     labels: Annotated[list[str], typer.Argument(metavar="CLASS...")],
+    revision: Revision = None,
     as_json: Json = False,
 ) -> None:
-    """Note that you have looked at every cell of a class."""
+    """Note that you have looked at every cell of a class, or at every `rejected` one."""
     with connected() as lab:
         for label in labels:
-            result = lab.note_viewed(screen, label)
+            result = lab.note_viewed(screen, label, revision=revision)
     _show(result, as_json)
 
 
@@ -206,7 +207,9 @@ def set_case(
 @app.command()
 def sign(
     screen: ScreenId,
-    conclusion: Annotated[str, typer.Option(metavar="TEXT")] = "",
+    conclusion: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="An amendment keeps the last by default.")
+    ] = None,
     revision: Revision = None,
     as_json: Json = False,
 ) -> None:
@@ -248,7 +251,8 @@ def _show(screen: "Screen", as_json: bool) -> None:
         return terminal.say_json(screen)
     counts = screen.differential
     say(f"Screen {screen.id} of {screen.slide}, revision {screen.revision}: {screen.state}")
-    say(f"{counted(counts.white_cells, 'white cell')}, case {screen.case or 'not set'}")
+    patient = f", patient {screen.patient}" if screen.patient else ""
+    say(f"{counted(counts.white_cells, 'white cell')}, case {screen.case or 'not set'}{patient}")
     rows = [(one.label, one.count, result_of(one), interval_of(one)) for one in counts.classes]
     if counts.undecided:
         rows.insert(0, ("undecided", counts.undecided, f"{counts.undecided_percent:.1f}%", ""))
@@ -256,6 +260,8 @@ def _show(screen: "Screen", as_json: bool) -> None:
         terminal.say_table(("class", "cells", "result", "95% interval"), rows, indent="  ")
     for line in (*screen.warnings, *(f"{one.by}: {one.text}" for one in screen.comments)):
         say(line)
+    if screen.conclusion:
+        say(f"Conclusion of report {screen.reports}: {screen.conclusion}")
     if screen.obstacles:
         say(f"It cannot be signed yet. {' '.join(screen.obstacles)}")
         say(f"See its cells with `parfocal smears cells {screen.id} --pictures FOLDER`.")

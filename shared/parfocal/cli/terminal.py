@@ -48,13 +48,6 @@ def group(description: str) -> typer.Typer:
     )
 
 
-def tool(name: str) -> Callable[..., Any]:
-    """A function of a service's package, which this one must not import."""
-    from importlib.metadata import entry_points
-
-    return entry_points(group="parfocal.tools")[name].load()
-
-
 def status_of(error: ParfocalError) -> int:
     if isinstance(error, NotFound):
         return NOT_FOUND

@@ -44,7 +44,6 @@ def add(
         account = lab.add_user(
             name, None if no_password else _password(), _lower(roles) or ["viewer"]
         )
-        lab.audit("changed", f"added the user {account.name} as {', '.join(account.roles)}")
     report(account, as_json, f"{account.name} is {' and '.join(account.roles)}.")
 
 
@@ -66,8 +65,6 @@ def change(
             name, roles=_lower(roles), password=new, disabled=disabled, unbind=unbind
         )
         state = "disabled" if account.disabled else " and ".join(account.roles)
-        more = ", new password" * password + ", unbound" * unbind
-        lab.audit("changed", f"the user {account.name}: {state}{more}")
     report(account, as_json, f"{account.name} is {state}.")
 
 
@@ -82,19 +79,20 @@ def token(
     with connected() as lab:
         if revoke:
             account = lab.revoke_token(name)
-            lab.audit("changed", f"revoked the token of {account.name}")
             report(account, as_json, f"{account.name} has no token.")
         else:
-            lab.audit("changed", f"made a token for {name}")
             report({"token": (made := lab.new_token(name, days))}, as_json, made)
 
 
 @app.command()
 def share(
     name: str,
-    case: Annotated[str | None, typer.Option(help="With its slides and reports.")] = None,
+    case: Annotated[str | None, typer.Option(help="With its slides and signed reports.")] = None,
     slide: str | None = None,
     library: Annotated[str | None, typer.Option(help="To search from afar.")] = None,
+    clinical: Annotated[
+        bool, typer.Option("--clinical", help="With the library's cases and clinical facts.")
+    ] = False,
     stop: Annotated[bool, typer.Option("--stop", help="Stop sharing it.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -104,9 +102,10 @@ def share(
         raise BadInput("name a --case, a --slide or a --library")
     with connected() as lab:
         slide_id = lab.slide(slide).id if slide else None
-        account = lab.share(name, case=case, slide_id=slide_id, library=library, shared=not stop)
+        account = lab.share(
+            name, case=case, slide_id=slide_id, library=library, shared=not stop, clinical=clinical
+        )
         done = f"{'unshared' if stop else 'shared'} {what} with {account.name}"
-        lab.audit("changed", done)
     report(account, as_json, f"{done[0].upper()}{done[1:]}.")
 
 

@@ -7,7 +7,7 @@ from parfocal.client.cells import CellCalls
 from parfocal.client.controls import OnPrompt
 from parfocal.client.following import FollowCalls
 from parfocal.client.libraries import LibraryCalls
-from parfocal.client.link import OnProgress
+from parfocal.client.link import Identity, OnProgress
 from parfocal.client.operations import OperationCalls
 from parfocal.client.scanning import ScanCalls
 from parfocal.client.screens import ScreenCalls
@@ -23,8 +23,9 @@ class Lab(
     def acting_as(
         self, user: str, progress: OnProgress | None = None, prompt: OnPrompt | None = None
     ) -> "Lab":
-        """The same connection in another user's name, for a server that knows who they are."""
-        return Lab(self._node, progress, prompt, user)
+        """Give the same connection in another user's name."""
+        same = self._identity if user == self.user else Identity(user, self._identity.via)
+        return Lab(self._node, progress, prompt, same)
 
 
 def connect(

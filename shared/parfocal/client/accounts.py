@@ -6,23 +6,20 @@ from functools import cache
 
 from parfocal.client.link import Link
 from parfocal.contracts.access import (
-    Account,
-    Action,
     AddAccount,
-    Audit,
     AuditPage,
-    BindSubject,
+    BindIdentity,
     ChangeAccount,
     Credentials,
     FindToken,
     GetCredentials,
     ListAccounts,
     ReadAudit,
-    Role,
     SetToken,
     Share,
 )
 from parfocal.contracts.base import content_id
+from parfocal.contracts.message import Account, Role
 from parfocal.errors import BadInput
 
 PASSWORD_LENGTHS = range(12, 257)
@@ -37,7 +34,7 @@ class AccountCalls(Link):
         query = AddAccount(
             name=name, roles=roles, password_hash=hashed, only_if_first=only_if_first
         )
-        return self._ask(query, Account)
+        return self._ask(query)
 
     def change_user(
         self,
@@ -56,10 +53,10 @@ class AccountCalls(Link):
         query = ChangeAccount(
             name=name, roles=roles, disabled=disabled, unbind=unbind, password_hash=hashed
         )
-        return self._ask(query, Account)
+        return self._ask(query)
 
     def users(self) -> list[Account]:
-        return self._ask(ListAccounts(), list[Account])
+        return self._ask(ListAccounts())
 
     def share(
         self,
@@ -69,29 +66,40 @@ class AccountCalls(Link):
         slide_id: str | None = None,
         library: str | None = None,
         shared: bool = True,
+        clinical: bool = False,
     ) -> Account:
-        """Let a viewer see a case with its slides and reports, or a slide; or search a library."""
-        query = Share(name=user, case=case, slide_id=slide_id, library=library, shared=shared)
-        return self._ask(query, Account)
+        """Let a viewer see a case's slides and signed reports, see a slide, or search a library.
+
+        Only with `clinical` do the library's matches show their cases, clinical facts and clips.
+        """
+        query = Share(
+            name=user,
+            case=case,
+            slide_id=slide_id,
+            library=library,
+            shared=shared,
+            clinical=clinical,
+        )
+        return self._ask(query)
 
     def new_token(self, name: str, days: float = 365) -> str:
         """For `connect(url, token=...)`. It replaces the account's last. Only its hash is kept."""
         token = f"pf_{secrets.token_urlsafe(32)}"
-        self._ask(SetToken(name=name, token_hash=content_id(token), days=days), Account)
+        self._ask(SetToken(name=name, token_hash=content_id(token), days=days))
         return token
 
     def revoke_token(self, name: str) -> Account:
-        return self._ask(SetToken(name=name, token_hash=None), Account)
+        return self._ask(SetToken(name=name, token_hash=None))
 
     def account_of_token(self, token: str) -> Account | None:
         query = FindToken(token_hash=content_id(_encoded(token)))
-        return self._ask(query, Account | None)  # type: ignore[arg-type]
+        return self._ask(query)
 
     def sign_in_through_provider(self, name: str, subject: str) -> Credentials:
-        return self._ask(BindSubject(name=name, subject=subject), Credentials)
+        return self._ask(BindIdentity(name=name, identity=subject))
 
     def credentials(self, name: str) -> Credentials:
-        return self._ask(GetCredentials(name=name), Credentials)
+        return self._ask(GetCredentials(name=name))
 
     def verify_password(self, name: str, password: str) -> Credentials | None:
         """Takes as long for an unknown name as for a wrong password."""
@@ -109,12 +117,8 @@ class AccountCalls(Link):
             return None
         return found if found and not found.account.disabled else None
 
-    def audit(self, action: Action, what: str) -> None:
-        if not self.settings.url:  # where the server records each message itself
-            self._ask(Audit(action=action, what=what[:2000]), type(None))
-
     def audit_trail(self, *, containing: str = "", before: int | None = None) -> AuditPage:
-        return self._ask(ReadAudit(containing=containing, before=before), AuditPage)
+        return self._ask(ReadAudit(containing=containing, before=before))
 
 
 def _hashed(password: str, name: str) -> str:

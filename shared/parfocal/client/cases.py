@@ -18,27 +18,27 @@ class CaseCalls(Link):
         self, accession: str, *, patient: str | None = None, replace: bool = False
     ) -> Case:
         """Another patient needs `replace`. Signed reports keep theirs."""
-        return self._ask(AddCase(accession=accession, patient=patient, replace=replace), Case)
+        return self._ask(AddCase(accession=accession, patient=patient, replace=replace))
 
     def case(self, accession: str) -> Case:
-        return self._ask(GetCase(accession=accession), Case)
+        return self._ask(GetCase(accession=accession))
 
     def cases(self) -> list[Case]:
         """The newest first."""
-        return self._ask(ListCases(), list[Case])
+        return self._ask(ListCases())
 
     def find_cases(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundCases:
         """With their slides and screens, by part of an accession number, patient or slide name."""
-        return self._ask(FindCases(search=search, limit=limit, within=within), FoundCases)
+        return self._ask(FindCases(search=search, limit=limit, within=within))
 
     def find_slides(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundSlides:
-        return self._ask(FindSlides(search=search, limit=limit, within=within), FoundSlides)
+        return self._ask(FindSlides(search=search, limit=limit, within=within))
 
     def find_screens(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundScreens:
-        return self._ask(FindScreens(search=search, limit=limit, within=within), FoundScreens)
+        return self._ask(FindScreens(search=search, limit=limit, within=within))

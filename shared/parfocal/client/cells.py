@@ -43,14 +43,14 @@ class CellCalls(Link):
             colour_resolution=colour_resolution,
             spatial_resolution=spatial_resolution,
         )
-        return self._ask(query, Found)
+        return self._ask(query)
 
     def measure(
         self, image: Image, *, pixel_size_um: float | None = None, **pick: Any
     ) -> MeasuredCell | None:
         """The central object, or the one that the fields of `Pick` choose; None without one."""
         query = Measure(image=pixels(image), pixel_size_um=pixel_size_um, pick=Pick(**pick))
-        return self._ask(query, MeasuredCell | None)  # type: ignore[arg-type]
+        return self._ask(query)
 
     def search(
         self,
@@ -80,7 +80,7 @@ class CellCalls(Link):
             exclude_case=exclude_case,
             pick=Pick(**pick),
         )
-        return self._ask(query, SearchResult)
+        return self._ask(query)
 
     def picture_of_search(self, image: Image, result: SearchResult) -> np.ndarray:
         """The outlined cell beside its matches."""
@@ -95,11 +95,11 @@ class CellCalls(Link):
             examination = examination.model_copy(
                 update={"result": result.model_copy(update={"cell": None})}
             )
-        return self._ask(SaveResult(examination=examination, number=number), SavedResult)
+        return self._ask(SaveResult(examination=examination, number=number))
 
     def saved_results(self, case: str | None = None) -> list[SavedResult]:
         """Your own, or everyone's for a case."""
-        return self._ask(ListResults(case=case), list[SavedResult])
+        return self._ask(ListResults(case=case))
 
     def remove_result(self, number: int) -> None:
-        self._ask(RemoveResult(number=number), type(None))
+        self._ask(RemoveResult(number=number))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from parfocal.client.link import Connection, Link, OnProgress
+from parfocal.client.link import Connection, Identity, Link, OnProgress
 from parfocal.contracts import wire
 from parfocal.contracts.base import new_id
 from parfocal.contracts.jobs import Progress
@@ -20,12 +20,12 @@ from parfocal.contracts.microscope import (
     GetTask,
     Lease,
     Look,
-    MicroscopeQuery,
+    MicroscopeRequest,
     ScanSlide,
     Stop,
     Task,
 )
-from parfocal.errors import Cancelled, Conflict, ParfocalError, Unavailable
+from parfocal.errors import BadInput, Cancelled, ParfocalError, Unavailable
 
 Reply = TypeVar("Reply")
 OnPrompt = Callable[[str], bool]
@@ -38,9 +38,9 @@ class ControlCalls(Link):
         node: Connection,
         progress: OnProgress | None,
         prompt: OnPrompt | None,
-        user: str | None = None,
+        identity: Identity | None = None,
     ) -> None:
-        super().__init__(node, progress, user)
+        super().__init__(node, progress, identity)
         self._prompt = prompt
         self._connection = new_id()
         self._holding: threading.Event | None = None  # set to let go
@@ -54,7 +54,7 @@ class ControlCalls(Link):
 
     def stop(self) -> None:
         """Halt the microscope and void every command and workflow under way. Anyone may."""
-        self._tell(Stop, Lease)
+        self._tell(Stop)
 
     def take_controls(self) -> Lease:
         """Every command that moves does this by itself. They are held until released or closed."""
@@ -87,21 +87,21 @@ class ControlCalls(Link):
         return self._change_lease("dismiss", user)
 
     def _change_lease(self, action: str, user: str | None = None) -> Lease:
-        return self._tell(ChangeLease, Lease, action=action, connection=self._connection, user=user)
+        return self._tell(ChangeLease, action=action, connection=self._connection, user=user)
 
     def _renew(self, let_go: threading.Event) -> None:
         while not let_go.wait(LEASE_S / 4):
             try:
                 self._change_lease("renew")
-            except Conflict:
+            except BadInput:
                 let_go.set()
             except Unavailable:
                 continue
 
-    def _tell(self, kind: type[MicroscopeQuery], reply: type[Reply], **fields: Any) -> Reply:
+    def _tell(self, kind: type[MicroscopeRequest], **fields: Any) -> Any:
         self._node.need(GATEWAY)  # starting it must not use up the command's life
         microscope, deadline = self._node.microscope, time.time() + COMMAND_LIFE_S
-        return self._ask(kind(microscope=microscope, deadline=deadline, **fields), reply)
+        return self._ask(kind(microscope=microscope, deadline=deadline, **fields))
 
     @contextmanager
     def _in_control(self) -> Iterator[int]:
@@ -116,14 +116,14 @@ class ControlCalls(Link):
     def _drive(self, kind: type[Drive], reply: type[Reply], **fields: Any) -> Reply:
         with self._in_control() as stops:
             try:
-                task = self._tell(kind, Task, stops=stops, **fields)
+                task = self._tell(kind, stops=stops, **fields)
                 return self._see_through(task, reply, OUTAGE_S if kind is ScanSlide else 0)
             except KeyboardInterrupt:
                 self.stop()
                 raise
 
     def _look(self, reply: type[Reply], live: bool) -> Reply:
-        return self._see_through(self._tell(Look, Task, live=live), reply)
+        return self._see_through(self._tell(Look, live=live), reply)
 
     def _see_through(self, task: Task, reply: type[Reply], patience_s: float = 0) -> Reply:
         while task.state != "ended":
@@ -131,7 +131,7 @@ class ControlCalls(Link):
                 self._progress(Progress(title=task.title, done=task.done, total=task.total))
             if task.prompt:
                 self._ask_person(task.prompt)
-                task = self._tell(Confirm, Task, task=task.id)
+                task = self._tell(Confirm, task=task.id)
             else:
                 task = self._news_of(task, patience_s)
         if task.total:
@@ -145,7 +145,7 @@ class ControlCalls(Link):
         deadline = time.monotonic() + patience_s
         while True:
             try:
-                return self._tell(GetTask, Task, task=task.id)
+                return self._tell(GetTask, task=task.id)
             except Unavailable:
                 if self.settings.embedded or time.monotonic() > deadline:
                     raise

@@ -54,11 +54,11 @@ class FollowCalls(MarkCalls, MicroscopeCalls):
             trail.save()
 
     def coverage(self, slide: str, *, user: str | None = None) -> Coverage:
-        return self._ask(GetCoverage(slide=slide, user=user), Coverage)
+        return self._ask(GetCoverage(slide=slide, user=user))
 
     def clear_coverage(self, slide: str) -> None:
         """Your own, to screen the slide afresh."""
-        self._ask(ClearCoverage(slide=slide), type(None))
+        self._ask(ClearCoverage(slide=slide))
 
     def picture_of_coverage(self, slide: str, *, user: str | None = None) -> np.ndarray:
         from parfocal.pictures.slides import draw_coverage
@@ -96,7 +96,7 @@ class _Trail:
 
     def save(self) -> None:
         if self._unsaved:
-            self._lab._ask(AddCoverage(slide=self._slide, squares=self._unsaved), type(None))
+            self._lab._ask(AddCoverage(slide=self._slide, squares=self._unsaved))
             self._unsaved = []
 
     def view(self, frame: Frame, fix: Fix) -> LiveView:

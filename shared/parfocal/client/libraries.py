@@ -66,7 +66,7 @@ class LibraryCalls(Link):
             cause = f"{problems[0].source}: {problems[0].reason}" if problems else "it is empty"
             raise BadInput(f"{source} has no usable image of a labelled cell ({cause})")
         reports = [
-            self._run(AddCells(library=library, cells=cells), AddedCells)
+            self._run(AddCells(library=library, cells=cells))
             for cells in _in_jobs([item for item in stored if isinstance(item, NewCell)])
         ]
         return AddedCells(
@@ -103,24 +103,24 @@ class LibraryCalls(Link):
         cell = NewCell(
             image=Attachment(name=name or stored.name, file=stored.file), videos=clips, **fields
         )
-        report = self._run(AddCells(library=library, cells=[cell]), AddedCells)
+        report = self._run(AddCells(library=library, cells=[cell]))
         for problem in report.problems:
             raise BadInput(f"{problem.source}: {problem.reason}")
         return report
 
     def library(self, name: str) -> Library:
-        return self._ask(GetLibrary(library=name), Library)
+        return self._ask(GetLibrary(library=name))
 
     def libraries(self) -> list[Library]:
-        return self._ask(ListLibraries(), list[Library])
+        return self._ask(ListLibraries())
 
     def cells(
         self, library: str, *, label: str | None = None, skip: int = 0
     ) -> Iterator[LibraryCell]:
         """By id. Skipping is quick only without a label."""
-        ids = self._ask(ListCellIds(library=library), list[str])
+        ids = self._ask(ListCellIds(library=library))
         pages = (
-            self._ask(GetCells(library=library, cells=ids[start : start + PAGE]), list[LibraryCell])
+            self._ask(GetCells(library=library, cells=ids[start : start + PAGE]))
             for start in range(0 if label else skip, len(ids), PAGE)
         )
         cells = (cell for page in pages for cell in page)
@@ -129,7 +129,7 @@ class LibraryCalls(Link):
         return islice((cell for cell in cells if folded(cell.label) == folded(label)), skip, None)
 
     def cell(self, cell_id: str, library: str) -> LibraryCell:
-        for cell in self._ask(GetCells(library=library, cells=[cell_id]), list[LibraryCell]):
+        for cell in self._ask(GetCells(library=library, cells=[cell_id])):
             return cell
         raise Unknown(f"library {library!r} has no cell {cell_id!r}")
 
@@ -138,16 +138,16 @@ class LibraryCalls(Link):
     ) -> Library:
         """`truth` says how the new label was established."""
         command = RelabelCells(library=library, cells=ids, label=label, truth=truth)
-        return self._run(command, Library)
+        return self._run(command)
 
     def remove_cells(self, ids: Sequence[str], library: str) -> Library:
-        return self._run(RemoveCells(library=library, cells=ids), Library)
+        return self._run(RemoveCells(library=library, cells=ids))
 
     def remove_library(self, name: str) -> Library:
-        return self._run(RemoveLibrary(library=name), Library)
+        return self._run(RemoveLibrary(library=name))
 
     def evaluate(self, library: str, *, folds: int = 10) -> Evaluation:
-        return self._run(EvaluateLibrary(library=library, folds=folds), Evaluation)
+        return self._run(EvaluateLibrary(library=library, folds=folds))
 
     def export_cells(self, library: str, folder: PathName) -> int:
         """Write the originals and their CSV file to a new folder, which `add_cells` reads back."""

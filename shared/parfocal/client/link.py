@@ -5,15 +5,16 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command, Query
-from parfocal.contracts.jobs import CancelJob, GetJob, Job, ListJobs, Progress
-from parfocal.errors import BadInput, Cancelled, Unavailable
+from parfocal.contracts.jobs import OUTAGE, CancelJob, GetJob, Job, ListJobs, Progress
+from parfocal.contracts.message import Account, JobCommand, Request, Via
+from parfocal.errors import BadInput, Cancelled, Rebuilding, Unavailable
 from parfocal.images.picture import read_picture
+from parfocal.images.volume import disk_errors
 from parfocal.runtime.meter import Meter
 from parfocal.runtime.node import Node
 
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
     from parfocal.client.remote import Remote
 
 Connection: TypeAlias = "Node | Remote"
-Reply = TypeVar("Reply")
 PathName = str | PathLike[str]
 Image = PathName | np.ndarray
 OnProgress = Callable[[Progress], None]
 PATIENCE_S = 0.5  # before asking whether anyone is there to do the job
+REBUILD_POLL_S = 0.25
 OUTAGE_S = 30  # of a server, that waiting for a job rides out
 
 
@@ -43,13 +44,25 @@ def pixels(image: Image) -> np.ndarray:
     return read_picture(as_path(image))
 
 
+class Identity(NamedTuple):
+    """In whose name a connection sends its messages."""
+
+    user: str
+    via: Via = "server"
+    account: Account | None = None  # that a workstation has signed in
+    patience_s: float = 900  # with a library or a map that is being rebuilt
+
+
 class Link:
-    def __init__(self, node: Connection, progress: OnProgress | None, user: str | None) -> None:
-        """With a `user`, it borrows the node to act for them, and leaves it open."""
-        self.user = user or node.user
+    def __init__(
+        self, node: Connection, progress: OnProgress | None, identity: Identity | None
+    ) -> None:
+        """With an `identity`, it borrows the node to act for someone, and leaves it open."""
+        self._identity = identity or Identity(node.user)
+        self.user = self._identity.user
         self.settings = node.settings
         self._node = node
-        self._borrowed = user is not None
+        self._borrowed = identity is not None
         self._progress = progress or (lambda _: None)
 
     def __enter__(self) -> Self:
@@ -83,15 +96,16 @@ class Link:
 
     def scratch(self) -> TemporaryDirectory[str]:
         """A private folder on the volume's own disk, for a large file on its way in."""
-        return TemporaryDirectory(dir=self._node.volume.transit)
+        with disk_errors(self._node.volume.transit):
+            return TemporaryDirectory(dir=self._node.volume.transit)
 
     def jobs(self, *, unfinished: bool = False) -> list[Job]:
         """The newest first. `wait` gives a job's result."""
-        return self._ask(ListJobs(unfinished=unfinished), list[Job])
+        return self._ask(ListJobs(unfinished=unfinished))
 
     def cancel(self, job_id: str) -> Job:
         """Nothing of a cancelled job is kept. One that has ended stays as it is."""
-        return self._ask(CancelJob(job=job_id), Job)
+        return self._ask(CancelJob(job=job_id))
 
     def wait(self, job_id: str) -> Job:
         """Return when the job is done, or raise what it failed with."""
@@ -100,7 +114,7 @@ class Link:
         while True:
             try:
                 stalled = heard - changed > PATIENCE_S
-                job = self._ask(GetJob(job=job_id, look_for_workers=stalled), Job)
+                job = self._ask(GetJob(job=job_id, look_for_workers=stalled))
                 heard = time.monotonic()
                 if shown is None or shown.done != job.done:
                     changed = heard
@@ -118,11 +132,26 @@ class Link:
             raise Cancelled(f"job {job.id} was cancelled")
         return job
 
-    def _ask(self, query: Query, reply: type[Reply]) -> Reply:
-        return self._node.ask(query, reply, self.user)
+    def _ask(self, request: Request) -> Any:
+        """What is being rebuilt is waited for."""
+        request = request.sent(self.user, self._identity.via)
+        deadline = time.monotonic() + self._identity.patience_s
+        while True:
+            try:
+                return self._node.ask(request, self._identity.account)
+            except Rebuilding as error:
+                if time.monotonic() > deadline:
+                    raise
+                self._progress(
+                    Progress(title="rebuild", done=0, total=1, waiting_for=f"{OUTAGE}: {error}")
+                )
+                time.sleep(REBUILD_POLL_S)
 
-    def _run(self, command: Command, reply: type[Reply]) -> Reply:
-        return wire.parse(self.wait(self._node.submit(command, self.user).id).result, reply)
+    def _submit(self, command: JobCommand) -> Job:
+        return self._node.submit(command.sent(self.user, self._identity.via))
+
+    def _run(self, command: JobCommand) -> Any:
+        return wire.parse(self.wait(self._submit(command).id).result, command.reply)
 
 
 def _progress_of(job: Job) -> Progress:

@@ -14,7 +14,6 @@ from parfocal.contracts.screening import (
     Order,
     Plan,
     PlanLiveScreen,
-    Route,
     ScreenFrame,
     ScreenSlide,
     StoreLiveScreen,
@@ -64,7 +63,7 @@ class LiveScreening(NavigationCalls):
                 if tally.full:
                     break
         self._progress(Progress(title=ScreenSlide.title, done=total, total=total))
-        return self._ask(StoreLiveScreen(plan=drive.plan, fields=fields), ScreenSummary)
+        return self._ask(StoreLiveScreen(plan=drive.plan, fields=fields))
 
     def _set_out(self, order: Order, objective: str | None) -> tuple[_Drive, list[Point]]:
         """Check the order before anything moves, then find how the slide lies."""
@@ -72,7 +71,7 @@ class LiveScreening(NavigationCalls):
         objective = status.lens(objective or status.objective).name
         optics = status.optics(objective)
         query = PlanLiveScreen(order=order, objective=objective, pixel_size_um=optics.pixel_size_um)
-        route = self._ask(query, Route)
+        route = self._ask(query)
         finder = _finder(status, objective, slide.pixel_size_um)
         self.objective(finder)
         start = self.go_to(slide.name, middle_of(route.zones[0]))
@@ -92,9 +91,7 @@ class LiveScreening(NavigationCalls):
         if (place := drive.place_um(stop)) and math.dist(place, aimed) > SEAM_UM / 2:
             frame, _ = self._look_from(drive, place, stop)
         matrix = drive.bearings.matrix(frame, drive.optics)
-        findings = self._ask(
-            ScreenFrame(plan=drive.plan, image=frame.image, matrix=matrix), Findings
-        )
+        findings = self._ask(ScreenFrame(plan=drive.plan, image=frame.image, matrix=matrix))
         return findings.model_copy(update={"placed_by_stage": not located})
 
     def _is_glass_on_map(self, drive: _Drive, stop: Point) -> bool:

@@ -71,19 +71,19 @@ class MarkCalls(SlideCalls):
         if slide is None or figure is None:
             raise BadInput("give a camera field, or a slide and a point, a box or a polygon")
         mark = NewMark(figure=figure, label=label, description=description, snapshot=snapshot)
-        result = self._ask(AddMarks(slide=slide, marks=[mark]), AddedMarks)
+        result = self._ask(AddMarks(slide=slide, marks=[mark]))
         for problem in result.problems:
             raise BadInput(problem.reason)
         return result.marks[0]
 
     def marks(self, slide: str, *, removed: bool = False) -> list[Mark]:
         """The oldest first. With `removed`, the ones that can be restored instead."""
-        return self._ask(ListMarks(slide=slide, removed=removed), list[Mark])
+        return self._ask(ListMarks(slide=slide, removed=removed))
 
     def mark_history(self, mark: Mark | str) -> list[Mark]:
         """Every revision; the last is the current one."""
         mark_id = mark.id if isinstance(mark, Mark) else mark
-        return self._ask(MarkHistory(mark=mark_id), list[Mark])
+        return self._ask(MarkHistory(mark=mark_id))
 
     def edit_mark(
         self,
@@ -137,7 +137,7 @@ class MarkCalls(SlideCalls):
 
     def carry_marks(self, source: str, target: str) -> AddedMarks:
         """Copy marks to another scan of the same glass. Those it does not show are `problems`."""
-        return self._run(CarryMarks(source=source, target=target), AddedMarks)
+        return self._run(CarryMarks(source=source, target=target))
 
     def import_marks(
         self, file: PathName, slide: str, *, cropped: bool | None = None
@@ -155,7 +155,7 @@ class MarkCalls(SlideCalls):
                 problems.append(item)
             else:
                 marks.append(_shifted(item, from_file))
-        result = self._ask(AddMarks(slide=slide, marks=marks), AddedMarks)
+        result = self._ask(AddMarks(slide=slide, marks=marks))
         problems += result.problems
         if problems and not result.marks:
             raise BadInput(
@@ -173,12 +173,12 @@ class MarkCalls(SlideCalls):
         return len(marks)
 
     def _marks_stamp(self, slide: str) -> str:
-        return self._ask(GetMarksStamp(slide=slide), str)
+        return self._ask(GetMarksStamp(slide=slide))
 
     def _change(self, mark: Mark | str, revision: int | None, changes: MarkChanges) -> Mark:
         if isinstance(mark, Mark):
             revision, mark = revision or mark.revision, mark.id
-        return self._ask(EditMark(mark=mark, revision=revision, changes=changes), Mark)
+        return self._ask(EditMark(mark=mark, revision=revision, changes=changes))
 
     def _format(
         self, path: Path, slide: str, cropped: bool | None

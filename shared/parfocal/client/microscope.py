@@ -12,7 +12,7 @@ from parfocal.contracts.microscope import Calibration, Focused, Frame, Position,
 
 class MicroscopeCalls(ControlCalls):
     def microscope(self) -> Status:
-        return self._tell(messages.GetStatus, Status)
+        return self._tell(messages.GetStatus)
 
     def move(self, x_um: float, y_um: float, *, relative: bool = False) -> Position:
         """Returns the position that is read back. A move outside the limits is refused."""
@@ -53,7 +53,6 @@ class MicroscopeCalls(ControlCalls):
         """Do to a simulated microscope what a person would, and learn where it truly looks."""
         return self._tell(
             messages.ByHand,
-            Truth,
             slide=slide and str(Path(slide).absolute()),
             shift_um=shift_um,
             turn_deg=turn_deg,

@@ -13,7 +13,7 @@ from parfocal.contracts.base import Point
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.marks import Arrival, Mark
 from parfocal.contracts.microscope import Frame, Position, SetObjective, Status
-from parfocal.contracts.slides import ConfirmPlace, Fix, Survey
+from parfocal.contracts.slides import ConfirmPlace, Fix
 from parfocal.errors import BadInput, NotFound, Unavailable, Unknown, WrongSlide
 from parfocal.marks.geometry import apply, invert
 
@@ -85,7 +85,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         frame = self.capture()
         expected = np.column_stack([turn, point - turn @ _middle(frame)])
         confirming = ConfirmPlace(image=frame.image, slide=slide, matrix=expected)
-        if fix := self._ask(confirming, Survey).fix or self.locate(
+        if fix := self._ask(confirming).fix or self.locate(
             frame.image, slide, pixel_size_um=frame.pixel_size_um, near=point
         ):
             return frame, fix

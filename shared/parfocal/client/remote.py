@@ -8,18 +8,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command, Message, Query
 from parfocal.contracts.jobs import Job
+from parfocal.contracts.message import Account, JobCommand, Message, Request
 from parfocal.errors import BadInput, Forbidden, Unavailable, Unknown, file_errors
 from parfocal.images.volume import digest_of
 from parfocal.settings import Settings
 
-Reply = TypeVar("Reply")
 CONNECT_TIMEOUT_S = 10
 STORING_S = 600  # for the server to check and sync a large slide
 ASK_FIRST_BYTES = 1 << 20  # whether the server has the file already
@@ -39,12 +38,12 @@ class Remote:
         self._clock_offset_s = greeting["time"] - time.time()  # never too large, so never late
         self.volume = RemoteFiles(self._server)
 
-    def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
-        deadline = query.deadline and query.deadline + self._clock_offset_s
-        return self._send(query.model_copy(update={"deadline": deadline}), reply, actor)
+    def ask(self, request: Request, account: Account | None = None) -> Any:
+        deadline = request.deadline and request.deadline + self._clock_offset_s
+        return self._send(request.model_copy(update={"deadline": deadline}), request.reply)
 
-    def submit(self, command: Command, actor: str) -> Job:
-        return self._send(command, Job, actor)
+    def submit(self, command: JobCommand) -> Job:
+        return self._send(command, Job)
 
     def need(self, service: str) -> None:
         pass
@@ -53,8 +52,8 @@ class Remote:
         self.volume.close()
         self._server.close()
 
-    def _send(self, message: Message, reply: type[Reply], actor: str) -> Reply:
-        body = wire.encode_message(message.model_copy(update={"actor": actor}))
+    def _send(self, message: Message, reply: Any) -> Any:
+        body = wire.encode_message(message)
         return wire.decode_reply(
             self._server.request("POST", "/messages", content=body).content, reply
         )

@@ -40,7 +40,7 @@ class ScanCalls(StitchCalls, MicroscopeCalls, CaseCalls):
         scan = self._stitch_stored(
             tiles, name, pixel_size_um=taken.pixel_size_um, case=case, replace=replace
         )
-        self._tell(ForgetScan, type(None), name=name)
+        self._tell(ForgetScan, name=name)
         return StageScan(
             **dict(scan), **taken.model_dump(include={"panorama", "retaken", "resumed"})
         )

@@ -30,7 +30,7 @@ from parfocal.contracts.screens import (
     SetScreenCase,
     Sign,
 )
-from parfocal.contracts.slides import GetSlideById, Slide, View
+from parfocal.contracts.slides import GetSlideById, View
 from parfocal.errors import BadInput
 from parfocal.images.picture import encode_png, read_picture
 from parfocal.reports import fhir, page, spreadsheet
@@ -63,7 +63,7 @@ class ScreenCalls(LiveScreening):
         the like are known by their usual names; `not_counted` and `per_100` name other classes.
         """
         order = _order(slide, library, count, mark_classes, not_counted, per_100, case)
-        return self.get_screen(self._run(ScreenSlide(order=order), ScreenSummary).id)
+        return self.get_screen(self._run(ScreenSlide(order=order)).id)
 
     def screen_live(
         self,
@@ -83,10 +83,10 @@ class ScreenCalls(LiveScreening):
 
     def screens(self, slide: str | None = None, case: str | None = None) -> list[ScreenSummary]:
         """The newest first."""
-        return self._ask(ListScreens(slide=slide, case=case), list[ScreenSummary])
+        return self._ask(ListScreens(slide=slide, case=case))
 
     def get_screen(self, screen_id: str) -> Screen:
-        return self._ask(GetScreen(screen=screen_id), Screen)
+        return self._ask(GetScreen(screen=screen_id))
 
     def reclassify(
         self,
@@ -121,7 +121,7 @@ class ScreenCalls(LiveScreening):
     ) -> Screen:
         """At a point of the slide. Its picture is cut from the map, unless one is given."""
         screen = self.get_screen(screen_id)
-        slide = self._ask(GetSlideById(slide_id=screen.slide_id), Slide)
+        slide = self._ask(GetSlideById(slide_id=screen.slide_id))
         side_px = picture_side_px(slide.pixel_size_um)
         change = AddMissedCell(
             screen=screen_id,
@@ -139,21 +139,30 @@ class ScreenCalls(LiveScreening):
             corner = complex(round(x - side_px / 2), round(y - side_px / 2))
             picture = self.view(slide.name, similarity(1, corner), (side_px, side_px))
         file = self.keep(encode_png(View(image=pixels(picture)).image))
-        return self._ask(change.model_copy(update={"picture": file}), Screen)
+        return self._ask(change.model_copy(update={"picture": file}))
 
     def comment(self, screen_id: str, text: str) -> Screen:
         return self._review(AddComment, screen_id, text=text)
 
-    def note_viewed(self, screen_id: str, label: str) -> Screen:
-        return self._review(NoteViewed, screen_id, label=label)
+    def note_viewed(self, screen_id: str, label: str, *, revision: int | None = None) -> Screen:
+        """Note that you have seen every cell of a class, or with "rejected" every rejected one.
+
+        It does not count if the class, the case or the patient has changed since `revision`.
+        """
+        return self._review(NoteViewed, screen_id, revision, label=label)
 
     def set_screen_case(
         self, screen_id: str, accession: str, *, revision: int | None = None
     ) -> Screen:
         return self._review(SetScreenCase, screen_id, revision, accession=accession)
 
-    def sign(self, screen_id: str, *, conclusion: str = "", revision: int | None = None) -> Screen:
-        """Freeze a report. It needs `revision` unless the last change was your own."""
+    def sign(
+        self, screen_id: str, *, conclusion: str | None = None, revision: int | None = None
+    ) -> Screen:
+        """Freeze a report. It needs `revision` unless all changes were your own.
+
+        An amendment keeps the last report's conclusion, unless another is given.
+        """
         return self._review(Sign, screen_id, revision, conclusion=conclusion)
 
     def amend(self, screen_id: str, reason: str) -> Screen:
@@ -162,7 +171,7 @@ class ScreenCalls(LiveScreening):
 
     def report(self, screen_id: str, version: int | None = None) -> Report:
         """By default, the last that was signed."""
-        return self._ask(GetReport(screen=screen_id, version=version), Report)
+        return self._ask(GetReport(screen=screen_id, version=version))
 
     def export_report(
         self, screen_id: str, format: ReportFormat, version: int | None = None
@@ -178,7 +187,7 @@ class ScreenCalls(LiveScreening):
     def _review(
         self, kind: type[ChangeScreen], screen_id: str, revision: int | None = None, **fields: Any
     ) -> Screen:
-        return self._ask(kind(screen=screen_id, revision=revision, **fields), Screen)
+        return self._ask(kind(screen=screen_id, revision=revision, **fields))
 
 
 def _order(

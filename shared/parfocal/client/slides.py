@@ -8,7 +8,7 @@ import numpy as np
 
 from parfocal.client.link import Image, Link, PathName, as_path, pixels
 from parfocal.contracts.base import Point
-from parfocal.contracts.cases import Case, GetCase
+from parfocal.contracts.cases import GetCase
 from parfocal.contracts.jobs import Progress
 from parfocal.contracts.slides import (
     AddSlide,
@@ -54,36 +54,36 @@ class SlideCalls(Link):
         )
         if case is not None:
             with suppress(Unavailable):  # with its service away, the job looks for itself
-                self._ask(GetCase(accession=case), Case)
+                self._ask(GetCase(accession=case))
         try:
-            return self._run(command.model_copy(update={"file": self._store_slide(path)}), Slide)
+            return self._run(command.model_copy(update={"file": self._store_slide(path)}))
         except BadInput as error:
             raise type(error)(str(error).replace(AddSlide.THE_FILE, str(path))) from None
 
     def slide(self, name: str) -> Slide:
-        return self._ask(GetSlide(slide=name), Slide)
+        return self._ask(GetSlide(slide=name))
 
     def slide_with_id(self, slide_id: str) -> Slide:
-        return self._ask(GetSlideById(slide_id=slide_id), Slide)
+        return self._ask(GetSlideById(slide_id=slide_id))
 
     def set_slide_case(self, name: str, accession: str, *, replace: bool = False) -> Slide:
         """`replace` moves a slide that already belongs to another case."""
         command = AddSlide(slide=name, file=self.slide(name).file, case=accession, replace=replace)
-        return self._run(command, Slide)
+        return self._run(command)
 
     def slides(self) -> list[Slide]:
-        return self._ask(ListSlides(), list[Slide])
+        return self._ask(ListSlides())
 
     def rename_slide(self, name: str, new_name: str) -> Slide:
-        return self._run(RenameSlide(slide=name, name=new_name), Slide)
+        return self._run(RenameSlide(slide=name, name=new_name))
 
     def remove_slide(self, name: str, *, with_marks: bool = False) -> Slide:
         """A slide that has marks is removed only if they may go too."""
-        return self._run(RemoveSlide(slide=name, with_marks=with_marks), Slide)
+        return self._run(RemoveSlide(slide=name, with_marks=with_marks))
 
     def reindex_slide(self, name: str, *, detector: Detector = "blobs") -> Slide:
         """Map it again from the stored file. Its marks stay."""
-        return self._run(ReindexSlide(slide=name, detector=detector), Slide)
+        return self._run(ReindexSlide(slide=name, detector=detector))
 
     def locate(
         self,
@@ -112,7 +112,7 @@ class SlideCalls(Link):
 
         grey = cv2.cvtColor(View(image=pixels(image)).image, cv2.COLOR_RGB2GRAY)
         query = Locate(image=grey, slide=slide, pixel_size_um=pixel_size_um, near=near)
-        return self._ask(query, Survey)
+        return self._ask(query)
 
     def locate_on_section(self, image: Image, slide: str) -> Fix | None:
         """The corresponding place on a neighbouring section, by its glands and not its nuclei.
@@ -126,12 +126,12 @@ class SlideCalls(Link):
         query = Locate(image=pixels(image), slide=slide, detector="glands")
         if "glands" not in self.slide(slide).maps:
             self.reindex_slide(slide, detector="glands")
-        return self._ask(query, Survey)
+        return self._ask(query)
 
     def view(self, slide: str, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """The picture of (width, height) whose (x, y) lies at `matrix @ (x, y, 1)` on the slide."""
         query = ViewSlide(slide=slide, matrix=matrix, width=size[0], height=size[1])
-        return self._ask(query, View).image
+        return self._ask(query).image
 
     def picture_of_fix(self, image: Image, fix: Fix) -> np.ndarray:
         """The field's outline on the slide's overview, and the field beside its match."""

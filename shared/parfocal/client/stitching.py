@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from parfocal.client.libraries import COPYING_THREADS
-from parfocal.client.link import PathName, Reply
+from parfocal.client.link import PathName
 from parfocal.client.slides import SlideCalls
-from parfocal.contracts.base import Command, new_id
+from parfocal.contracts.base import new_id
 from parfocal.contracts.jobs import Progress
-from parfocal.contracts.slides import AddSlide, Slide
+from parfocal.contracts.message import JobCommand
 from parfocal.contracts.stitching import (
     MAX_TILES,
-    Aligned,
     NewTile,
     Scan,
     ScanCommand,
@@ -90,13 +89,13 @@ class StitchCalls(SlideCalls):
         command = StitchTiles(
             slide=name, tiles=tiles, pixel_size_um=pixel_size_um, case=case, replace=replace
         )
-        aligned = self._run(command, Aligned)
-        adding = self._join(aligned.drawing, AddSlide)
-        return Scan(slide=self._join(adding, Slide), tiles=aligned.tiles)
+        aligned = self._run(command)
+        adding = self._join(aligned.drawing)
+        return Scan(slide=self._join(adding), tiles=aligned.tiles)
 
-    def _join(self, started: Command, reply: type[Reply]) -> Reply:
+    def _join(self, started: JobCommand) -> Any:
         """Asking again joins a job under way; one that has already ended gives the same again."""
-        return self._run(started.model_copy(update={"id": new_id()}), reply)
+        return self._run(started.model_copy(update={"id": new_id()}))
 
     def _refuse_taken_name(self, name: str) -> None:
         # With its service away, the job waits and then looks for itself.

@@ -1,37 +1,30 @@
-"""Accounts, what is shared with them, and the audit trail."""
+"""Accounts, their sessions, what is shared with them, and the audit trail."""
 
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from parfocal.contracts.base import Id, Model, Name, now
-from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.base import FileId, Id, Model, Name, now
+from parfocal.contracts.cases import RecordsCommand, RecordsQuery
+from parfocal.contracts.message import (
+    ADMINISTRATOR,
+    EITHER,
+    PEOPLE,
+    SHARED,
+    STAFF,
+    Account,
+    Action,
+    Operation,
+    Role,
+    Subject,
+    internal,
+    public,
+)
 
-Role = Literal["viewer", "technologist", "pathologist", "administrator", "microscope"]
 Roles = Annotated[list[Role], Field(min_length=1, max_length=5)]
-STAFF: tuple[Role, ...] = ("technologist", "pathologist")
-Action = Literal["saw", "changed", "moved", "signed", "signed in", "was refused", "failed"]
-
-
-class Account(Model):
-    """Never deleted, so that a name in a record stays one person's."""
-
-    name: str
-    roles: list[Role]
-    disabled: bool = False
-    shared_cases: list[str] = Field(default_factory=list)  # accession numbers
-    shared_slides: list[str] = Field(default_factory=list)  # ids
-    shared_libraries: list[str] = Field(default_factory=list)  # ids
-    token_expires: datetime | None = None
-
-
-def is_staff(account: Account) -> bool:
-    return not set(STAFF).isdisjoint(account.roles)
-
-
-def may_see(account: Account, case: str | None, slide_id: str | None) -> bool:
-    return is_staff(account) or case in account.shared_cases or slide_id in account.shared_slides
+IDLE_S = 15 * 60  # after which a session ends
+LONGEST_SESSION_S = 12 * 3600
 
 
 class Credentials(Model):
@@ -39,6 +32,11 @@ class Credentials(Model):
     password_hash: str = Field(repr=False)  # empty for an account with no password
     token_hash: str | None = Field(None, repr=False)
     subject: str | None = None  # who it is to the OpenID Connect provider
+
+
+class Session(Model):
+    account: Account
+    has_password: bool
 
 
 class AuditEntry(Model):
@@ -53,57 +51,171 @@ class AuditPage(Model):
     earlier: int | None  # to ask for, if there are more
 
 
-class AddAccount(RecordsQuery):
+class AccountCommand(RecordsCommand):
     name: Name
+
+    def subject(self) -> Subject:
+        return super().subject().model_copy(update={"account": self.name})
+
+
+@public(Account, ADMINISTRATOR, "changed")
+class AddAccount(AccountCommand):
     roles: Roles
     password_hash: str = Field(max_length=500, repr=False)
     only_if_first: bool = False
 
+    def words(self) -> str:
+        return f"added the user {self.name} as {', '.join(self.roles)}"
 
-class ChangeAccount(RecordsQuery):
-    name: Name
+
+@public(Account, ADMINISTRATOR, "changed")
+class ChangeAccount(AccountCommand):
     roles: Roles | None = None
     disabled: bool | None = None
     unbind: bool = False  # from the person whom the provider first vouched for
     password_hash: str | None = Field(None, max_length=500, repr=False)
 
+    def words(self) -> str:
+        changes = [
+            *(self.roles or ()),
+            {None: "", True: "disabled", False: "enabled"}[self.disabled],
+            "unbound" * self.unbind,
+            "new password" * bool(self.password_hash),
+        ]
+        return f"the user {self.name}: {', '.join(filter(None, changes))}"
 
-class Share(RecordsQuery):
-    name: Name
+
+@public(Account, STAFF, "changed")
+class Share(AccountCommand):
+    """Let a viewer see a case or a slide, or search a library."""
+
     case: Name | None = None
     slide_id: Id | None = None
     library: Name | None = None
     shared: bool = True
+    clinical: bool = False  # with the accession numbers and clinical facts of the library's cells
+
+    def words(self) -> str:
+        library = f" the library {self.library}" * bool(self.library)
+        facts = " and its clinical facts" * bool(self.library and self.shared and self.clinical)
+        return f"{'shared' if self.shared else 'unshared'}{library}{facts} with {self.name}"
 
 
+@public(Account, ADMINISTRATOR, "changed")
+class SetToken(AccountCommand):
+    token_hash: str | None = Field(max_length=100, repr=False)  # None revokes it
+    days: float = Field(365, gt=0, le=3650)
+
+    def words(self) -> str:
+        if self.token_hash is None:
+            return f"revoked the token of {self.name}"
+        return f"made a token for {self.name}, good for {self.days:g} days"
+
+
+@internal(Credentials, "changed", "bound the user {name} to the sign-in provider")
+class BindIdentity(AccountCommand):
+    identity: str = Field(min_length=1, max_length=2000)
+
+
+@internal(Credentials)
 class GetCredentials(RecordsQuery):
     name: Name
 
 
-class SetToken(RecordsQuery):
-    name: Name
-    token_hash: str | None = Field(max_length=100, repr=False)  # None revokes it
-    days: float = Field(365, gt=0, le=3650)
-
-
+@internal(Account | None)
 class FindToken(RecordsQuery):
     token_hash: str = Field(max_length=100, repr=False)
 
 
-class BindSubject(RecordsQuery):
-    name: Name
-    subject: str = Field(min_length=1, max_length=2000)
-
-
+@public(list[Account], EITHER, "saw", "the accounts")
 class ListAccounts(RecordsQuery):
+    """Only the staff are told what is shared with each."""
+
+
+class SessionCommand(RecordsCommand):
+    key_hash: str = Field(repr=False)
+    at: float  # by the workstation's clock, in seconds since 1970
+
+
+@internal(Session, "signed in", "from {origin}")
+class BeginSession(SessionCommand):
+    origin: str
+
+
+@internal(Session | None)
+class CheckSession(RecordsQuery):
+    key_hash: str = Field(repr=False)
+    at: float
+
+
+@internal(None)
+class KeepSession(SessionCommand):
+    """Its user has done something."""
+
+
+@internal(None, "signed out")
+class EndSession(SessionCommand):
     pass
 
 
-class Audit(RecordsQuery):
-    action: Action
-    what: str = Field(max_length=2000)
+@internal(str)
+class GetCookieSecret(RecordsQuery):
+    pass
 
 
+@public(AuditPage, ADMINISTRATOR, "saw", "the audit trail")
 class ReadAudit(RecordsQuery):
-    before: int | None = Field(None, ge=0)
+    before: int | None = Field(None, ge=0, le=1 << 62)
     containing: str = Field("", max_length=200)
+
+
+class Authorised(Model):
+    account: Account
+    library_id: str | None
+
+
+@internal(Authorised)
+class Authorise(RecordsQuery):
+    """Check another service's message. With `record`, it enters the trail too."""
+
+    operation: Operation
+    sent_via: Literal["outside", "server"]
+    record: bool
+
+
+@internal(None)
+class Record(RecordsCommand):
+    """Enter in the trail what was done elsewhere, once for each id."""
+
+    operation: Operation
+    error: str | None = None  # the name of its class, if the operation failed
+
+
+@public(None, STAFF, "saw", "original files")
+class OpenOriginal(RecordsQuery):
+    """Sent before a stored file leaves the server as it is."""
+
+    file: FileId
+
+    def subject(self) -> Subject:
+        return Subject(file=self.file)
+
+
+@public(None, SHARED, "saw", "pictures")
+class OpenPicture(RecordsQuery):
+    """Sent before a stored picture is shown: a screen's, a library's, or for the staff any."""
+
+    file: FileId | None = None
+    screen: Id | None = None
+    library: Name | None = None
+    case: Name | None = None
+
+    def subject(self) -> Subject:
+        return super().subject().model_copy(update={"file": self.file})
+
+
+@public(None, PEOPLE, "saw", "the live view")
+class WatchLive(RecordsQuery):
+    """Sent before the microscope's picture is shown to someone whom its holder has admitted."""
+
+    slide_id: Id | None = None

@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 import uuid
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import (
@@ -142,50 +142,3 @@ Matrix = Annotated[
     PlainValidator(_matrix, json_schema_input_type=list[list[float]]),
     PlainSerializer(np.ndarray.tolist, return_type=list[list[float]]),
 ]
-
-
-class Message(Model):
-    service: ClassVar[str]
-
-    id: Id = Field(default_factory=new_id)
-    actor: str = Field("", max_length=200)  # the sender stamps it; a service refuses it empty
-
-    def files(self) -> list[str]:
-        """The files of the volume that it needs, or would have a record name."""
-        return []
-
-
-class Query(Message):
-    """A request that gets one reply, and is void after its deadline."""
-
-    deadline: float | None = None  # seconds since 1970
-
-    @property
-    def address(self) -> str:
-        return self.service
-
-    def patience_s(self, timeout_s: float) -> float:
-        """How long its sender waits for the reply."""
-        return timeout_s
-
-
-class Step(Message):
-    """One durable piece of a job."""
-
-    bulky: ClassVar = False  # it fills the store, so it waits while that is short of room
-
-    job: Id | None = None
-
-    @property
-    def job_id(self) -> str:
-        return self.job or self.id
-
-
-class Command(Step):
-    """The step that starts a job. Its id is the job's."""
-
-    title: ClassVar[str]
-
-    @property
-    def job_id(self) -> str:
-        return self.id

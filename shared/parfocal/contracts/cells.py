@@ -3,12 +3,19 @@
 import math
 from contextlib import suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from parfocal.contracts.base import Box, Mask, Model, Name, PixelSize, Point, Query, Rgb
+from parfocal.contracts.base import Box, Mask, Model, Name, PixelSize, Point, Rgb
+from parfocal.contracts.message import (
+    PEOPLE,
+    SHARED,
+    Account,
+    Query,
+    public,
+)
 
 if TYPE_CHECKING:
     from parfocal.cells.outline import Outline
@@ -112,6 +119,10 @@ class Match(CellFacts):
     distance: float
     attribute_distances: dict[str, float]
 
+    def without_clinical_facts(self) -> Self:
+        image = Attachment(name=f"cell {self.id}", file=self.image.file)
+        return self.model_copy(update={"case": None, "clinical": {}, "videos": [], "image": image})
+
 
 class SearchResult(Model):
     suggestion: str | None = None
@@ -136,6 +147,7 @@ class SearchResult(Model):
         return f"{self.suggestion} ({votes}, confidence {min(self.confidence or 0, 0.99):.0%})"
 
 
+@public(Found, PEOPLE)
 class Segment(Query):
     service: ClassVar = "segmentation-worker"
 
@@ -145,6 +157,7 @@ class Segment(Query):
     spatial_resolution: Resolution = 1
 
 
+@public(MeasuredCell | None, PEOPLE)
 class Measure(Query):
     service: ClassVar = "segmentation-worker"
 
@@ -153,6 +166,7 @@ class Measure(Query):
     pixel_size_um: PixelSize | None = None
 
 
+@public(SearchResult, SHARED, "saw", "searched the library {library}")
 class Search(Query):
     service: ClassVar = "retrieval"
 
@@ -165,3 +179,10 @@ class Search(Query):
     attributes: Annotated[list[Attribute], Field(min_length=1)] | None = None
     texture: TextureDistance = "mahalanobis"
     exclude_case: Name | None = None
+    clinical: bool = True  # with the matches' cases, clinical facts, clips and file names
+
+    def narrowed_to(self, account: Account, library_id: str | None = None) -> Self:
+        if library_id in account.libraries_with_facts:
+            return self
+        # Leaving a case out would tell whether the library has it.
+        return self.model_copy(update={"clinical": False, "exclude_case": None})

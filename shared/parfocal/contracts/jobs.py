@@ -5,15 +5,31 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from parfocal.contracts.base import Command, Id, Mask, Model, Query, now
+from parfocal.contracts.base import Id, Mask, Model, now
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.message import (
+    ADMINISTRATOR,
+    EITHER,
+    STAFF,
+    Command,
+    JobCommand,
+    Operation,
+    Query,
+    Step,
+    Subject,
+    public,
+)
 
-DESK = "desk"
+DESK = "desk"  # the address of job administration
 ROOM = "room in the store"
+OUTAGE = "the end of an outage"
 
 
 class Failure(Model):
     error: str  # the name of a class in parfocal.errors
     message: str
+    # Of an `Unavailable` that ends by itself.
+    cause: Literal["Outage", "Rebuilding"] | None = Field(None, exclude_if=lambda one: not one)
 
 
 class Job(Model):
@@ -28,12 +44,19 @@ class Job(Model):
     files: list[str] = Field(default_factory=list)  # that a sweep must spare meanwhile
     result: JsonValue = None
     failure: Failure | None = None
-    waiting_for: str | None = None  # a service that is not running, or ROOM
+    waiting_for: str | None = None  # a service that is not running, ROOM, or OUTAGE and its cause
+    committing: bool = False  # its change is being made, so it can no longer be cancelled
     created: datetime = Field(default_factory=now)
 
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    def waiting(self, awaited: str | None) -> "Job":
+        return self.model_copy(update={"waiting_for": awaited})
+
+    def without_result(self) -> "Job":
+        return self.model_copy(update={"result": None, "files": []})
 
 
 class Progress(Model):
@@ -41,7 +64,7 @@ class Progress(Model):
     done: int
     total: int
     job: str | None = None
-    waiting_for: str | None = None  # a service that is not running, or ROOM
+    waiting_for: str | None = None  # as its job's
 
 
 class DeadLetter(Model):
@@ -63,52 +86,78 @@ class AdministrationQuery(Query):
     service: ClassVar = DESK
 
 
+class AdministrationCommand(Command):
+    service: ClassVar = DESK
+
+
+@public(Job, (*STAFF, "owner"))
 class GetJob(AdministrationQuery):
     """A job's state and progress, and its result once it is done."""
 
     job: Id
     look_for_workers: bool = False  # to fill in `waiting_for`, at the cost of asking the broker
 
+    def subject(self) -> Subject:
+        return Subject(job=self.job)
 
+
+@public(list[Job], EITHER)
 class ListJobs(AdministrationQuery):
     """The newest first, without their results."""
 
     unfinished: bool = False
 
 
-class KeepFile(AdministrationQuery):
+@public(str, (*STAFF, "microscope"))
+class KeepFile(AdministrationCommand):
     """Store a file for a job to name, and get its id."""
 
     content: Mask = Field(repr=False)
 
 
-class CancelJob(AdministrationQuery):
-    """Nothing of a cancelled job is kept. One that has ended stays as it is."""
+@public(Job, (*ADMINISTRATOR, "owner"), "changed", "cancelled job {job}")
+class CancelJob(AdministrationCommand):
+    """Nothing of a cancelled job is kept. One that has ended, or is committing, stays as it is."""
 
     job: Id
 
+    def subject(self) -> Subject:
+        return Subject(job=self.job)
 
+
+@public(list[DeadLetter], EITHER, "saw", "the dead letters")
 class ListDeadLetters(AdministrationQuery):
     """The newest first."""
 
 
-class RetryDeadLetter(AdministrationQuery):
+@public(Job, ADMINISTRATOR, "changed", "retried dead letter {letter}")
+class RetryDeadLetter(AdministrationCommand):
     """Start its job again."""
 
     letter: Id
 
 
-class DropDeadLetter(AdministrationQuery):
+@public(DeadLetter, ADMINISTRATOR, "changed", "dropped dead letter {letter}")
+class DropDeadLetter(AdministrationCommand):
     """Forget it."""
 
     letter: Id
 
 
-class Sweep(Command):
-    service: ClassVar = "feature-indexer"
-    title: ClassVar = "sweep unused files"
+class RecordJob(Step):
+    """The last step of a job that has changed only the store: its entry in the trail."""
+
+    service: ClassVar = RECORDS
+
+    operation: Operation
 
 
 class Swept(Model):
     files: int
     bytes: int
+
+
+@public(Swept, ADMINISTRATOR, "changed", "swept unused files")
+class Sweep(JobCommand):
+    service: ClassVar = "feature-indexer"
+    title: ClassVar = "sweep unused files"

@@ -5,19 +5,17 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from parfocal.contracts.base import (
-    Box,
-    Command,
-    Id,
-    Model,
-    Name,
-    PixelSize,
+from parfocal.contracts.base import Box, Id, Model, Name, PixelSize, content_id, now
+from parfocal.contracts.cells import Attachment, CellFacts, Pick
+from parfocal.contracts.message import (
+    SHARED,
+    STAFF,
+    JobCommand,
     Query,
     Step,
-    content_id,
-    now,
+    Subject,
+    public,
 )
-from parfocal.contracts.cells import Attachment, CellFacts, Pick
 
 MAX_CELLS_A_JOB = 5000
 INDEXER = "feature-indexer"
@@ -50,6 +48,7 @@ class Library(Model):
     classes: dict[str, int] = Field(default_factory=dict)
     chunks: list[str] = Field([], repr=False)
     model: str | None = Field(None, repr=False)
+    rebuilt_to: str | None = Field(None, repr=False)  # the last id, while its vectors are remade
 
 
 class Problem(Model):
@@ -91,12 +90,13 @@ class Evaluation(Model):
         return [("Learned metric", self.default), ("Shape, texture and area", self.paper)]
 
 
-class LibraryCommand(Command):
+class LibraryCommand(JobCommand):
     service: ClassVar = INDEXER
 
     library: Name
 
 
+@public(AddedCells, STAFF, "changed", "added cells to the library {library}")
 class AddCells(LibraryCommand):
     title: ClassVar = "add cells"
     bulky: ClassVar = True
@@ -105,6 +105,10 @@ class AddCells(LibraryCommand):
 
     def files(self) -> list[str]:
         return [part.file for cell in self.cells for part in (cell.image, *cell.videos)]
+
+    def subject(self) -> Subject:
+        cases = {cell.case for cell in self.cells}
+        return Subject(library=self.library, case=cases.pop() if len(cases) == 1 else None)
 
 
 class DescribeCells(Step):
@@ -125,6 +129,25 @@ class StoreCells(Step):
     report: AddedCells  # what planning already knows
 
 
+class RebuildLibrary(LibraryCommand):
+    """Describe the next cells again from their originals, which older code described."""
+
+    title: ClassVar = "rebuild a library"
+    bulky: ClassVar = True
+
+    library_id: str
+    after: str  # a cell's id
+
+
+class StoreRebuilt(Step):
+    service: ClassVar = INDEXER
+
+    rebuilding: RebuildLibrary
+    cells: list[Id]
+    last: bool
+
+
+@public(Library, STAFF, "changed", "relabelled cells of the library {library} as {label}")
 class RelabelCells(LibraryCommand):
     title: ClassVar = "relabel cells"
 
@@ -133,16 +156,19 @@ class RelabelCells(LibraryCommand):
     truth: Name | None = None
 
 
+@public(Library, STAFF, "changed", "removed cells from the library {library}")
 class RemoveCells(LibraryCommand):
     title: ClassVar = "remove cells"
 
     cells: list[Id] = Field(min_length=1, max_length=MAX_CELLS_A_JOB)
 
 
+@public(Library, STAFF, "changed", "removed the library {library}")
 class RemoveLibrary(LibraryCommand):
     title: ClassVar = "remove a library"
 
 
+@public(Evaluation, STAFF, "saw", "an evaluation of the library {library}")
 class EvaluateLibrary(LibraryCommand):
     title: ClassVar = "evaluate a library"
 
@@ -169,18 +195,22 @@ class LibraryQuery(Query):
     service: ClassVar = INDEXER
 
 
+@public(list[Library], STAFF)
 class ListLibraries(LibraryQuery):
     pass
 
 
+@public(Library, SHARED)
 class GetLibrary(LibraryQuery):
     library: Name
 
 
+@public(list[str], STAFF)
 class ListCellIds(LibraryQuery):
     library: Name
 
 
+@public(list[LibraryCell], STAFF, "saw", "the cells of the library {library}")
 class GetCells(LibraryQuery):
     library: Name
     cells: list[Id] = Field(max_length=MAX_CELLS_A_JOB)

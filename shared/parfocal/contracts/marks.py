@@ -7,20 +7,18 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from parfocal.contracts.base import (
-    Command,
-    FileId,
-    Id,
-    Mask,
-    Matrix,
-    Model,
-    Name,
-    Point,
-    Step,
-    Text,
-)
-from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.base import FileId, Id, Mask, Matrix, Model, Name, Point, Text
+from parfocal.contracts.cases import Commit, RecordsCommand, RecordsQuery
 from parfocal.contracts.libraries import Problem
+from parfocal.contracts.message import (
+    SHARED,
+    STAFF,
+    JobCommand,
+    Step,
+    Subject,
+    internal,
+    public,
+)
 from parfocal.contracts.microscope import Frame
 from parfocal.contracts.slides import Fix, Slide
 
@@ -115,7 +113,8 @@ class MarksAround(Model):
     elsewhere: list[MarkElsewhere]
 
 
-class AddMarks(RecordsQuery):
+@public(AddedMarks, STAFF, "changed", "added marks")
+class AddMarks(RecordsCommand):
     slide: Name
     marks: list[NewMark] = Field(max_length=MAX_MARKS_AT_ONCE)
 
@@ -123,17 +122,20 @@ class AddMarks(RecordsQuery):
         return [mark.snapshot.file for mark in self.marks if mark.snapshot]
 
 
+@public(list[Mark], SHARED, "saw")
 class ListMarks(RecordsQuery):
     slide: Name
     removed: bool = False
 
 
+@public(str, SHARED)
 class GetMarksStamp(RecordsQuery):
     """Answered with a word that changes whenever any mark of the slide does."""
 
     slide: Name
 
 
+@public(list[Mark], SHARED, "saw")
 class MarkHistory(RecordsQuery):
     mark: Id
 
@@ -147,18 +149,27 @@ class MarkChanges(Model):
     removed: bool | None = None
 
 
-class EditMark(RecordsQuery):
+@public(Mark, STAFF, "changed")
+class EditMark(RecordsCommand):
     mark: Id
     revision: int | None = None  # the one that the editor saw
     changes: MarkChanges
 
+    def words(self) -> str:
+        deed = {None: "edited", True: "removed", False: "restored"}[self.changes.removed]
+        return f"{deed} mark {self.mark}"
 
-class CarryMarks(Command):
+
+@public(AddedMarks, STAFF, "changed", "carried marks")
+class CarryMarks(JobCommand):
     service: ClassVar = "slide-localizer"
     title: ClassVar = "carry marks"
 
     source: Name
     target: Name
+
+    def subject(self) -> Subject:
+        return Subject(slide=self.target)
 
 
 class CarrySome(Step):
@@ -177,10 +188,21 @@ class StoreCarried(Step):
 
 
 class Carried(Model):
-    """One step's marks, in the target's coordinates."""
+    """Marks in the target's coordinates."""
 
     marks: list[Mark]
     problems: list[Problem]
+
+
+@internal(AddedMarks, "changed", CarryMarks.policy.words)
+class CommitCarried(Commit):
+    slide_id: Id
+    carried: Carried
+
+
+@internal(list[Mark])
+class GetMarks(RecordsQuery):
+    marks: list[Id]
 
 
 class Arrival(Model):
@@ -218,15 +240,21 @@ class Coverage(Model):
         return cls(square_px=square_px, seen=np.zeros(shape, np.uint8))
 
 
+@public(Coverage, SHARED, "saw")
 class GetCoverage(RecordsQuery):
     slide: Name
     user: Name | None = None
 
+    def subject(self) -> Subject:
+        return Subject(slide=self.slide, owner=self.user)
 
-class AddCoverage(RecordsQuery):
+
+@public(None, STAFF, "saw")
+class AddCoverage(RecordsCommand):
     slide: Name
     squares: list[Annotated[int, Field(ge=0)]] = Field(max_length=COVERAGE_SQUARES**2)  # row by row
 
 
-class ClearCoverage(RecordsQuery):
+@public(None, STAFF, "changed", "cleared their coverage")
+class ClearCoverage(RecordsCommand):
     slide: Name

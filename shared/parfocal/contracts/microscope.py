@@ -2,13 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from parfocal.contracts.base import Id, Matrix, Model, Name, Point, Query, Rgb, content_id, folded
+from parfocal.contracts.base import Id, Matrix, Model, Name, Point, Rgb, content_id, folded
 from parfocal.contracts.jobs import Failure
+from parfocal.contracts.message import (
+    PEOPLE,
+    STAFF,
+    Account,
+    Command,
+    Operation,
+    Query,
+    Request,
+    Subject,
+    internal,
+    public,
+)
 from parfocal.errors import BadInput, Unknown
 
 GATEWAY = "microscope-gateway"
@@ -98,6 +110,7 @@ class Lease(Model):
     watchers: list[str]
     asking: list[str]  # for the controls
     stops: int  # so far; a command that was given before the last one is void
+    changed: bool = False  # by the request that this answers
 
 
 class Position(Model):
@@ -165,7 +178,7 @@ class Task(Model):
     failure: Failure | None = None
 
 
-class MicroscopeQuery(Query):
+class MicroscopeRequest(Request):
     service: ClassVar = GATEWAY
 
     microscope: Name
@@ -176,34 +189,68 @@ class MicroscopeQuery(Query):
         return gateway_address(self.microscope)
 
 
-class Stop(MicroscopeQuery):
-    """Anyone may."""
+class MicroscopeQuery(MicroscopeRequest, Query):
+    pass
+
+
+class MicroscopeCommand(MicroscopeRequest, Command):
+    pass
+
+
+@public(Lease, PEOPLE, "moved", "Stop", after=True)
+class Stop(MicroscopeCommand):
+    """Halt, and void every earlier command."""
+
+    urgent: ClassVar = True
+
+    deadline: float | None = None  # type: ignore[assignment]
+    only_if_watching: bool = False
+
+    def narrowed_to(self, account: Account, library_id: str | None = None) -> Self:
+        return self.model_copy(update={"only_if_watching": True})
 
     @property
     def address(self) -> str:
         return stop_address(self.microscope)
 
 
+@public(Status, STAFF)
 class GetStatus(MicroscopeQuery):
     pass
 
 
+@public(Task, STAFF)
 class GetTask(MicroscopeQuery):
     task: Id
 
 
-class Confirm(MicroscopeQuery):
+@public(Task, STAFF, "moved", "confirmed a prompt")
+class Confirm(MicroscopeCommand):
     """A person has done what the task's prompt asks."""
 
     task: Id
 
 
-class ChangeLease(MicroscopeQuery):
+@public(Lease, STAFF, "changed", after=True)
+class ChangeLease(MicroscopeCommand):
     action: Literal["take", "renew", "release", "ask", "hand over", "admit", "dismiss"]
     connection: Id
     user: Name | None = None
 
+    def as_operation(self) -> Operation:
+        """Anyone may ask, which is how the holder learns that they want to watch."""
+        usual = super().as_operation()
+        roles = PEOPLE if self.action == "ask" else usual.policy.roles
+        return usual.model_copy(update={"policy": usual.policy.model_copy(update={"roles": roles})})
 
+    def subject(self) -> Subject:
+        return Subject(account=self.user)
+
+    def words(self) -> str:
+        return f"the controls of {self.microscope}: {self.action} {self.user or ''}".strip()
+
+
+@public(Task, STAFF, "saw", "the camera of {microscope}")
 class Look(MicroscopeQuery):
     """A task for the holder and the watchers. `live` accepts a frame that began a moment ago."""
 
@@ -212,7 +259,7 @@ class Look(MicroscopeQuery):
     live: bool = False
 
 
-class Drive(MicroscopeQuery):
+class Drive(MicroscopeCommand):
     """A task for the holder alone."""
 
     title: ClassVar[str]
@@ -220,6 +267,7 @@ class Drive(MicroscopeQuery):
     stops: int  # as the lease last said
 
 
+@public(Task, STAFF, "moved")
 class MoveStage(Drive):
     title: ClassVar = "move"
 
@@ -227,20 +275,29 @@ class MoveStage(Drive):
     y_um: float
     relative: bool = False
 
+    def words(self) -> str:
+        return f"the stage {'by' if self.relative else 'to'} ({self.x_um:.0f}, {self.y_um:.0f}) µm"
 
+
+@public(Task, STAFF, "moved")
 class MoveFocus(Drive):
     title: ClassVar = "focus"
 
     focus_um: float
     relative: bool = False
 
+    def words(self) -> str:
+        return f"the focus {'by' if self.relative else 'to'} {self.focus_um:g} µm"
 
+
+@public(Task, STAFF, "moved", "the lamp to {percent:g}%")
 class SetLamp(Drive):
     title: ClassVar = "set the lamp"
 
     percent: float = Field(ge=0, le=100)
 
 
+@public(Task, STAFF, "moved", "the objective to {objective}")
 class SetObjective(Drive):
     title: ClassVar = "change the objective"
 
@@ -248,16 +305,19 @@ class SetObjective(Drive):
     by_um: Point = (0, 0)  # travel to make in the same move as the objective's own offset
 
 
+@public(Task, STAFF, "moved", "autofocus")
 class Autofocus(Drive):
     title: ClassVar = "autofocus"
 
 
+@public(Task, STAFF, "moved", "calibrate")
 class Calibrate(Drive):
     title: ClassVar = "calibrate"
 
     objectives: Annotated[list[Name], Field(min_length=1, max_length=20)] | None = None
 
 
+@public(Task, STAFF, "moved", "scan")
 class ScanSlide(Drive):
     title: ClassVar = "scan"
 
@@ -266,21 +326,11 @@ class ScanSlide(Drive):
     region_um: Region | None = None
 
 
-class ForgetScan(MicroscopeQuery):
+@public(None, STAFF)
+class ForgetScan(MicroscopeCommand):
     """Its tiles are safely a slide."""
 
     name: Name
-
-
-class ByHand(MicroscopeQuery):
-    """What a person does to a simulated microscope. Answered with its `Truth`."""
-
-    slide: str | None = None  # the path of another file, on the gateway's computer
-    shift_um: Point | None = None  # of the slide, from its first place
-    turn_deg: float | None = None
-    stage_um: Point | None = None
-    objective: Name | None = None
-    defocus_um: float | None = None
 
 
 class Truth(Model):
@@ -291,3 +341,15 @@ class Truth(Model):
     um_per_slide_px: float
     defocus_um: float
     moves: int
+
+
+@internal(Truth)
+class ByHand(MicroscopeCommand):
+    """What a person does to a simulated microscope. Answered with its `Truth`."""
+
+    slide: str | None = None  # the path of another file, on the gateway's computer
+    shift_um: Point | None = None  # of the slide, from its first place
+    turn_deg: float | None = None
+    stage_um: Point | None = None
+    objective: Name | None = None
+    defocus_um: float | None = None

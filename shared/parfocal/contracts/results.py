@@ -5,8 +5,13 @@ from datetime import datetime
 from pydantic import Field
 
 from parfocal.contracts.base import Model, Name, PixelSize, now
-from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.cases import RecordsCommand, RecordsQuery
 from parfocal.contracts.cells import Attachment, Pick, SearchResult
+from parfocal.contracts.message import (
+    STAFF,
+    Subject,
+    public,
+)
 
 
 class Examination(Model):
@@ -27,17 +32,23 @@ class SavedResult(Examination):
     saved: datetime = Field(default_factory=now)
 
 
-class SaveResult(RecordsQuery):
+@public(SavedResult, STAFF, "changed", "saved a result")
+class SaveResult(RecordsCommand):
     examination: Examination
     number: int | None = Field(None, ge=0, le=10**6)  # by default, the first that is free
 
     def files(self) -> list[str]:
         return self.examination.files()
 
+    def subject(self) -> Subject:
+        return Subject(case=self.examination.case)
 
+
+@public(list[SavedResult], STAFF, "saw", "saved results")
 class ListResults(RecordsQuery):
     case: Name | None = None  # everyone's for this case, instead of your own
 
 
-class RemoveResult(RecordsQuery):
-    number: int
+@public(None, STAFF, "changed", "removed their saved result {number}")
+class RemoveResult(RecordsCommand):
+    number: int = Field(ge=0, le=10**6)

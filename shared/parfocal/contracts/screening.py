@@ -4,22 +4,18 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from parfocal.contracts.base import (
-    Box,
-    Command,
-    FileId,
-    Id,
-    Matrix,
-    Model,
-    Name,
-    PixelSize,
-    Point,
+from parfocal.contracts.base import Box, FileId, Id, Matrix, Model, Name, PixelSize, Point, Rgb
+from parfocal.contracts.cases import RecordsCommand, RecordsQuery
+from parfocal.contracts.message import (
+    STAFF,
+    JobCommand,
     Query,
-    Rgb,
     Step,
+    Subject,
+    internal,
+    public,
 )
-from parfocal.contracts.cases import RecordsQuery
-from parfocal.contracts.screens import Counting, Labels, Provenance, Suggestion
+from parfocal.contracts.screens import Counting, Labels, Provenance, ScreenSummary, Suggestion
 
 RETRIEVAL = "retrieval"
 Layer = Literal["one", "thick", "empty", "out of reach"]
@@ -43,7 +39,7 @@ class Plan(Model):
     count: int | None
     mark_classes: Labels
     counting: Counting
-    case: Name | None
+    case: Name | None  # for a slide that has none when the screen is stored
     provenance: Provenance
     library_pixel_size_um: PixelSize | None
 
@@ -72,11 +68,23 @@ class Findings(Model):
     placed_by_stage: bool = False
 
 
-class ScreenSlide(Command):
+@public(ScreenSummary, STAFF, "changed", "screened")
+class ScreenSlide(JobCommand):
     service: ClassVar = RETRIEVAL
     title: ClassVar = "screen a smear"
 
     order: Order
+
+    def subject(self) -> Subject:
+        return Subject(slide=self.order.slide, case=self.order.case)
+
+
+@internal(None)
+class CheckScreenCase(RecordsQuery):
+    """Refuse a case that does not exist, or is not the slide's."""
+
+    slide_id: Id
+    case: Name | None
 
 
 class ScreenFields(Step):
@@ -93,6 +101,7 @@ class StoreScreen(Step):
     plan: Plan
 
 
+@public(Route, STAFF, "saw")
 class PlanLiveScreen(Query):
     service: ClassVar = RETRIEVAL
 
@@ -100,7 +109,11 @@ class PlanLiveScreen(Query):
     objective: Name
     pixel_size_um: PixelSize
 
+    def subject(self) -> Subject:
+        return Subject(slide=self.order.slide, case=self.order.case)
 
+
+@public(Findings, STAFF, "saw")
 class ScreenFrame(Query):
     service: ClassVar = RETRIEVAL
 
@@ -108,10 +121,17 @@ class ScreenFrame(Query):
     image: Rgb
     matrix: Matrix  # frame (x, y, 1) -> slide (x, y)
 
+    def subject(self) -> Subject:
+        return Subject(slide_id=self.plan.slide_id, case=self.plan.case)
 
-class StoreLiveScreen(RecordsQuery):
+
+@public(ScreenSummary, STAFF, "changed", ScreenSlide.policy.words)
+class StoreLiveScreen(RecordsCommand):
     plan: Plan
     fields: list[Findings]
 
     def files(self) -> list[str]:
         return [cell.picture for field in self.fields for cell in field.cells]
+
+    def subject(self) -> Subject:
+        return Subject(slide_id=self.plan.slide_id, case=self.plan.case)

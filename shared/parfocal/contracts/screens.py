@@ -6,12 +6,20 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from parfocal.contracts.base import FileId, Id, Model, Name, Point, Text
-from parfocal.contracts.cases import RecordsQuery
+from parfocal.contracts.cases import RecordsCommand, RecordsQuery
 from parfocal.contracts.marks import Coordinate
+from parfocal.contracts.message import (
+    PATHOLOGIST,
+    SHARED,
+    STAFF,
+    Subject,
+    public,
+)
 
 State = Literal["open", "signed", "amending"]
 CountedAs = Literal["white cell", "per 100 white cells", "not counted"]
 Standing = Literal["undecided", "suggested", "decided", "rejected"]
+REJECTED = "rejected"  # stands for the rejected cells, where a class is viewed
 ReportFormat = Literal["csv", "fhir", "html"]
 
 
@@ -92,9 +100,12 @@ class Comment(Model):
 
 
 class Viewing(Model):
+    """A person has seen every cell of a class, or every rejected one, as they were then."""
+
     label: str
     by: str
     at: datetime
+    revision: int = 0  # of the screen that they saw
 
 
 class Amendment(Model):
@@ -132,7 +143,9 @@ class ScreenSummary(Model):
     slide_id: str
     slide: str  # its name; the last one, if it was removed
     case: str | None  # an accession number
+    patient: str | None = None  # the case's
     state: State = "open"
+    needs_amendment: bool = False  # its last report names a patient who has since been corrected
     revision: int = 1  # counts every change
     reports: int = 0  # signed versions
     differential: Differential
@@ -148,7 +161,9 @@ class Screen(ScreenSummary):
     provenance: Provenance
     fields: Fields
     comments: list[Comment] = Field(default_factory=list)
-    viewed: list[Viewing] = Field(default_factory=list)
+    viewed: list[Viewing] = Field(default_factory=list)  # only those that still hold
+    identified_in: int = 0  # the revision in which its case or patient last changed
+    conclusion: str = ""  # of its last report
     amendments: list[Amendment] = Field(default_factory=list)  # the first led to version 2
     reviewers: list[str] = Field(default_factory=list)  # all who have changed it
     obstacles: list[str] = Field(default_factory=list)  # to signing, as sentences
@@ -166,35 +181,48 @@ class Report(Model):
     signed: datetime
     software: str  # Parfocal's version at signing
     superseded: bool = False  # by a later version; set on reading
+    needs_amendment: bool = False  # its patient has since been corrected; set on reading
 
 
+@public(list[ScreenSummary], STAFF, "saw", "the list of screens")
 class ListScreens(RecordsQuery):
     slide: Name | None = None
     case: Name | None = None
 
 
-class ScreenQuery(RecordsQuery):
+@public(Screen, SHARED, "saw")
+class GetScreen(RecordsQuery):
+    """A viewer gets it as it was last signed."""
+
     screen: Id
 
 
-class GetScreen(ScreenQuery):
-    pass
+@public(Report, SHARED, "saw", "the signed report")
+class GetReport(RecordsQuery):
+    screen: Id
+    version: int | None = Field(None, ge=-(10**6), le=10**6)  # by default, the last
+
+    def subject(self) -> Subject:
+        return Subject(screen=self.screen, version="last" if self.version is None else self.version)
 
 
-class GetReport(ScreenQuery):
-    version: int | None = None  # by default, the last
-
-
-class ChangeScreen(ScreenQuery):
+class ChangeScreen(RecordsCommand):
+    screen: Id
     revision: int | None = None  # the one that the reviewer saw
 
 
+@public(Screen, STAFF, "changed")
 class DecideCells(ChangeScreen):
     cells: list[Id] = Field(min_length=1, max_length=100_000)
     label: Name | None  # None rejects them
     role: CountedAs | None = None  # of the class, if its name does not tell
 
+    def words(self) -> str:
+        cells = ", ".join(self.cells[:20]) + " and more" * (len(self.cells) > 20)
+        return f"classed {cells} as {self.label}" if self.label else f"rejected {cells}"
 
+
+@public(Screen, STAFF, "changed", "added a missed {label}")
 class AddMissedCell(ChangeScreen):
     point: tuple[Coordinate, Coordinate]
     radius_px: float = Field(gt=0)
@@ -206,21 +234,26 @@ class AddMissedCell(ChangeScreen):
         return [self.picture]
 
 
+@public(Screen, STAFF, "changed", "commented")
 class AddComment(ChangeScreen):
     text: Words
 
 
+@public(Screen, STAFF, "changed", "viewed {label}")
 class NoteViewed(ChangeScreen):
-    label: Name
+    label: Name  # a class, or REJECTED
 
 
+@public(Screen, STAFF, "changed", "set the case")
 class SetScreenCase(ChangeScreen):
     accession: Name
 
 
+@public(Screen, PATHOLOGIST, "signed")
 class Sign(ChangeScreen):
-    conclusion: Text = ""
+    conclusion: Text | None = None  # by default, that of the report that it amends
 
 
+@public(Screen, PATHOLOGIST, "changed", "began an amendment")
 class Amend(ChangeScreen):
     reason: Words

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 
 from parfocal.contracts.base import (
     Box,
-    Command,
     FileId,
     Id,
     Matrix,
@@ -16,11 +15,20 @@ from parfocal.contracts.base import (
     Name,
     PixelSize,
     Point,
-    Query,
     Rgb,
     RgbOrGrey,
-    Step,
+    content_id,
     now,
+)
+from parfocal.contracts.cases import Commit, RecordsCommand, RecordsQuery
+from parfocal.contracts.message import (
+    SHARED,
+    STAFF,
+    JobCommand,
+    Query,
+    Step,
+    internal,
+    public,
 )
 
 INDEXER = "feature-indexer"
@@ -28,6 +36,11 @@ LOCALIZER = "slide-localizer"
 
 # Blobs find the same glass again; glands find the corresponding place on a neighbouring section.
 Detector = Literal["blobs", "glands"]
+
+
+def slide_id(file: str) -> str:
+    """Derive a slide's id from its file, so that one file under two names is one slide."""
+    return content_id("slide", file.partition("/")[0])
 
 
 class MapReference(Model):
@@ -50,6 +63,10 @@ class Slide(Model):
     maps: dict[Detector, MapReference]
     added_by: str
     added: datetime = Field(default_factory=now)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.other_names]
 
 
 class Place(Model):
@@ -75,7 +92,9 @@ class Fix(Place):
     correlation: float
     runners_up: list[Candidate]
     other_scans: list[Place]  # of the same glass, that show this field too
-    unsearched_slides: int = 0  # whose localizer was silent; other scans may be among them
+    unsearched_slides: int = (
+        0  # with no map yet, or a silent localizer; other scans may be among them
+    )
 
     @property
     def summary(self) -> str:
@@ -96,12 +115,13 @@ class Survey(Model):
     equal_places: list[Candidate] = Field(default_factory=list)
 
 
-class SlideCommand(Command):
+class SlideCommand(JobCommand):
     service: ClassVar = INDEXER
 
     slide: Name
 
 
+@public(Slide, STAFF, "changed", "added a slide")
 class AddSlide(SlideCommand):
     title: ClassVar = "add a slide"
     bulky: ClassVar = True
@@ -116,11 +136,24 @@ class AddSlide(SlideCommand):
         return [self.file]
 
 
+@public(Slide, STAFF, "changed", "mapped a slide again")
 class ReindexSlide(SlideCommand):
     title: ClassVar = "index a slide"
     bulky: ClassVar = True
 
     detector: Detector = "blobs"
+
+
+class RebuildMap(JobCommand):
+    """Map a slide again whose map older code made, or is lost."""
+
+    service: ClassVar = INDEXER
+    title: ClassVar = "rebuild a map"
+    bulky: ClassVar = True
+
+    slide_id: Id
+    detector: Detector
+    replaces: str  # the map's id
 
 
 class IndexBlock(Step):
@@ -141,34 +174,103 @@ class StoreMap(Step):
     adding: AddSlide | None  # None when a stored slide is indexed again
 
 
+@public(Slide, STAFF, "changed", "renamed a slide")
 class RenameSlide(SlideCommand):
     title: ClassVar = "rename a slide"
 
     name: Name
 
 
+@public(Slide, STAFF, "changed", "removed a slide")
 class RemoveSlide(SlideCommand):
     title: ClassVar = "remove a slide"
 
     with_marks: bool = False
 
 
-class ListSlides(Query):
-    service: ClassVar = INDEXER
+class CatalogueChange(Model):
+    slide: Slide
+    unused_maps: list[str] = Field(default_factory=list)  # ids, for the indexer to drop
 
 
-class GetSlide(Query):
-    service: ClassVar = INDEXER
+@internal(CatalogueChange, "changed")
+class CommitSlide(Commit):
+    """Enter a slide under a name, or give one that is there a name, a case or a map."""
 
+    slide_id: Id
+    new: Slide | None = None  # for when it is not there
+    adding: AddSlide | None = None
+    maps: dict[Detector, MapReference] = Field(default_factory=dict)
+
+    def words(self) -> str:
+        if self.adding is None:
+            return ReindexSlide.policy.words
+        return AddSlide.policy.words if self.maps else "set a slide's name, case or pixel size"
+
+
+@internal(None)
+class CheckNewSlide(RecordsQuery):
+    """Refuse now what would be refused once it is mapped: a taken name, or an unknown case."""
+
+    adding: AddSlide
+
+
+@internal(CatalogueChange, "changed", RenameSlide.policy.words)
+class CommitName(Commit):
+    slide: Name
+    name: Name
+
+
+@internal(CatalogueChange, "changed", RemoveSlide.policy.words)
+class CommitRemoval(Commit):
+    slide: Name
+    with_marks: bool
+
+
+@internal(None)
+class RetireMap(RecordsCommand):
+    """Point a slide to the file that now holds its map, if that is still its map."""
+
+    slide_id: Id
+    map_id: str
+    file: FileId
+
+
+@internal(list[Slide])
+class ListOldMaps(RecordsQuery):
+    """Some slides whose main map is older than this version."""
+
+    version: int
+    after: str = ""  # a slide's id
+
+
+class SlideChanges(Model):
+    slides: dict[str, Slide | None]  # by id; None for one that was removed
+    cursor: tuple[str, int]  # the database's identity, and how far it has been read
+    more: bool
+
+
+@internal(SlideChanges)
+class FollowSlides(RecordsQuery):
+    cursor: tuple[str, int] = ("", 0)
+
+
+@public(list[Slide], STAFF, "saw", "the list of slides")
+class ListSlides(RecordsQuery):
+    pass
+
+
+@public(Slide, SHARED, "saw")
+class GetSlide(RecordsQuery):
     slide: Name
 
 
-class GetSlideById(Query):
-    service: ClassVar = INDEXER
-
+@public(Slide, SHARED, "saw")
+class GetSlideById(RecordsQuery):
     slide_id: Id
 
 
+@public(Survey, SHARED, "saw", "where a field lies")
 class Locate(Query):
     service: ClassVar = LOCALIZER
 
@@ -185,6 +287,7 @@ class Locate(Query):
         return self
 
 
+@internal(Survey)
 class LocateInShare(Query):
     """One stage of a search of all slides, in the share that falls to one of the localizers."""
 
@@ -203,6 +306,7 @@ class LocateInShare(Query):
         return max(round(self.deadline - time.time(), 1), 0.1) if self.deadline else timeout_s
 
 
+@public(Survey, STAFF, "saw", "where a field lies")
 class ConfirmPlace(Query):
     """For a field too small to be searched for, whose place the stage already nearly knows."""
 
@@ -213,6 +317,11 @@ class ConfirmPlace(Query):
     matrix: Matrix  # right to a few percent of the field
 
 
+class View(Model):
+    image: Rgb
+
+
+@public(View, SHARED, "saw")
 class ViewSlide(Query):
     service: ClassVar = LOCALIZER
 
@@ -220,7 +329,3 @@ class ViewSlide(Query):
     matrix: Matrix  # picture (x, y, 1) -> slide (x, y)
     width: int = Field(ge=1, le=8192)
     height: int = Field(ge=1, le=8192)
-
-
-class View(Model):
-    image: Rgb

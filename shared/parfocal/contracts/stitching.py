@@ -8,7 +8,12 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from parfocal.contracts.base import FileId, Model, Name, PixelSize, Point, Step, Text
+from parfocal.contracts.base import FileId, Model, Name, PixelSize, Point, Text
+from parfocal.contracts.message import (
+    STAFF,
+    Step,
+    public,
+)
 from parfocal.contracts.slides import INDEXER, AddSlide, Slide, SlideCommand
 from parfocal.errors import BadInput
 
@@ -60,16 +65,6 @@ class ScanCommand(SlideCommand):
         return self.model_dump(include={"actor", "slide", "pixel_size_um", "case", "replace"})
 
 
-class StitchTiles(ScanCommand):
-    title: ClassVar = "align tiles"
-    bulky: ClassVar = True
-
-    tiles: list[NewTile] = Field(min_length=1, max_length=MAX_TILES)
-
-    def files(self) -> list[str]:
-        return [tile.file for tile in self.tiles]
-
-
 class MatchTiles(Step):
     service: ClassVar = INDEXER
 
@@ -78,13 +73,6 @@ class MatchTiles(Step):
     tiles: dict[int, NewTile]
     own: list[int]  # the tiles that this step makes thumbnails of
     pairs: list[tuple[int, int]]
-
-
-class PlaceTiles(Step):
-    service: ClassVar = INDEXER
-
-    size: Size
-    stitching: StitchTiles
 
 
 class LitTile(NewTile):
@@ -101,6 +89,7 @@ class Canvas(Model):
     glass: tuple[int, int, int]
 
 
+@public(AddSlide, STAFF)
 class DrawScan(ScanCommand):
     title: ClassVar = "blend tiles"
     bulky: ClassVar = True
@@ -115,6 +104,24 @@ class DrawScan(ScanCommand):
 class Aligned(Model):
     tiles: list[PlacedTile]
     drawing: DrawScan
+
+
+@public(Aligned, STAFF)
+class StitchTiles(ScanCommand):
+    title: ClassVar = "align tiles"
+    bulky: ClassVar = True
+
+    tiles: list[NewTile] = Field(min_length=1, max_length=MAX_TILES)
+
+    def files(self) -> list[str]:
+        return [tile.file for tile in self.tiles]
+
+
+class PlaceTiles(Step):
+    service: ClassVar = INDEXER
+
+    size: Size
+    stitching: StitchTiles
 
 
 class DrawBlock(Step):

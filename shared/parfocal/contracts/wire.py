@@ -14,17 +14,17 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json
 
-from parfocal.contracts.base import Message
 from parfocal.contracts.jobs import Failure
-from parfocal.errors import BY_NAME, BadInput, ParfocalError
+from parfocal.contracts.message import Message
+from parfocal.errors import BY_NAME, BadInput, Outage, ParfocalError, Rebuilding
 
 MAX_BODY_BYTES = 15 << 20  # RabbitMQ 4 refuses 16 MiB
 Kind = TypeVar("Kind", bound=Message)
-Reply = TypeVar("Reply")
 
 
 def encode_message(message: Message) -> bytes:
-    return _encode({"type": type(message).__name__, **message.model_dump()})
+    """Encode a message under the name of its type."""
+    return _encode({"type": type(message).__name__, **message.model_dump(), "via": message.via})
 
 
 def decode_message(body: bytes, kinds: Iterable[type[Kind]]) -> Kind:
@@ -50,28 +50,35 @@ def encode_failure(error: ParfocalError) -> bytes:
     return _encode(failure_of(error).model_dump())
 
 
-def decode_reply(body: bytes, kind: type[Reply]) -> Reply:
+def failure_in(reply: bytes) -> Failure | None:
+    """Read a reply's failure, without decoding a result."""
+    return Failure(**_decode(reply)) if reply.startswith(b'{"error"') else None
+
+
+def decode_reply(body: bytes, kind: Any) -> Any:
     reply = _decode(body)
     if "error" in reply:
         raise error_of(Failure(**reply))
     return parse(reply["result"], kind)
 
 
-def parse(value: object, kind: type[Reply]) -> Reply:
-    return _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+def parse(value: object, kind: Any) -> Any:
+    return _adapter(kind).validate_python(value)
 
 
 def failure_of(error: ParfocalError) -> Failure:
     public = next((kind.__name__ for kind in type(error).mro() if kind.__name__ in BY_NAME), "")
-    return Failure(error=public, message=str(error))
+    cause = type(error).__name__ if isinstance(error, Outage) else None
+    return Failure(error=public, message=str(error), cause=cause)
 
 
 def error_of(failure: Failure) -> ParfocalError:
-    return BY_NAME.get(failure.error, ParfocalError)(failure.message)
+    kinds: dict[str, type[ParfocalError]] = {**BY_NAME, "Outage": Outage, "Rebuilding": Rebuilding}
+    return kinds.get(failure.cause or failure.error, ParfocalError)(failure.message)
 
 
 @cache
-def _adapter(kind: type[Reply]) -> TypeAdapter[Reply]:
+def _adapter(kind: Any) -> TypeAdapter:
     return TypeAdapter(kind)
 
 

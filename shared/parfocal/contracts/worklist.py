@@ -4,6 +4,10 @@ from pydantic import Field
 
 from parfocal.contracts.base import Model
 from parfocal.contracts.cases import Case, RecordsQuery
+from parfocal.contracts.message import (
+    PEOPLE,
+    public,
+)
 from parfocal.contracts.screens import ScreenSummary
 from parfocal.contracts.slides import Slide
 
@@ -13,24 +17,6 @@ class Within(Model):
 
     cases: frozenset[str]
     slides: frozenset[str]
-
-
-class Find(RecordsQuery):
-    search: str = Field("", max_length=200)  # part of a name, accession number or patient's id
-    limit: int = Field(200, ge=1, le=1000)
-    within: Within | None = None
-
-
-class FindCases(Find):
-    """An exact accession number first, then the newest."""
-
-
-class FindSlides(Find):
-    """An exact name first, then by name."""
-
-
-class FindScreens(Find):
-    """The unsigned first, then the newest."""
 
 
 class CaseWork(Model):
@@ -52,3 +38,24 @@ class FoundSlides(Model):
 class FoundScreens(Model):
     screens: list[ScreenSummary]
     total: int
+
+
+class Find(RecordsQuery):
+    search: str = Field("", max_length=200)  # part of a name, accession number or patient's id
+    limit: int = Field(200, ge=1, le=1000)
+    within: Within | None = None  # then only signed reports are listed; a viewer's is their own
+
+
+@public(FoundCases, PEOPLE, "saw", "the worklist")
+class FindCases(Find):
+    """An exact accession number first, then the newest."""
+
+
+@public(FoundSlides, PEOPLE, "saw", "the list of slides")
+class FindSlides(Find):
+    """An exact name first, then by name."""
+
+
+@public(FoundScreens, PEOPLE, "saw", "the list of screens")
+class FindScreens(Find):
+    """Those that need a signature first, then the newest."""

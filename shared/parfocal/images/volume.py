@@ -4,26 +4,30 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 from parfocal.contracts.base import new_id
-from parfocal.errors import Conflict, Unavailable, file_errors
+from parfocal.errors import BadInput, Conflict, Outage, Unavailable, file_errors
 
 # A file is put here before any record names it. A sweep leaves it this long for that to happen.
 GRACE_S = 24 * 3600
+PAGE = 1000
 PATIENCE_S = 30  # with whoever is backing up or deleting
 RESERVE_BYTES = 256 << 20  # that imports leave on the disk, for marks and signatures
 
 
 class Damaged(Unavailable):
     """A stored file is missing, or is not what its name says."""
+
+
+disk_errors = partial(file_errors, kind=Outage)
 
 
 class Files(Protocol):
@@ -35,7 +39,7 @@ class Files(Protocol):
         """Keep a message that is too large for the bus, under the name that it returns."""
 
     def take_message(self, name: str) -> bytes:
-        """A parcel is read once."""
+        """Read it, which can be done once."""
 
 
 class Volume:
@@ -43,8 +47,10 @@ class Volume:
         self.store_id = "unknown"  # of the store whose records will name the files put here
         self._files = home / "files"
         self._stores = home / "stores"
+        self._deleted = home / "last deletion"
+        self._databases = home / "databases"
         self.transit = home / "transit"  # files being written, and messages too large for the bus
-        with file_errors(home, Unavailable):
+        with disk_errors(home):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._files.mkdir(exist_ok=True)
             self._stores.mkdir(exist_ok=True)
@@ -87,39 +93,40 @@ class Volume:
     def put_folder(self, members: Mapping[str, Path]) -> str:
         """Keep files that belong together, under their relative names."""
         with self._draft() as draft:
-            listing = hashlib.sha256()
             for name, source in sorted(members.items()):
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 self.check_room(source.stat().st_size)
                 shutil.copyfile(source, draft / name)
-                listing.update(f"{name}\0{digest_of(draft / name)}\0".encode())
-            return self._publish(draft, listing.hexdigest())
+            return self._publish(draft, _folder_digest(draft))
 
     def put_message(self, body: bytes) -> str:
-        with file_errors(self.transit, Unavailable):
+        with disk_errors(self.transit):
             (self.transit / (name := new_id())).write_bytes(body)
         return name
 
     def take_message(self, name: str) -> bytes:
-        with file_errors(parcel := self.transit / name, Unavailable):
-            content = parcel.read_bytes()
-            parcel.unlink()
+        with file_errors(message := self.transit / name, Unavailable):
+            content = message.read_bytes()
+            message.unlink()
         return content
 
-    def copy_from(self, other: "Volume", digest: str) -> None:
-        if self.keep(digest):
-            return
-        if (source := other.path(digest)).is_dir():
-            members = {part.relative_to(source).as_posix(): part for part in _parts(source)}
-            found = self.put_folder(members)
-        else:
-            found = self.put_written(partial(shutil.copyfile, source))
-        if found != digest:
-            raise Damaged(f"{source} is damaged")
+    def repair_from(self, source: Path, digest: str) -> bool:
+        """Copy a stored file in, unless a sound one is here. False if neither is sound."""
+        if self.keep(digest) and is_sound(self._place(digest), digest):
+            return True
+        if not is_sound(source, digest):
+            return False
+        with self._draft() as draft:
+            self.check_room(size_of(source))
+            copy_path(source, draft)
+            with self._lock:
+                delete_path(self._place(digest))
+            self._publish(draft, digest)
+        return True
 
     def check_room(self, nbytes: int) -> None:
         if (free := shutil.disk_usage(self._files).free) < nbytes + RESERVE_BYTES:
-            raise Unavailable(
+            raise Outage(
                 f"the volume's disk has {free >> 20:,} MiB left, and the last "
                 f"{RESERVE_BYTES >> 20} are kept for marks and signatures; make room"
             )
@@ -127,7 +134,7 @@ class Volume:
     @contextmanager
     def spared(self) -> Iterator[None]:
         """Meanwhile nobody else deletes files. Whoever deletes must hold this too."""
-        with file_errors(self._files, Unavailable):
+        with disk_errors(self._files):
             try:
                 self._sparing.acquire(timeout=PATIENCE_S)
             except Timeout:
@@ -139,29 +146,41 @@ class Volume:
         finally:
             self._sparing.release()
 
-    def digests(self) -> set[str]:
-        with file_errors(self._files, Unavailable):
-            return {path.name for path in self._files.glob("*/*")}
-
     def delete(self, digests: Iterable[str]) -> None:
         self.refuse_other_stores()
         for digest in digests:
-            with file_errors(self._files, Unavailable), self._lock:
-                _delete(self._place(digest))
+            with disk_errors(self._files), self._lock:
+                delete_path(self._place(digest))
+                self._deleted.write_text(new_id())
 
-    def sweep(self, wanted: Collection[str]) -> list[int]:
-        """Delete what is neither among these digests nor recent, and return the sizes deleted."""
+    def last_deletion(self) -> str:
+        """Give a word that changes whenever `delete` has deleted a file."""
+        with suppress(OSError):
+            return self._deleted.read_text()
+        return ""
+
+    def sweep(self, unused: Callable[[list[str]], Iterable[str]]) -> Iterator[int]:
+        """Delete the old files that `unused` picks from each page, and give each one's size."""
         self.refuse_other_stores()
-        sizes = []
-        with file_errors(self._files, Unavailable):
-            for path in chain(self._files.glob("*/*"), self.transit.iterdir()):
-                if path.name in wanted:
-                    continue
-                with self._lock, suppress(FileNotFoundError):
+        with disk_errors(self._files):
+            old = (path.name for path in stored_in(self._files) if _is_old(path))
+            pages = iter(lambda: list(islice(old, PAGE)), [])
+            doomed = (self._place(digest) for page in pages for digest in unused(page))
+            for path in chain(doomed, self.transit.iterdir()):
+                with self._lock:
                     if _is_old(path):
-                        sizes.append(sum(part.stat().st_size for part in _parts(path)))
-                        _delete(path)
-        return sizes
+                        yield size_of(path)
+                        delete_path(path)
+
+    def claim_for_database(self, identity: str) -> None:
+        """Note that a database names files here, so that no other one has them deleted."""
+        with disk_errors(self._databases):
+            if not (self._databases / identity).exists():
+                self._databases.mkdir(exist_ok=True)
+                (self._databases / identity).touch()
+
+    def claim_of_other_database(self, identity: str) -> Path | None:
+        return next((one for one in self._databases.glob("*") if one.name != identity), None)
 
     def refuse_other_stores(self) -> None:
         for other in self._stores.iterdir():
@@ -176,7 +195,7 @@ class Volume:
 
     def keep(self, digest: str) -> bool:
         """Whether the file is here. If so, it counts as recent again."""
-        with file_errors(self._files, Unavailable), self._lock:
+        with disk_errors(self._files), self._lock:
             (self._stores / self.store_id).touch()
             if present := self._place(digest).exists():
                 os.utime(self._place(digest))
@@ -185,23 +204,23 @@ class Volume:
     @contextmanager
     def _draft(self) -> Iterator[Path]:
         draft = self.transit / new_id()
-        with file_errors(self._files, Unavailable):
+        with disk_errors(self._files):
             try:
                 yield draft
             finally:
-                _delete(draft)
+                delete_path(draft)
 
     def _publish(self, draft: Path, digest: str) -> str:
         place = self._place(digest)
         for part in {draft, *draft.rglob("*")}:
-            _sync(part)
+            sync_path(part)
         with self._lock:
             if not place.parent.exists():
                 place.parent.mkdir()
-                _sync(self._files)
+                sync_path(self._files)
             if not self.keep(digest):
                 draft.rename(place)
-        _sync(place.parent)
+        sync_path(place.parent)
         return digest
 
 
@@ -214,7 +233,24 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _sync(path: Path) -> None:
+def is_sound(path: Path, digest: str) -> bool:
+    """Tell whether a stored file, or a folder of them, is there and is what its name says."""
+    try:
+        if not path.is_dir():
+            return digest_of(path) == digest
+        return _folder_digest(path) == digest
+    except BadInput:
+        return False
+
+
+def stored_in(folder: Path) -> Iterator[Path]:
+    """List the files of a volume or a backup folder, by name."""
+    for part in sorted(filter(Path.is_dir, folder.iterdir())):
+        yield from (part / name for name in sorted(os.listdir(part)))  # noqa: PTH208
+
+
+def sync_path(path: Path) -> None:
+    """Write one file, or one folder's entries, through to the disk."""
     if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
@@ -224,16 +260,37 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _is_old(path: Path) -> bool:
-    return time.time() - path.stat().st_mtime > GRACE_S
+def size_of(path: Path) -> int:
+    """Count the bytes of a file, or of a folder of them."""
+    return sum(part.stat().st_size for part in _parts(path))
 
 
-def _parts(path: Path) -> list[Path]:
-    return [part for part in (path, *path.rglob("*")) if part.is_file()]
+def copy_path(source: Path, target: Path) -> None:
+    """Copy a file or a folder of them, without permissions, which many shares refuse."""
+    for part in _parts(source):
+        (copy := target / part.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(part, copy)
 
 
-def _delete(path: Path) -> None:
+def delete_path(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
     if path.is_dir():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def _folder_digest(folder: Path) -> str:
+    members = {part.relative_to(folder).as_posix(): part for part in _parts(folder)}
+    listing = "".join(f"{name}\0{digest_of(members[name])}\0" for name in sorted(members))
+    return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def _is_old(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return time.time() - path.stat().st_mtime > GRACE_S
+    return False
+
+
+def _parts(path: Path) -> list[Path]:
+    return [part for part in path.rglob("*") if part.is_file()] if path.is_dir() else [path]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from parfocal.errors import Unavailable, file_errors
+from parfocal.errors import Outage, Unavailable, file_errors
 from parfocal.jobs.outbox import Outbox
 from parfocal.store import jobs
 from parfocal.store.port import Store
@@ -23,7 +23,7 @@ class JobLocks:
 
     def adopt(self, job_id: str, outbox: Outbox) -> None:
         lock = FileLock(self._folder / f"{job_id}.lock", blocking=False, thread_local=False)
-        with self._changing, file_errors(self._folder, Unavailable):
+        with self._changing, file_errors(self._folder, Outage):
             try:
                 lock.acquire()
             except Timeout:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from parfocal.contracts.jobs import ROOM
 from parfocal.errors import Unavailable
 from parfocal.store import jobs
 from parfocal.store.port import Batch, Store
@@ -34,9 +35,10 @@ class Outbox:
 
     def recover(self) -> None:
         self._relay(self._store.keys(jobs.OUTBOX.name), STALE_AFTER_S)
-        paused = self._store.keys(jobs.PAUSED.name)
-        if paused and self._store.usage().has_room:
-            self.transact(lambda transaction: jobs.resume(transaction, paused))
+        if paused := jobs.PAUSED.many(self._store, self._store.keys(jobs.PAUSED.name)):
+            has_room = self._store.usage().has_room
+            due = [key for key, step in paused.items() if has_room or step.awaits != ROOM]
+            self.transact(lambda transaction: jobs.resume(transaction, due))
 
     def _relay(self, keys: Sequence[str], older_than_s: float) -> None:
         bodies, cleared = defaultdict(list), []

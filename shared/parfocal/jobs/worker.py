@@ -1,30 +1,30 @@
-"""The one loop around every step's handler: admission, idempotence, retries and failure."""
+"""The one loop around every step's handler: authorisation, idempotence, retries and failure."""
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from pydantic_core import to_jsonable_python
 
 from parfocal.bus.port import Acknowledgement, Delivery
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command, Step
-from parfocal.contracts.jobs import DeadLetter
-from parfocal.errors import BadInput, ParfocalError, Unavailable
+from parfocal.contracts.jobs import OUTAGE, ROOM, DeadLetter
+from parfocal.contracts.message import JobCommand, Message, Operation, Step
+from parfocal.errors import BadInput, Outage, ParfocalError, Unavailable, public_error
 from parfocal.jobs.outbox import Outbox
-from parfocal.runtime.authorisation import Admission
-from parfocal.runtime.dispatch import public_error
-from parfocal.runtime.meter import Meter
-from parfocal.runtime.service import Outcome, Part, Service, Split
+from parfocal.jobs.outcomes import Outcome, Part, Split
 from parfocal.store import dead_letters, jobs
 from parfocal.store.port import Store
 from parfocal.store.transaction import Transaction, transact
 
 log = logging.getLogger(__name__)
 current_job: ContextVar[str | None] = ContextVar("job", default=None)  # for the logs
+Kind = TypeVar("Kind", bound=Message)
 MAX_ATTEMPTS = 5
 RETRY_PAUSE_S = 0.2
 # Steps that were in hand when a process died take turns, so that a deadly one takes no other's
@@ -33,98 +33,115 @@ SUSPECT_AFTER = 2
 _suspects = threading.Lock()
 
 
-class Worker:
-    def __init__(
-        self,
-        name: str,
-        service: Service,
-        store: Store,
-        outbox: Outbox,
-        admission: Admission,
-        meter: Meter,
-        closing: threading.Event,
-    ) -> None:
-        self._name, self._handlers = name, service.steps
-        self._store, self._outbox = store, outbox
-        self._admission, self._meter, self._closing = admission, meter, closing
+class Authority(Protocol):
+    """What jobs need of `runtime.authorisation`."""
 
-    def __call__(self, letter: Delivery) -> Acknowledgement:
+    def admit_job(self, body: bytes, sender: str) -> JobCommand: ...
+
+    def authorise(self, message: Kind) -> Kind: ...
+
+    def record_failure(self, operation: Operation, actor: str, error: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    handlers: Mapping[type[Step], Callable[[Any], Outcome]]
+    store: Store
+    outbox: Outbox
+    authority: Authority
+    timing: Callable[[str], AbstractContextManager[None]]  # of one type of step
+    closing: threading.Event
+
+    def __call__(self, delivery: Delivery) -> Acknowledgement:
         while True:
             try:
-                return self._take(letter)
+                return self._take(delivery)
             except Unavailable as error:
                 # The store is away or full. That is not the job's fault, so it costs no delivery.
-                log.warning("%s waits: %s", self._name, error)
-                if self._closing.wait(1):
+                log.warning("%s waits: %s", self.name, error)
+                if self.closing.wait(1):
                     raise
             finally:
                 current_job.set(None)
 
-    def _take(self, letter: Delivery) -> Acknowledgement:
+    def _take(self, delivery: Delivery) -> Acknowledgement:
         try:
-            step = self._decode(letter)
+            step = self._decode(delivery)
             current_job.set(step.job_id)
-            if isinstance(step, Command) and step.job is None:  # published straight to the queue
-                job = self._outbox.transact(partial(jobs.submit, command=step, join=False))
+            if isinstance(step, JobCommand) and step.job is None:  # published straight to the queue
+                job = self.outbox.transact(partial(jobs.submit, command=step, join=False))
                 return Acknowledgement(reply=wire.encode_reply(job))
         except BadInput as error:
-            transact(self._store, partial(self._refuse, letter, error))
-            self._meter.observe(self._name, "step", "unusable", 0, "refused")
-            log.warning("%s dead-lettered a message that it could not use", self._name)
+            transact(self.store, partial(self._refuse, delivery, error))
+            with suppress(BadInput), self.timing("unusable"):
+                raise
+            log.warning("%s dead-lettered a message that it could not use", self.name)
             return Acknowledgement(accepted=False, reply=wire.encode_failure(error))
-        return Acknowledgement(accepted=self._attempt(step, letter))
+        return Acknowledgement(accepted=self._attempt(step, delivery))
 
-    def _decode(self, letter: Delivery) -> Step:
-        if letter.outsider is None:
-            step = wire.decode_message(letter.body, self._handlers)
-            if not isinstance(step, Command) and step.job is None:
-                raise BadInput("malformed message: a step must name its job")
-            return step
-        command = self._admission.decode(letter.body, letter.outsider)
-        if not isinstance(command, Command) or type(command) not in self._handlers:
-            raise BadInput(f"{type(command).__name__} is no job for {self._name}")
-        return command
+    def _decode(self, delivery: Delivery) -> Step:
+        if delivery.outsider is not None:
+            return self.authority.admit_job(delivery.body, delivery.outsider)
+        step = wire.decode_message(delivery.body, self.handlers)
+        if not isinstance(step, JobCommand) and step.job is None:
+            raise BadInput("malformed message: a step must name its job")
+        return step
 
-    def _refuse(self, letter: Delivery, error: BadInput, transaction: Transaction) -> None:
+    def _refuse(self, delivery: Delivery, error: BadInput, transaction: Transaction) -> None:
         record = DeadLetter(
-            id=dead_letters.letter_id(letter.body),
-            service=self._name,
+            id=dead_letters.letter_id(delivery.body),
+            service=self.name,
             what="a refused message",
-            sender=letter.outsider,
+            sender=delivery.outsider,
             reason=str(error),
         )
-        dead_letters.keep(transaction, record, letter.body)
+        dead_letters.keep(transaction, record, delivery.body)
 
-    def _attempt(self, step: Step, letter: Delivery) -> bool:
+    def _attempt(self, step: Step, delivery: Delivery) -> bool:
         """False if the step has used up its attempts."""
-        if (stored := jobs.steps_of(step.job_id).get(self._store, step.id)) is None:
+        if (stored := jobs.steps_of(step.job_id).get(self.store, step.id)) is None:
             return True
-        if step.bulky and not self._store.usage().has_room:
-            transact(self._store, partial(jobs.pause, step=step))
+        if step.bulky and not self.store.usage().has_room:
+            transact(self.store, partial(jobs.pause, step=step, awaited=ROOM))
             return True
         with _suspects if stored.attempts >= SUSPECT_AFTER else nullcontext():
-            return self._run(step, letter)
+            return self._run(step, delivery)
 
-    def _run(self, step: Step, letter: Delivery) -> bool:
-        failure: ParfocalError = Unavailable(f"{self._name} died each time it took up the job")
-        while attempt := transact(self._store, partial(_begin, step)):
+    def _run(self, step: Step, delivery: Delivery) -> bool:
+        failure: ParfocalError = Unavailable(f"{self.name} died each time it took up the job")
+        while attempt := transact(self.store, partial(_begin, step)):
             if attempt > MAX_ATTEMPTS:
-                self._fail(step, failure, partial(_dead_letter, step, letter, failure))
+                self._fail(step, failure, partial(_dead_letter, step, delivery, failure))
                 return False
             try:
-                with self._meter.timing(self._name, "step", type(step).__name__):
-                    outcome = self._handlers[type(step)](step)
-                    self._outbox.transact(partial(_complete, step, outcome))
-                log.info("%s did %s", self._name, type(step).__name__)
+                with self.timing(type(step).__name__):
+                    outcome = self.handlers[type(step)](self.authority.authorise(step))
+                    self.outbox.transact(partial(_complete, step, outcome))
+                log.info("%s did %s", self.name, type(step).__name__)
                 break
             except BadInput as error:
                 self._fail(step, error)
                 break
+            except Outage as error:
+                self._set_aside(step, error)
+                break
             except Exception as error:
-                failure = public_error(error, self._name)
+                failure = public_error(error, self.name)
                 log.warning("attempt %d at %s failed", attempt, type(step).__name__)
-                self._closing.wait(RETRY_PAUSE_S * attempt)
+                self.closing.wait(RETRY_PAUSE_S * attempt)
         return True
+
+    def _set_aside(self, step: Step, outage: Outage) -> None:
+        """The worker goes on to other steps, one of which may be what this one waits for."""
+        log.warning("%s waits for an outage to end", type(step).__name__)
+        while True:
+            try:
+                pause = partial(jobs.pause, step=step, awaited=f"{OUTAGE}: {outage}")
+                return transact(self.store, pause)
+            except Outage:
+                if self.closing.wait(1):
+                    raise
 
     def _fail(
         self,
@@ -136,10 +153,13 @@ class Worker:
             # Unless a second delivery has succeeded meanwhile.
             if jobs.steps_of(step.job_id).get(transaction, step.id):
                 first(transaction)
-                jobs.abandon(transaction, step.job_id, wire.failure_of(error))
+                jobs.abandon(transaction, step.job_id, failure)
 
-        log.warning("the job failed: %s", type(error).__name__)
-        transact(self._store, fail)
+        failure = wire.failure_of(error)
+        log.warning("the job failed: %s", failure.error)
+        if operation := jobs.operation_of(self.store, step.job_id):
+            self.authority.record_failure(operation, step.actor, failure.error)
+        transact(self.store, fail)
 
 
 def _begin(step: Step, transaction: Transaction) -> int:
@@ -154,7 +174,7 @@ def _begin(step: Step, transaction: Transaction) -> int:
 
 
 def _complete(step: Step, outcome: Outcome, transaction: Transaction) -> None:
-    job = jobs.get_job(transaction, step.job_id)
+    job = jobs.get_job(transaction, step.job_id).waiting(None)
     steps = jobs.steps_of(job.id)
     if job.ended:
         jobs.abandon(transaction, job.id)  # clears what the step stored after a cancel
@@ -169,11 +189,11 @@ def _complete(step: Step, outcome: Outcome, transaction: Transaction) -> None:
 
 
 def _dead_letter(
-    step: Step, letter: Delivery, error: ParfocalError, transaction: Transaction
+    step: Step, delivery: Delivery, error: ParfocalError, transaction: Transaction
 ) -> None:
     job = jobs.get_job(transaction, step.job_id)
     record = DeadLetter(
-        id=dead_letters.letter_id(letter.body),
+        id=dead_letters.letter_id(delivery.body),
         service=step.service,
         what=job.title,
         sender=job.actor,

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from parfocal.bus.port import job_queue, query_queue
-from parfocal.contracts.base import Command, Message
 from parfocal.contracts.jobs import Failure, Job
+from parfocal.contracts.message import JobCommand, Message
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.contracts.operations import Beat
 from parfocal.contracts.public import PUBLIC
@@ -25,14 +25,14 @@ def asyncapi() -> Json:
     kinds = [kind for kind in PUBLIC if kind.service != GATEWAY and kind is not Beat]
     shapes, schemas = _schemas(
         [(kind, "validation") for kind in kinds]
-        + [(shape, "serialization") for shape in (Job, Failure, *(PUBLIC[k].result for k in kinds))]
+        + [(shape, "serialization") for shape in (Job, Failure, *(k.reply for k in kinds))]
     )
     messages = {"Failure": {"summary": "Why not.", "payload": shapes[Failure, "serialization"]}}
     channels: Json = {"replies": {"address": None, "messages": {"Failure": _message("Failure")}}}
     operations: Json = {}
     for kind in kinds:
-        name, offer, is_job = kind.__name__, PUBLIC[kind], issubclass(kind, Command)
-        result = shapes[offer.result, "serialization"]
+        name, is_job = kind.__name__, issubclass(kind, JobCommand)
+        result = shapes[kind.reply, "serialization"]
         messages[name] = {"payload": _payload(kind, schemas), "contentType": "application/json"}
         messages[f"{name}Reply"] = {
             "payload": {
@@ -48,7 +48,7 @@ def asyncapi() -> Json:
         operations[name] = {
             "action": "receive",
             "summary": _summary(kind),
-            "description": f"For a {' or '.join(offer.roles)}.",
+            "description": f"For a {' or '.join(kind.policy.roles)}.",
             "channel": {"$ref": f"#/channels/{key}"},
             "messages": [{"$ref": f"#/channels/{key}/messages/{name}"}],
             "reply": {
@@ -83,7 +83,7 @@ def _payload(kind: type[Message], schemas: Json) -> Json:
     fields = {name: schema for name, schema in own["properties"].items() if name != "job"}
     return own | {
         "properties": {"type": {"const": kind.__name__}}
-        | (fields if issubclass(kind, Command) else own["properties"]),
+        | (fields if issubclass(kind, JobCommand) else own["properties"]),
         "required": ["type", "actor", *own.get("required", [])],
     }
 

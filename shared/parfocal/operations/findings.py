@@ -4,29 +4,45 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
-from parfocal.contracts.operations import RECENT_S, Finding, Overview
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.operations import RECENT_S, Finding, Overview, RecordsStatus
 from parfocal.errors import Conflict, Unavailable
 from parfocal.images.volume import RESERVE_BYTES, Volume
+from parfocal.operations.backup_folder import FOLDERS
+from parfocal.operations.growth import bytes_a_day
 from parfocal.store import RESTORES, UNFINISHED
-from parfocal.store.cases import CASES
 from parfocal.store.libraries import LIBRARIES
-from parfocal.store.port import Store
-from parfocal.store.slides import SLIDES
+from parfocal.store.port import Store, Usage
 
 OLD_JOB_S = 3600
 OLD_BACKUP = timedelta(hours=48)
 CLOCKS_APART = timedelta(seconds=2)  # a microscope command lives for five
-FILLING = 0.7  # of Redis
+WARNED_DAYS = 42  # before a place is full
+FILLING = 0.6  # of Redis
 LOW_DISK_BYTES = 10 << 30
 
 
-def findings(state: Overview, store: Store, volume: Volume) -> list[Finding]:
-    found = [*_work(state), *_processes(state), *_room(state), *_safety(state, store, volume)]
+def findings(
+    state: Overview, records: RecordsStatus | Unavailable, store: Store, volume: Volume
+) -> list[Finding]:
+    """List what is wrong, the faults first."""
+    found = [*_work(state), *_processes(state), *_room(state), *_growth(state, store, volume)]
+    found += _safety(state, store, volume)
+    if isinstance(records, RecordsStatus):
+        found += _records(state, records, store, volume)
+    elif state.embedded or any(one.workers for one in state.queues if one.service == RECORDS):
+        remedy = "Start PostgreSQL, or correct case-records' PARFOCAL_DATABASE_URL."
+        found.append(fault(sentence(records), "Check the disk." if state.embedded else remedy))
     return sorted(found, key=lambda finding: finding.severity)
 
 
 def fault(what: str, remedy: str) -> Finding:
     return Finding(severity="fault", what=what, remedy=remedy)
+
+
+def sentence(error: Exception) -> str:
+    """Give an error's message as a sentence."""
+    return f"{str(error)[0].upper()}{str(error)[1:].rstrip('.')}."
 
 
 def _warning(what: str, remedy: str) -> Finding:
@@ -82,7 +98,7 @@ def _processes(state: Overview) -> Iterator[Finding]:
 
 
 def _room(state: Overview) -> Iterator[Finding]:
-    store, volume = state.storage
+    store, volume, *_ = state.storage
     more = "Free some disk space." if state.embedded else "Raise Redis's maxmemory."
     if state.paused_steps:
         yield fault(
@@ -114,19 +130,45 @@ def _safety(state: Overview, store: Store, volume: Volume) -> Iterator[Finding]:
         volume.refuse_other_stores()
     except Conflict as error:
         yield fault("Files cannot be swept or erased.", f"It seems that {error}.")
-    if newest := _newest_file(store):
-        try:
-            volume.path(newest)
-        except Unavailable as error:
-            yield fault(f"A slide's {error}.", "Mount the services' volume, or restore a backup.")
-    if state.last_backup is None:
-        if newest or store.log_length(LIBRARIES.changes) or store.log_length(CASES.changes):
-            yield _warning("No backup has been made.", "Run `parfocal backup FOLDER`.")
-    elif (age := state.at - state.last_backup) > OLD_BACKUP:
+    if state.last_backup and (age := state.at - state.last_backup) > OLD_BACKUP:
         yield _warning(f"The last backup is {age.days} days old.", "Run `parfocal backup FOLDER`.")
 
 
-def _newest_file(store: Store) -> str | None:
-    changed = store.log(SLIDES.changes, max(store.log_length(SLIDES.changes) - 10, 0))
-    slides = SLIDES.many(store, [key.decode() for key in reversed(changed)])
-    return next((slide.file for slide in slides.values()), None)
+def _records(
+    state: Overview, records: RecordsStatus, store: Store, volume: Volume
+) -> Iterator[Finding]:
+    if not records.durable:
+        yield fault(
+            "PostgreSQL can lose acknowledged writes in a power cut.",
+            "Turn its `fsync` and `synchronous_commit` on.",
+        )
+    if records.other_claim:
+        yield fault(
+            "Files cannot be swept or erased, since another database has used the volume.",
+            f"Check PARFOCAL_DATABASE_URL. If it is gone for good, delete {records.other_claim}.",
+        )
+    if records.newest_file:
+        try:
+            volume.path(records.newest_file)
+        except Unavailable as error:
+            yield fault(f"A slide's {error}.", "Mount the services' volume, or restore a backup.")
+    if state.last_backup is None and (records.has_records or store.log_length(LIBRARIES.changes)):
+        yield _warning("No backup has been made.", "Run `parfocal backup FOLDER`.")
+    told = max((folder.told for folder in FOLDERS.scan(store)), default=state.last_backup)
+    if told and records.last_erasure and told < records.last_erasure:
+        yield _warning(
+            "The backup folder has not been told of the last erasure, which a restore could undo.",
+            "Run `parfocal backup FOLDER`.",
+        )
+
+
+def _growth(state: Overview, store: Store, volume: Volume) -> Iterator[Finding]:
+    rates = bytes_a_day(store, volume)
+    for storage in state.storage:
+        if storage.limit_bytes and (rate := rates.get(storage.place, 0)) > 0:
+            days = max(Usage(storage.used_bytes, storage.limit_bytes).room_bytes / rate, 0)
+            if days < WARNED_DAYS:
+                yield _warning(
+                    f"At its present growth the {storage.place} is full in {days:.0f} days.",
+                    "Enlarge it before imports pause.",
+                )

@@ -2,20 +2,41 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from parfocal.bus.port import Backlog, Bus
 from parfocal.contracts.base import now
-from parfocal.contracts.jobs import Job
-from parfocal.contracts.microscope import GATEWAY
-from parfocal.contracts.operations import MicroscopeState, Overview, Queue, Storage
+from parfocal.contracts.jobs import ROOM, Job
+from parfocal.contracts.message import Request
+from parfocal.contracts.operations import (
+    GetRecordsStatus,
+    MicroscopeState,
+    Overview,
+    Queue,
+    Storage,
+)
+from parfocal.errors import Unavailable
 from parfocal.images.volume import Volume
+from parfocal.operations.backup_folder import BACKUPS, LAST
 from parfocal.operations.findings import findings
-from parfocal.runtime.service import service_names
 from parfocal.store import dead_letters, heartbeats, jobs
 from parfocal.store.port import Store
 
 
-def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
+def overview(
+    store: Store,
+    broker: Bus | None,
+    volume: Volume,
+    services: Sequence[str],
+    ask: Callable[[Request], Any],
+) -> Overview:
+    """Gather the installation's state, and what is wrong with it."""
+    try:
+        records = ask(GetRecordsStatus())
+        database = [Storage(place="database", used_bytes=records.used_bytes, limit_bytes=None)]
+    except Unavailable as error:
+        records, database = error, []
     heard = list(heartbeats.HEARTBEATS.scan(store))
     alive = sorted(
         filter(heartbeats.is_alive, heard), key=lambda heartbeat: (heartbeat.services, heartbeat.id)
@@ -23,7 +44,7 @@ def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
     workers = Counter(service for heartbeat in alive for service in heartbeat.services)
     unfinished = jobs.unfinished(store)
     usage, disk = store.usage(), shutil.disk_usage(volume.transit)
-    backup = heartbeats.BACKUPS.get(store, heartbeats.LAST)
+    backup = BACKUPS.get(store, LAST)
     state = Overview(
         embedded=broker is None,
         processes=alive,
@@ -31,8 +52,7 @@ def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
             _queue(
                 service, workers[service], unfinished, broker.backlog(service) if broker else None
             )
-            for service in service_names()
-            if service != GATEWAY
+            for service in services
         ],
         microscopes=[
             MicroscopeState(
@@ -44,13 +64,14 @@ def overview(store: Store, broker: Bus | None, volume: Volume) -> Overview:
         storage=[
             Storage(place="store", used_bytes=usage.used_bytes, limit_bytes=usage.limit_bytes),
             Storage(place="volume", used_bytes=disk.used, limit_bytes=disk.used + disk.free),
+            *database,
         ],
         dead_letters=len(store.keys(dead_letters.LETTERS.name)),
-        paused_steps=len(store.keys(jobs.PAUSED.name)),
+        paused_steps=sum(step.awaits == ROOM for step in jobs.PAUSED.scan(store)),
         last_backup=backup.made if backup else None,
         findings=[],
     )
-    return state.model_copy(update={"findings": findings(state, store, volume)})
+    return state.model_copy(update={"findings": findings(state, records, store, volume)})
 
 
 def _queue(service: str, workers: int, unfinished: list[Job], backlog: Backlog | None) -> Queue:

@@ -22,7 +22,7 @@ UCUM = "http://unitsofmeasure.org"
 
 def to_fhir(report: Report) -> bytes:
     screen = report.screen
-    common: dict[str, object] = {"status": "amended" if report.version > 1 else "final"}
+    common: dict[str, object] = {"status": _status(report)}
     if report.patient:
         common["subject"] = {"type": "Patient", "identifier": {"value": report.patient}}
     observations = [
@@ -46,6 +46,13 @@ def to_fhir(report: Report) -> bytes:
     if conclusion := "\n".join(filter(None, lines)):
         resource["conclusion"] = conclusion
     return json.dumps(resource, indent=2, ensure_ascii=False).encode()
+
+
+def _status(report: Report) -> str:
+    """FHIR's one status for a report that was released and no longer stands is this."""
+    if report.superseded or report.needs_amendment:
+        return "entered-in-error"
+    return "amended" if report.version > 1 else "final"
 
 
 def _results(report: Report) -> list[dict]:

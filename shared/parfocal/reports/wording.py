@@ -6,6 +6,9 @@ from parfocal.contracts.screens import ClassCount, Report, ScreenedCell
 
 TITLE = "White cell differential"
 SUPERSEDED = "This version is superseded by a later one."
+NEEDS_AMENDMENT = (
+    "The case or its patient was corrected after signing, so the report needs amendment."
+)
 
 
 def moment(time: datetime) -> str:
@@ -63,7 +66,8 @@ def method_of(report: Report) -> dict[str, str]:
 
 
 def warnings_of(report: Report) -> list[str]:
-    return [SUPERSEDED] * report.superseded + report.screen.warnings
+    since = [SUPERSEDED] * report.superseded + [NEEDS_AMENDMENT] * report.needs_amendment
+    return since + report.screen.warnings
 
 
 def amendments_of(report: Report) -> list[str]:

@@ -1,115 +1,128 @@
-"""Whether a message from outside the services may be acted on, and its entry in the audit trail."""
+"""Holding every message to the roles that it declares, by whichever way it came.
 
-import threading
+case-records decides and keeps the trail. It checks its own messages in their transaction; the
+others are put to it from here, before they are sent on.
+"""
+
 import time
-from collections import defaultdict, deque
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from parfocal.contracts import wire
-from parfocal.contracts.access import Account, Action, is_staff, may_see
-from parfocal.contracts.base import Command, Message, content_id, folded
-from parfocal.contracts.cells import Search, SearchResult
-from parfocal.contracts.jobs import GetJob
-from parfocal.errors import Forbidden, ParfocalError, Unknown
+from parfocal.contracts.access import Authorise, Authorised, Record
+from parfocal.contracts.base import content_id, folded
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.message import Account, JobCommand, Message, Operation, Request
+from parfocal.contracts.microscope import GATEWAY
+from parfocal.errors import BadInput, Forbidden, Outage, ParfocalError, Unknown
 from parfocal.images.volume import Volume, digests
-from parfocal.store.accounts import CREDENTIALS, audit
-from parfocal.store.jobs import get_job
-from parfocal.store.libraries import LIBRARIES
-from parfocal.store.port import Store
-from parfocal.store.slides import SLIDES
 
-FILES_OFFERED = 2000
-SEEN_AGAIN_AFTER_S = 600
-# The fields that say what a message is about. None of them holds a patient's identifier.
-_SUBJECTS = (
-    *("accession", "case", "slide", "slide_id", "source", "target", "library", "mark", "screen"),
-    *("job", "letter", "name", "roles", "microscope"),
-)
+Kind = TypeVar("Kind", bound=Message)
+TRUSTED_S = 1  # how long the answer to one look stands for the same look again
 
 
-class Admission:
-    def __init__(self, store: Store, volume: Volume) -> None:
-        self._store, self._volume = store, volume
-        self._lock = threading.Lock()
-        self._seen: dict[tuple[str, str], float] = {}
-        self._offered: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=FILES_OFFERED))
+class Guard:
+    def __init__(self, ask: Callable[[Request], Any], volume: Volume) -> None:
+        self._ask, self._volume = ask, volume
+        self._second = 0.0
+        self._answers: dict[str, Authorised] = {}
 
     def decode(self, body: bytes, sender: str) -> Message:
-        """The message in the name of `sender`, whom the broker or the workstation vouches for."""
+        """Read a message from outside, whose sender the broker or the workstation vouches for."""
         from parfocal.contracts.public import PUBLIC
 
         if not sender:
             raise Forbidden("the message must carry its sender's login as its user_id")
         message = wire.decode_message(body, PUBLIC)
-        _, roles, action = PUBLIC[type(message)]
-        what = _described(message)
-        try:
-            account = self._account(sender, message.actor)
-            if set(roles).isdisjoint(account.roles):
-                raise Forbidden(f"this needs the role {' or '.join(roles)}")
-            if not is_staff(account):
-                self._check_reach(account, message, shared="viewer" in roles)
-        except Forbidden:
-            self.record(sender, "was refused", what)
-            raise
-        for digest in digests(message.files()):
-            if not self._volume.keep(digest):
-                raise Unknown(f"there is no file {digest}; send it first")
-        if action:
-            self.record(account.name, action, what)
-        changes: dict[str, object] = {"actor": account.name}
-        if isinstance(message, Command):  # so that no sender can name another's job
-            changes |= {"id": content_id(folded(sender), message.id), "job": None}
-        return message.model_copy(update=changes)
-
-    def record(self, user: str, action: Action, what: str) -> None:
-        """Before the deed. One entry stands for the same look or refusal again soon after."""
-        key, repeats = (user, f"{action} {what}"), action in ("saw", "was refused")
-        with self._lock:
-            last = self._seen.get(key, -SEEN_AGAIN_AFTER_S)
-            if not repeats or time.monotonic() - last >= SEEN_AGAIN_AFTER_S:
-                audit(self._store, user, action, what)
-                if len(self._seen) > 10_000:
-                    self._seen.clear()
-                self._seen[key] = time.monotonic()
-
-    def note_reply(self, query: Message, reply: bytes) -> None:
-        if isinstance(query, Search):
-            with suppress(ParfocalError):
-                result = wire.decode_reply(reply, SearchResult)
-                matches = [*result.matches, *result.further_matches]
-                with self._lock:
-                    self._offered[query.actor].extend(match.image.file for match in matches)
-
-    def has_offered(self, user: str, file: str) -> bool:
-        """Whether it is the image of a match of one of their last searches."""
-        with self._lock:
-            return file in self._offered[user]
-
-    def _account(self, sender: str, actor: str) -> Account:
-        if folded(actor) != folded(sender):
+        if folded(message.actor) != folded(sender):
+            self.record_failure(message.as_operation(), sender, "another's name")
             raise Forbidden(f"{sender!r} cannot act as another user")
-        found = CREDENTIALS.get(self._store, folded(sender))
-        if found is None or found.account.disabled:
-            raise Forbidden(f"{sender!r} has no account, or it is disabled")
-        return found.account
+        if isinstance(message, JobCommand):  # so that no sender can name another's job
+            own_id = content_id(folded(sender), message.id)
+            message = message.model_copy(update={"id": own_id, "job": None})
+        return message.sent(sender, "outside")
 
-    def _check_reach(self, account: Account, message: Message, shared: bool) -> None:
-        """Others than the staff see only their own jobs, and what is shared with them."""
-        if isinstance(message, GetJob) and get_job(self._store, message.job).actor != account.name:
-            raise Forbidden("that job is another user's")
-        fields = dict(message) if shared else {}
-        if "library" in fields:
-            key = LIBRARIES.key_of(self._store, fields["library"])
-            if key not in account.shared_libraries:
-                raise Forbidden(f"no library named {fields['library']!r} is shared with you")
-        if "slide" in fields:
-            slide = SLIDES.find(self._store, fields["slide"] or "")
-            if not slide or not may_see(account, slide.case, slide.id):
-                raise Forbidden("name a slide that is shared with you")
+    def admit_job(self, body: bytes, sender: str) -> JobCommand:
+        """Read and authorise a job from outside."""
+        if not isinstance(command := self.decode(body, sender), JobCommand):
+            raise BadInput(f"{type(command).__name__} is no job")
+        return self.authorise(command)
+
+    def authorise(self, message: Kind) -> Kind:
+        """Raise `Forbidden`, or give as much of the message as its sender may ask."""
+        if message.via == "service":
+            return message
+        if (answer := self._answer(message)) is None:
+            return message.sent(message.actor, "service")
+        if message.via == "outside":
+            check_files(self._volume, message)
+        if not answer.account.is_staff:
+            message = message.narrowed_to(answer.account, answer.library_id)
+        return message.sent(answer.account.name, "service")
+
+    def exchange(
+        self, request: Request, send: Callable[[Request], bytes], account: Account | None = None
+    ) -> bytes:
+        """Authorise a request, send it, and record how it went.
+
+        An urgent one from outside is judged by the `account` that its sender signed in with.
+        """
+        if request.via == "service" or request.service == RECORDS:
+            return send(request)
+        if not request.urgent:
+            reply = send(self.authorise(request))
+        elif request.via == "server" or (account and account.is_staff):
+            reply = send(request.sent(request.actor, "service"))
+        else:
+            stranger = account or Account(name=request.actor, roles=[])
+            reply = send(request.narrowed_to(stranger).sent(request.actor, "service"))
+        if failure := wire.failure_in(reply):
+            if request.urgent or not request.policy.after:
+                refused = "not being admitted" if failure.error == "Forbidden" else failure.error
+                self.record_failure(request.as_operation(), request.actor, refused)
+        elif request.policy.after and wire.decode_reply(reply, request.reply).changed:
+            with suppress(ParfocalError):  # it has been done, and the user must be told so
+                self._ask(Record(operation=request.as_operation(), actor=request.actor))
+        return reply
+
+    def record_failure(self, operation: Operation, actor: str, error: str) -> None:
+        """Enter a change that failed in the trail, if case-records can be reached."""
+        if operation.policy.action not in (None, "saw") and error != Forbidden.__name__:
+            with suppress(ParfocalError):
+                self._ask(Record(operation=operation, actor=actor, error=error))
+
+    def _answer(self, message: Message) -> Authorised | None:
+        operation = message.as_operation()
+        policy, on_server = operation.policy, message.via == "server"
+        # Whoever has the home administers it, even while case-records is away.
+        if on_server and not (
+            policy.roles and (policy.action or "administrator" not in policy.roles)
+        ):
+            return None
+        # A job's change is recorded with the change, at its end.
+        later = policy.after or (isinstance(message, JobCommand) and policy.action != "saw")
+        query = Authorise(
+            operation=operation, actor=message.actor, sent_via=message.via, record=not later
+        )
+        if self._second != (second := time.monotonic() // TRUSTED_S):
+            self._second, self._answers = second, {}
+        answers, key = self._answers, query.model_dump_json(exclude={"id"})
+        if known := answers.get(key):
+            return known
+        try:
+            answer = self._ask(query)
+        except Outage:
+            if on_server and not policy.action:
+                return None
+            raise
+        if (on_server or message.service == GATEWAY) and (later or policy.action in (None, "saw")):
+            answers[key] = answer
+        return answer
 
 
-def _described(message: Message) -> str:
-    fields = dict(message) | dict(getattr(message, "order", ()))
-    about = [f"{name} {fields[name]}" for name in _SUBJECTS if fields.get(name)]
-    return ", ".join([type(message).__name__, *about])
+def check_files(volume: Volume, message: Message) -> None:
+    """Refuse a message that names a file which the volume lacks."""
+    for digest in digests(message.files()):
+        if not volume.keep(digest):
+            raise Unknown(f"there is no file {digest}; send it first")

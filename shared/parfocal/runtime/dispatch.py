@@ -1,72 +1,70 @@
-"""What is done around every query's handler: decoding, deadlines, and telling of failure."""
+"""What is done around every request's handler: decoding, deadlines, and telling of failure."""
 
-import logging
 import time
-import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from parfocal.bus import claim_check
 from parfocal.bus.port import Delivery
 from parfocal.contracts import wire
-from parfocal.contracts.base import Query
-from parfocal.errors import BadInput, Forbidden, ParfocalError, Unavailable
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.message import Request
+from parfocal.errors import BadInput, Forbidden, Outage, public_error
 from parfocal.images.volume import Files
-from parfocal.runtime.authorisation import Admission
+from parfocal.runtime.authorisation import Guard
 from parfocal.runtime.meter import Meter
 from parfocal.store.arrays import Replaced
 
-log = logging.getLogger(__name__)
 
-
+@dataclass(frozen=True)
 class Dispatcher:
-    def __init__(
-        self,
-        name: str,
-        handlers: Mapping[type[Query], Callable[[Any], object]],
-        files: Files,
-        meter: Meter,
-        admission: Admission | None,
-    ) -> None:
-        """With no `admission`, it answers only the services."""
-        self._name, self._handlers = name, handlers
-        self._files, self._meter, self._admission = files, meter, admission
+    name: str
+    handlers: Mapping[type[Request], Callable[[Any], object]]
+    files: Files
+    meter: Meter
+    # With these it answers other logins too, and passes on what they have for case-records.
+    outside: tuple[Guard, Callable[[Request], bytes]] | None = None
 
-    def __call__(self, letter: Delivery) -> bytes:
+    def __call__(self, delivery: Delivery) -> bytes:
         try:
-            query = self._decode(letter)
-            with self._meter.timing(self._name, "query", type(query).__name__):
-                reply = wire.encode_reply(self._run(query))
-            if letter.outsider and len(reply) > wire.MAX_BODY_BYTES:
-                raise BadInput("the reply is too large for the broker; ask over HTTPS")
-            return claim_check.wrap(self._files, reply)
+            if delivery.outsider is not None:
+                return self._answer_outsider(delivery.body, delivery.outsider)
+            body = claim_check.unwrap(self.files, delivery.body)
+            return claim_check.wrap(
+                self.files, self.answer(wire.decode_message(body, self.handlers))
+            )
         except Exception as error:
-            return wire.encode_failure(public_error(error, self._name))
+            return wire.encode_failure(public_error(error, self.name))
 
-    def _decode(self, letter: Delivery) -> Any:
-        if letter.outsider is None:
-            return wire.decode_message(claim_check.unwrap(self._files, letter.body), self._handlers)
-        if self._admission is None:
-            raise Forbidden(f"{self._name} takes messages only from Parfocal's own services")
-        query = self._admission.decode(letter.body, letter.outsider)
-        if type(query) not in self._handlers:
-            raise BadInput(f"{type(query).__name__} is no query for {self._name}")
-        return query
-
-    def _run(self, query: Query) -> object:
-        if query.deadline is not None and time.time() > query.deadline:
-            raise Unavailable(f"the request expired before {self._name} could take it")
-        handle = self._handlers[type(query)]
+    def answer(self, request: Request) -> bytes:
+        """Handle a request, and encode its reply or its failure."""
         try:
-            return handle(query)
+            with self.meter.timing(self.name, "query", type(request).__name__):
+                return wire.encode_reply(self._run(request))
+        except Exception as error:
+            return wire.encode_failure(public_error(error, self.name))
+
+    def _answer_outsider(self, body: bytes, sender: str) -> bytes:
+        if self.outside is None:
+            raise Forbidden(f"{self.name} takes messages only from Parfocal's own services")
+        guard, send = self.outside
+        request = guard.decode(body, sender)
+        own = type(request) in self.handlers
+        if not (isinstance(request, Request) and (own or request.service == RECORDS)):
+            raise BadInput(f"{type(request).__name__} is no query for {self.name}")
+        if (
+            len(reply := guard.exchange(request, self.answer if own else send))
+            > wire.MAX_BODY_BYTES
+        ):
+            raise BadInput("the reply is too large for the broker; ask over HTTPS")
+        return reply
+
+    def _run(self, request: Request) -> object:
+        if not request.urgent and request.deadline is not None and time.time() > request.deadline:
+            raise Outage(f"the request expired before {self.name} could take it")
+        handle = self.handlers[type(request)]
+        try:
+            return handle(request)
         except Replaced:
-            return handle(query)
-
-
-def public_error(error: Exception, service: str) -> ParfocalError:
-    """What the caller is told. A bug's words are not logged: they may be a patient's."""
-    if isinstance(error, ParfocalError):
-        return error
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    log.error("%s in %s\n%s", type(error).__name__, service, frames)
-    return Unavailable(f"{service} failed: {type(error).__name__}: {error}".splitlines()[0])
+            return handle(request)

@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from parfocal.contracts.operations import GetOverview, Overview
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.operations import GetOverview, GetRecordsStatus, Overview
 from parfocal.errors import Unavailable
 from parfocal.runtime.meter import Kind, Meter, Outcome
-
-if TYPE_CHECKING:
-    from parfocal.runtime.node import Node
+from parfocal.runtime.node import Node
 
 BUCKETS_S = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600)
 
@@ -53,18 +51,21 @@ def metrics_of(meter: Meter, services: Iterable[str]) -> prometheus.CollectorReg
 class Site(Collector):
     """The whole installation's state. One process exports it."""
 
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         node = self._node
         up = {
             "store": _works(node.store.usage),
-            "broker": _works(lambda: node.bus.backlog("case-records")),
+            "broker": _works(lambda: node.bus.backlog(RECORDS)),
         }
+        # Only case-records reaches the database, and it has an alert of its own.
+        if all(up.values()) and node.bus.backlog(RECORDS).workers:
+            up["database"] = _works(lambda: node.ask(GetRecordsStatus()))
         yield _gauge("server_up", "Whether it answers.", "server", up)
         try:
-            state = node.ask(GetOverview(), Overview, "monitoring")
+            state: Overview = node.ask(GetOverview())
         except Unavailable:
             return
         for name, field, meaning in (

@@ -5,36 +5,48 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from parfocal.bus import claim_check
 from parfocal.bus.local import LocalBus
 from parfocal.bus.local_rpc import RpcServer, call_rpc
-from parfocal.bus.port import AlreadyRunning, Bus, Delivery
+from parfocal.bus.port import AlreadyRunning, Bus
 from parfocal.contracts import wire
-from parfocal.contracts.base import Command, Query
-from parfocal.contracts.jobs import DESK, Job
+from parfocal.contracts.base import content_id, now
+from parfocal.contracts.cases import RECORDS
+from parfocal.contracts.jobs import DESK, Job, KeepFile
+from parfocal.contracts.message import Account, JobCommand, Message, Request
 from parfocal.contracts.microscope import GATEWAY
-from parfocal.errors import Unavailable
+from parfocal.contracts.operations import Beat, GetOverview, Overview
+from parfocal.errors import BadInput, Outage, Unavailable
 from parfocal.images.volume import Volume
-from parfocal.jobs.administration import job_administration
+from parfocal.jobs.administration import JobAdministration
 from parfocal.jobs.locks import JobLocks
 from parfocal.jobs.outbox import Outbox
 from parfocal.jobs.worker import Worker
-from parfocal.runtime.authorisation import Admission
+from parfocal.runtime.authorisation import Guard
 from parfocal.runtime.dispatch import Dispatcher
 from parfocal.runtime.meter import Meter
 from parfocal.runtime.periodic import PeriodicTasks
-from parfocal.runtime.service import Context, load_service
+from parfocal.runtime.service import ITSELF, Context, Service, load_service, service_names
+from parfocal.runtime.tools import tool
 from parfocal.settings import CORES, Settings
-from parfocal.store import heartbeats, identity, jobs, open_store
+from parfocal.store import FORMAT, format_of, heartbeats, identity, jobs, open_store
 from parfocal.store.transaction import Transaction
 
-Reply = TypeVar("Reply")
 RECOVER_EVERY_S = 2
-TEND_EVERY_S = 60
+RELEASE_EVERY_S = 1
+HOUSEKEEPING_EVERY_S = 60
+
+
+class NotUpgraded(Outage):
+    def __init__(self) -> None:
+        super().__init__(
+            "the store is an earlier release's; it is upgraded when case-records starts "
+            "with PARFOCAL_DATABASE_URL"
+        )
 
 
 class Node:
@@ -46,10 +58,11 @@ class Node:
         self.embedded = settings.embedded
         self.meter = meter or Meter()
         self._closing = threading.Event()
+        self._closed = False  # until then, the steps in hand may still ask
         self._starting = threading.RLock()
+        self._loaded: dict[str, tuple[Service, Dispatcher]] = {}
         self._running: set[str] = set()
         self._announced: list[str] = []
-        self._lingerers: list[Callable[[], object]] = []
         with ExitStack() as self._resources:
             if self.embedded:
                 # BLAS's threads fight the services' own, and make an import several times slower.
@@ -58,17 +71,27 @@ class Node:
             self.store = open_store(settings)
             self._resources.callback(self.store.close)
             self.volume.store_id = identity(self.store)
+            if format_of(self.store) != FORMAT:
+                if not settings.has_database:
+                    raise NotUpgraded
+                tool("upgrade")(settings, self.store)
             self._locks = JobLocks(self.store, self.volume.transit)
             self._resources.callback(self._locks.close)
             self._services = self._resources.enter_context(ExitStack())
             self.bus = open_bus(settings)
             self._resources.callback(self.bus.close)
             self._resources = self._resources.pop_all()
-        self.admission = Admission(self.store, self.volume)
-        self._outbox = Outbox(self.store, self._send, self._is_ours)
-        self._desk = Dispatcher(
-            DESK, job_administration(self), self.volume, self.meter, self.admission
+        self.guard = Guard(self.ask, self.volume)
+        self._outbox = Outbox(self.store, self._send_steps, self._is_ours)
+        self._jobs = JobAdministration(
+            self.store, self.bus, self.embedded, self.guard, self._start_job
         )
+        handlers: dict[Any, Any] = self._jobs.handlers() | {
+            KeepFile: lambda command: self.volume.put_written(command.content.tofile),
+            GetOverview: self._overview,
+            Beat: self._note_heartbeat,
+        }
+        self._desk = Dispatcher(DESK, handlers, self.volume, self.meter, (self.guard, self._send))
         self._periodic = PeriodicTasks(self._closing)
         self._periodic.every(RECOVER_EVERY_S, self._recover)
 
@@ -77,35 +100,32 @@ class Node:
         return self.settings.microscope_name()
 
     def serve(self, name: str, threads: int = 1, *, lasting: bool = True) -> None:
-        """A `lasting` service is warmed up, shown to operators, and does its housekeeping."""
+        """Run a service. A `lasting` one is warmed up, shown to operators, and keeps house."""
         with self._starting:
             if name in self._running:
                 return
-            context = Context(self.settings, self.store, self.volume, self.meter.id, self.ask)
-            service = load_service(name, context)
-            self._services.callback(service.close)
-            if self.embedded:
-                self._lingerers.append(service.linger)
+            service, dispatcher = self._load(name)
             if lasting:
                 service.warm_up()
-            admission = None if name == GATEWAY else self.admission
-            answerer = Dispatcher(name, service.queries, self.volume, self.meter, admission)
             for address in service.own_addresses:
-                self.bus.answer(address, answerer, alone=True)
+                self.bus.answer(address, dispatcher, alone=True)
                 if self.embedded:
                     self._services.callback(RpcServer(self.bus, address, self.settings.home).close)
-            if service.queries and name != GATEWAY:
-                self.bus.answer(name, answerer)
+            if service.requests and name != GATEWAY:
+                self.bus.answer(name, dispatcher, service.requests_at_once)
             if service.steps:
-                shared = (self.store, self._outbox, self.admission, self.meter, self._closing)
-                self.bus.work(name, Worker(name, service, *shared), threads)
+                timing = partial(self.meter.timing, name, "step")
+                shared = (self.store, self._outbox, self.guard, timing, self._closing)
+                self.bus.work(name, Worker(name, service.steps, *shared), threads)
             if service.administers_jobs:
                 self.bus.answer(DESK, self._desk)
+            if service.release_files:
+                self._periodic.every(RELEASE_EVERY_S, service.release_files)
             self._running.add(name)
             if lasting:
                 self.announce(name)
-                if service.tend:
-                    self._periodic.every(TEND_EVERY_S, service.tend)
+                if service.housekeeping:
+                    self._periodic.every(HOUSEKEEPING_EVERY_S, service.housekeeping)
 
     def announce(self, name: str) -> None:
         """Show the service in this process's heartbeat."""
@@ -115,33 +135,28 @@ class Node:
         if len(self._announced) == 1:
             self._periodic.every(heartbeats.BEAT_EVERY_S, lambda: self._beat(self._announced))
 
-    def ask(self, query: Query, reply: type[Reply], actor: str) -> Reply:
-        return wire.decode_reply(self._exchange(query, actor), reply)
+    def ask(self, request: Request, account: Account | None = None) -> Any:
+        """Send a request and give its reply. `account` is its sender's, if they have signed in."""
+        return wire.decode_reply(self.guard.exchange(request, self._send, account), request.reply)
 
-    def submit(self, command: Command, actor: str) -> Job:
-        command = command.model_copy(update={"actor": actor})
-        return self.start_job(partial(jobs.submit, command=command))
+    def submit(self, command: JobCommand) -> Job:
+        """Start a job. One from the server is authorised by its worker, and so can be queued."""
+        if command.via == "outside":
+            command = self.guard.authorise(command)
+        return self._start_job(partial(jobs.submit, command=command))
 
-    def start_job(self, record: Callable[[Transaction], Job]) -> Job:
-        job = self._outbox.transact(record)
-        if self.embedded:
-            self._locks.adopt(job.id, self._outbox)
-        return job
-
-    def admit(self, body: bytes, user: str) -> bytes:
-        """The reply to a message from afar, whose sender the workstation vouches for."""
-        message = self.admission.decode(body, user)
-        if isinstance(message, Command):
-            return wire.encode_reply(self.submit(message, message.actor))
-        assert isinstance(message, Query)
-        reply = self._exchange(message, message.actor)
-        self.admission.note_reply(message, reply)
-        return reply
+    def answer_outsider(self, message: Message, account: Account) -> bytes:
+        """Give the encoded reply to a message that came over HTTPS."""
+        if isinstance(message, JobCommand):
+            return wire.encode_reply(self.submit(message))
+        assert isinstance(message, Request)
+        return self.guard.exchange(message, self._send, account)
 
     def need(self, service: str) -> None:
-        if self._closing.is_set():
-            raise Unavailable("the connection is closed")
+        """With no servers, start a service unless another process holds it."""
         if self.embedded and service not in (DESK, *self._running):
+            if self._closing.is_set():
+                raise Outage("the connection is closed")
             with suppress(AlreadyRunning):
                 self.serve(service, CORES, lasting=False)
 
@@ -149,29 +164,54 @@ class Node:
         if self._closing.is_set():
             return
         self._closing.set()
-        for linger in self._lingerers:
-            linger()
+        for service, _ in list(self._loaded.values()) if self.embedded else ():
+            service.linger()
         self._periodic.join()
         if self._announced:
             with suppress(Unavailable):
                 self._beat([])
         self._resources.close()
+        self._closed = True
 
-    def _exchange(self, query: Query, actor: str) -> bytes:
-        self.need(query.service)
-        timeout_s = self.settings.query_timeout_s
-        deadline = min(query.deadline or float("inf"), time.time() + timeout_s)
-        stamped = query.model_copy(update={"actor": actor, "deadline": deadline})
-        body = claim_check.wrap(self.volume, wire.encode_message(stamped))
-        if query.service == DESK:
-            answer = self._desk(Delivery(body))
-        elif self.embedded and query.service not in self._running:
-            answer = call_rpc(self.settings.home, query.address, body, timeout_s)
+    def _load(self, name: str) -> tuple[Service, Dispatcher]:
+        with self._starting:
+            if name not in self._loaded:
+                shared = (self.settings, self.store, self.volume, self.meter.id)
+                service = load_service(name, Context(*shared, self.ask, self.submit))
+                self._services.callback(service.close)
+                outside = None if name == GATEWAY else (self.guard, self._send)
+                dispatcher = Dispatcher(name, service.requests, self.volume, self.meter, outside)
+                self._loaded[name] = service, dispatcher
+            return self._loaded[name]
+
+    def _send(self, request: Request) -> bytes:
+        if self._closed:
+            raise Unavailable("the connection is closed")
+        self.need(request.service)
+        timeout_s = request.patience_s(self.settings.query_timeout_s)
+        deadline = min(request.deadline or float("inf"), time.time() + timeout_s)
+        stamp = {"actor": request.actor or ITSELF, "deadline": deadline}
+        request = request.model_copy(update=stamp)
+        if request.service == DESK:
+            return self._desk.answer(request)
+        # A backup or a restore needs no service to be running, given the database.
+        direct = RECORDS in self._running or (request.slow and self.settings.has_database)
+        if request.service == RECORDS and direct:
+            return self._load(RECORDS)[1].answer(request)
+        body = claim_check.wrap(self.volume, wire.encode_message(request))
+        if self.embedded and request.service not in self._running:
+            reply = call_rpc(self.settings.home, request.address, body, timeout_s)
         else:
-            answer = self.bus.ask(query.address, body, query.patience_s(timeout_s))
-        return claim_check.unwrap(self.volume, answer)
+            reply = self.bus.ask(request.address, body, timeout_s)
+        return claim_check.unwrap(self.volume, reply)
 
-    def _send(self, service: str, bodies: Sequence[bytes]) -> None:
+    def _start_job(self, record: Callable[[Transaction], Job]) -> Job:
+        job = self._outbox.transact(record)
+        if self.embedded and not job.ended:
+            self._locks.adopt(job.id, self._outbox)
+        return job
+
+    def _send_steps(self, service: str, bodies: Sequence[bytes]) -> None:
         self.need(service)
         self.bus.send(service, bodies)
 
@@ -183,12 +223,27 @@ class Node:
             self._locks.adopt_orphans(self._outbox)
         self._outbox.recover()
 
+    def _overview(self, _: GetOverview) -> Overview:
+        from parfocal.operations.overview import overview
+
+        self._jobs.collect_dead_letters()
+        services = [name for name in service_names() if name != GATEWAY]
+        broker = None if self.embedded else self.bus
+        return overview(self.store, broker, self.volume, services, self.ask)
+
     def _beat(self, services: Sequence[str]) -> None:
         microscope = self.microscope if GATEWAY in self._announced else None
         heartbeats.beat(self.store, self.meter.heartbeat(services, microscope))
 
+    def _note_heartbeat(self, command: Beat) -> None:
+        if not command.pulse.microscope or set(command.pulse.services) - {GATEWAY}:
+            raise BadInput("only a microscope's gateway sends its heartbeat")
+        own = {"id": content_id(command.actor)[:12], "at": now()}
+        heartbeats.beat(self.store, command.pulse.model_copy(update=own))
+
 
 def open_bus(settings: Settings) -> Bus:
+    """Open the bus that the settings name."""
     if settings.broker_url is None:
         return LocalBus()
     from parfocal.bus.rabbit import RabbitBus

@@ -4,8 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from parfocal.errors import Unavailable
-from parfocal.runtime.dispatch import public_error
+from parfocal.errors import Unavailable, public_error
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +14,8 @@ class PeriodicTasks:
         self._closing = closing
         self._threads: list[threading.Thread] = []
 
-    def every(self, seconds: float, chore: Callable[[], object]) -> None:
-        thread = threading.Thread(target=self._repeat, args=(seconds, chore), daemon=True)
+    def every(self, seconds: float, task: Callable[[], object]) -> None:
+        thread = threading.Thread(target=self._repeat, args=(seconds, task), daemon=True)
         self._threads.append(thread)
         thread.start()
 
@@ -24,13 +23,13 @@ class PeriodicTasks:
         for thread in self._threads:
             thread.join()
 
-    def _repeat(self, seconds: float, chore: Callable[[], object]) -> None:
+    def _repeat(self, seconds: float, task: Callable[[], object]) -> None:
         while not self._closing.wait(seconds):
             try:
-                chore()
+                task()
             except Unavailable:
                 continue  # the consumers and the doctor tell of outages
             except Exception as error:
                 log.warning(
-                    "housekeeping failed: %s", type(public_error(error, "a chore")).__name__
+                    "housekeeping failed: %s", type(public_error(error, "a periodic task")).__name__
                 )

@@ -36,9 +36,7 @@ class RemoteGateway:
             bus = RabbitBus(str(settings.broker_url), settings.services_login, settings.ca_file)
             held.callback(bus.close)
             for address in gateway.own_addresses:
-                bus.answer(
-                    address, Dispatcher(GATEWAY, gateway.queries, files, meter, None), alone=True
-                )
+                bus.answer(address, Dispatcher(GATEWAY, gateway.requests, files, meter), alone=True)
             beat()
             (periodic := PeriodicTasks(closing)).every(BEAT_EVERY_S, beat)
             held.callback(beat, ())

@@ -1,71 +1,88 @@
 """What a service is: tables of handlers, found through an entry point."""
 
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import entry_points
 from typing import Any
 
-from parfocal.contracts.base import Model, Query, Step
-from parfocal.errors import Unknown
+from parfocal.contracts.base import content_id
+from parfocal.contracts.jobs import Job
+from parfocal.contracts.libraries import Library, RebuildLibrary
+from parfocal.contracts.message import Command, JobCommand, Request, Step
+from parfocal.errors import Conflict, Rebuilding, Unavailable, Unknown
 from parfocal.images.volume import Volume
+from parfocal.jobs.outcomes import Outcome
 from parfocal.settings import Settings
-from parfocal.store.arrays import Arrays
+from parfocal.store import jobs
 from parfocal.store.port import Store
-from parfocal.store.transaction import Transaction
+from parfocal.store.transaction import transact
+
+ITSELF = "Parfocal"  # the actor of what nobody asked for
+FAILURE_STANDS_S = 3600  # before a rebuild that failed is tried again
 
 
 @dataclass(frozen=True)
 class Context:
+    """What a process gives each of its services."""
+
     settings: Settings
     store: Store
     volume: Volume
     process: str  # its id, as in its heartbeat
-    ask: Callable[[Query, Any, str], Any]  # a query, the type of its reply, and the actor
+    ask: Callable[[Request], Any]
+    submit: Callable[[JobCommand], Job]
 
+    def commit(self, step: Step, change: Command) -> Any:
+        """Have case-records make and record the change that a job ends in, once."""
+        job = transact(self.store, partial(jobs.begin_commit, job_id=step.job_id))
+        if job.ended:
+            raise Conflict(f"job {job.id} has ended")
+        key = content_id(job.id, job.fingerprint.split()[0])  # the same for a job that is retried
+        return self.ask(change.model_copy(update={"id": key, "actor": job.actor}))
 
-@dataclass(frozen=True)
-class Split:
-    """Share the work out. `last` runs once each of `steps` has returned its Part."""
+    def rebuild(self, command: JobCommand, what: str) -> Unavailable:
+        """Start remaking something from its originals, and give the error to raise meanwhile."""
+        period = str(time.time() // FAILURE_STANDS_S)
+        key = content_id(command.model_dump_json(exclude={"id"}), period)
+        job = self.submit(command.model_copy(update={"id": key, "actor": ITSELF}))
+        if job.ended and job.state != "done":
+            cause = job.failure.message if job.failure else f"job {job.id} was cancelled"
+            return Unavailable(f"{what} must be made again, which failed: {cause}")
+        return Rebuilding(f"{what} is being made again for this Parfocal; try again shortly")
 
-    steps: Sequence[Step]
-    last: Step
-
-
-@dataclass(frozen=True)
-class Part:
-    """Kept with the job, out of everyone's sight, for the last step to gather."""
-
-    number: int
-    arrays: Arrays
-
-
-@dataclass(frozen=True)
-class Finish:
-    """`write` runs in the transaction that ends the job, perhaps again, and gives its result."""
-
-    write: Callable[[Transaction], Model | Sequence[Model]]
-
-
-Outcome = Split | Part | Finish
+    def check_library(self, library: Library, version: int) -> None:
+        """Raise unless all of a library's vectors are of this version. Older ones are remade."""
+        if library.version > version:
+            raise Unavailable(f"a later Parfocal made the library {library.name!r}; install that")
+        if library.version < version or library.rebuilt_to is not None:
+            after = library.rebuilt_to if library.version == version else ""
+            command = RebuildLibrary(library=library.name, library_id=library.id, after=after)
+            raise self.rebuild(command, f"the library {library.name!r}")
 
 
 @dataclass(frozen=True)
 class Service:
-    queries: Mapping[type[Query], Callable[[Any], object]] = field(default_factory=dict)
+    requests: Mapping[type[Request], Callable[[Any], object]] = field(default_factory=dict)
     steps: Mapping[type[Step], Callable[[Any], Outcome]] = field(default_factory=dict)
+    requests_at_once: int = 1
     own_addresses: tuple[str, ...] = ()  # at which no other process may stand in for this one
     administers_jobs: bool = False  # for senders that have only the broker
-    tend: Callable[[], object] | None = None  # housekeeping, about once a minute
+    housekeeping: Callable[[], object] | None = None  # about once a minute, in a lasting service
+    release_files: Callable[[], object] | None = None  # that were deleted; about once a second
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
     linger: Callable[[], object] = lambda: None  # while another embedded process still needs it
     close: Callable[[], object] = lambda: None
 
 
 def service_names() -> list[str]:
+    """List the services that are installed."""
     return sorted(entry_points(group="parfocal.services").names)
 
 
 def load_service(name: str, context: Context) -> Service:
+    """Import a service and start it."""
     for entry in entry_points(group="parfocal.services", name=name):
         return entry.load()(context)
     raise Unknown(f"there is no service {name!r}; choose from {', '.join(service_names())}")

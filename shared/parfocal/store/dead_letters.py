@@ -17,7 +17,7 @@ def letter_id(body: bytes) -> str:
 
 def keep(transaction: Transaction, letter: DeadLetter, retry_with: bytes) -> None:
     LETTERS.put(transaction, letter.id, letter)
-    # Refused messages must not take the room that is kept for marks.
+    # Refused messages must not take the room that is kept for other jobs.
     if letter.job or transaction.store.usage().has_room:
         transaction.put(_BODIES, letter.id, retry_with)
 

@@ -1,15 +1,13 @@
-"""Which processes are serving, and when the last backup was made."""
+"""Which processes are serving."""
 
 from datetime import timedelta
 
 from parfocal.contracts.base import folded, now
-from parfocal.contracts.operations import Backup, Heartbeat
+from parfocal.contracts.operations import Heartbeat
 from parfocal.store.port import Batch, Store
 from parfocal.store.tables import Table
 
 HEARTBEATS = Table("pulse", Heartbeat)
-BACKUPS = Table("backup", Backup)  # one record, under LAST
-LAST = "last"
 BEAT_EVERY_S = 5
 SILENT_AFTER = timedelta(seconds=4 * BEAT_EVERY_S)
 
@@ -33,7 +31,7 @@ def alive(store: Store) -> list[Heartbeat]:
     return list(filter(is_alive, HEARTBEATS.scan(store)))
 
 
-def forget_the_dead(store: Store) -> None:
+def forget_silent(store: Store) -> None:
     gone = [
         heartbeat
         for heartbeat in HEARTBEATS.scan(store)

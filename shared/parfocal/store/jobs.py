@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 
-from parfocal.contracts.base import Command, Model, Step, content_id, new_id
-from parfocal.contracts.jobs import ROOM, Failure, Job
+from parfocal.contracts.base import Model, content_id, new_id
+from parfocal.contracts.jobs import ROOM, Failure, Job, RecordJob
+from parfocal.contracts.message import JobCommand, Operation, Step
 from parfocal.contracts.wire import MAX_BODY_BYTES, encode_message
 from parfocal.errors import BadInput, Conflict, Unknown
 from parfocal.store.arrays import Arrays, Replaced, array_table, pack, unpack
@@ -27,17 +28,19 @@ class StoredStep(Model):
     body: str
     number: int = 0  # steps are sent in their order
     attempts: int = 0
+    operation: Operation | None = None  # of a job's command, for the trail
 
 
 class Unsent(Model):
     job: str
     step: str
     since: float
+    awaits: str = ROOM  # if it is paused
 
 
 JOBS = Table("job", Job)
 OUTBOX = Table("outbox", Unsent)
-PAUSED = Table("paused step", Unsent)  # until the store has room
+PAUSED = Table("paused step", Unsent)  # until the store has room, or an outage ends
 _COMMANDS = "job command"  # while the job is under way, for a retry of its dead letter
 UNDER_WAY = "jobs under way"  # fingerprint -> id
 
@@ -65,7 +68,7 @@ def unfinished(store: Store) -> list[Job]:
     return list(JOBS.many(store, under_way(store)).values())
 
 
-def submit(transaction: Transaction, command: Command, *, join: bool = True) -> Job:
+def submit(transaction: Transaction, command: JobCommand, *, join: bool = True) -> Job:
     """Start a job, once for each id. With `join`, one under way that does just the same will do."""
     content = content_id(type(command).__name__, command.model_dump_json(exclude={"id"}))
     fingerprint = content if join else f"{content} {command.id}"
@@ -85,7 +88,7 @@ def submit(transaction: Transaction, command: Command, *, join: bool = True) -> 
     )
     if len((first := _stored(job, command)).body.encode()) > MAX_BODY_BYTES:
         raise BadInput(f"the job is past the limit of {MAX_BODY_BYTES >> 20} MiB; split it")
-    return _start(transaction, job, first)
+    return _start(transaction, job, first.model_copy(update={"operation": command.as_operation()}))
 
 
 def restart(transaction: Transaction, job_id: str, body: bytes, files: list[str]) -> Job:
@@ -110,6 +113,19 @@ def command_of(reader: Reader, job_id: str) -> bytes:
     return reader.get(_COMMANDS, [job_id])[0] or b""
 
 
+def operation_of(reader: Reader, job_id: str) -> Operation | None:
+    """Read what an unfinished job's command declared."""
+    command = command_of(reader, job_id)
+    return StoredStep.model_validate_json(command).operation if command else None
+
+
+def begin_commit(transaction: Transaction, job_id: str) -> Job:
+    """Put a job past cancelling, unless it has ended."""
+    if not (job := get_job(transaction, job_id)).ended:
+        JOBS.put(transaction, job.id, job := job.model_copy(update={"committing": True}))
+    return job
+
+
 def split(transaction: Transaction, job: Job, steps: Sequence[Step], last: Step) -> None:
     for number, step in enumerate(steps):
         _post(transaction, job.id, _stored(job, step, number))
@@ -118,11 +134,16 @@ def split(transaction: Transaction, job: Job, steps: Sequence[Step], last: Step)
     _advance(transaction, job.model_copy(update={"total": len(steps), "service": service}))
 
 
-def pause(transaction: Transaction, step: Step) -> None:
-    if steps_of(step.job_id).get(transaction, step.id):
-        unsent = Unsent(job=step.job_id, step=step.id, since=time.time())
+def pause(transaction: Transaction, step: Step, awaited: str) -> None:
+    """Set a step aside until `resume`. An attempt that met an outage does not count."""
+    steps = steps_of(step.job_id)
+    if stored := steps.get(transaction, step.id):
+        if awaited != ROOM:
+            attempts = max(stored.attempts - 1, 0)
+            steps.put(transaction, step.id, stored.model_copy(update={"attempts": attempts}))
+        unsent = Unsent(job=step.job_id, step=step.id, since=time.time(), awaits=awaited)
         PAUSED.put(transaction, f"{step.job_id}/{step.id}", unsent)
-        _note_waiting(transaction, step.job_id, ROOM)
+        _note_waiting(transaction, step.job_id, awaited)
 
 
 def resume(transaction: Transaction, keys: Sequence[str]) -> None:
@@ -130,7 +151,8 @@ def resume(transaction: Transaction, keys: Sequence[str]) -> None:
         PAUSED.put(transaction, key, None)
         if step := steps_of(paused.job).get(transaction, paused.step):
             _post(transaction, paused.job, step)
-            _note_waiting(transaction, paused.job, None)
+            if paused.awaits == ROOM:  # an outage has ended only once a step succeeds
+                _note_waiting(transaction, paused.job, None)
 
 
 def add_part(transaction: Transaction, job: Job, number: int, part: Arrays) -> None:
@@ -154,7 +176,20 @@ def parts_so_far(store: Store, job_id: str, before: int | None = None) -> Iterat
 
 
 def finish(transaction: Transaction, job: Job, result: JsonValue) -> None:
-    _end(transaction, job, state="done", result=result)
+    """End a job with its result, once the trail has the change that it made."""
+    operation = None if job.committing else operation_of(transaction, job.id)
+    if operation and operation.policy.action == "changed":
+        _post(transaction, job.id, _stored(job, record := RecordJob(operation=operation)))
+        changes = {"result": result, "committing": True, "service": record.service}
+        JOBS.put(transaction, job.id, job.model_copy(update=changes))
+    else:
+        _end(transaction, job, state="done", result=result)
+
+
+def cancel(transaction: Transaction, job_id: str) -> Job:
+    """Cancel a job, unless it has ended or is making its change."""
+    job = get_job(transaction, job_id)
+    return job if job.committing else abandon(transaction, job_id)
 
 
 def abandon(transaction: Transaction, job_id: str, failure: Failure | None = None) -> Job:
@@ -178,6 +213,13 @@ def repost(transaction: Transaction, job_id: str) -> None:
         _post(transaction, job_id, step)
 
 
+def go_on(transaction: Transaction, job_id: str) -> None:
+    """Put a restored job under way again, unless it has ended since."""
+    if not (job := get_job(transaction, job_id)).ended:
+        transaction.put(UNDER_WAY, job.fingerprint, job.id.encode())
+        repost(transaction, job_id)
+
+
 def _start(transaction: Transaction, job: Job, first: StoredStep) -> Job:
     JOBS.put(transaction, job.id, job)
     transaction.put(UNDER_WAY, job.fingerprint, job.id.encode())
@@ -199,8 +241,7 @@ def _post(transaction: Transaction, job_id: str, step: StoredStep) -> None:
 
 
 def _note_waiting(transaction: Transaction, job_id: str, waiting_for: str | None) -> None:
-    job = get_job(transaction, job_id)
-    JOBS.put(transaction, job.id, job.model_copy(update={"waiting_for": waiting_for}))
+    JOBS.put(transaction, job_id, get_job(transaction, job_id).waiting(waiting_for))
 
 
 def _advance(transaction: Transaction, job: Job) -> None:

@@ -1,5 +1,6 @@
 """Libraries: a record for each cell, and their vectors in chunks that are named by content."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
@@ -10,10 +11,11 @@ import numpy as np
 from parfocal.contracts.base import content_id
 from parfocal.contracts.cases import case_id
 from parfocal.contracts.libraries import Library, LibraryCell
-from parfocal.errors import Unavailable, Unknown
+from parfocal.errors import Unknown
 from parfocal.store.arrays import Replaced, pack, unpack
 from parfocal.store.port import Reader
 from parfocal.store.tables import Catalogue, Table
+from parfocal.store.transaction import Transaction
 
 LIBRARIES = Catalogue("library", Library)
 CHUNK_CELLS = 64  # small, since a search reads the chunk of each match
@@ -77,11 +79,37 @@ def get_cells(reader: Reader, library: Library, ids: Sequence[str]) -> list[Libr
     return list(cells.values())
 
 
-def check_version(library: Library, version: int) -> None:
-    if library.version != version:
-        raise Unavailable(
-            f"library {library.name!r} has vectors of version {library.version}, and this Parfocal "
-            f"makes version {version}; export it and add the export as a new library"
+def index_of(library: Library) -> str:
+    """Name the table that gives the ids of its cells by each file, and by each case's id."""
+    return f"index/{library.id}"
+
+
+def files_of_cell(cell: LibraryCell) -> list[str]:
+    """List a cell's image and clips."""
+    return [part.file for part in (cell.image, *cell.videos)]
+
+
+def cells_of_case(reader: Reader, library: Library, case_id: str) -> list[LibraryCell]:
+    """Read one case's cells in a library."""
+    ids = (reader.get(index_of(library), [case_id])[0] or b"").decode().split()
+    return list(cells_of(library).many(reader, ids).values())
+
+
+def update_index(
+    transaction: Transaction, library: Library, cells: Iterable[LibraryCell], *, present: bool
+) -> None:
+    """Enter cells in the library's index, or take them out."""
+    ids_by_key = defaultdict(set)
+    for cell in cells:
+        for key in files_of_cell(cell) + ([case_id(cell.case)] if cell.case else []):
+            ids_by_key[key].add(cell.id.encode())
+    table = index_of(library)
+    for (key, ids), old in zip(
+        ids_by_key.items(), transaction.get(table, list(ids_by_key)), strict=True
+    ):
+        before = set((old or b"").split())
+        transaction.put(
+            table, key, b" ".join(sorted(before | ids if present else before - ids)) or None
         )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 Address = tuple[str, str]  # table, key
 END = 1 << 62
+PAGE = 200
 BATCH_BYTES = 8 << 20  # about, in a snapshot
 RESERVE_SHARE, RESERVE_BYTES = 0.2, 1 << 30  # the lesser is kept from imports
 
@@ -15,7 +16,9 @@ class Batch:
     """Changes that happen together, and only if `expected` still holds. None means absent."""
 
     expected: dict[Address, bytes | None] = field(default_factory=dict)
-    drops: list[str] = field(default_factory=list)  # whole tables, emptied before the writes
+    drops: list[str] = field(
+        default_factory=list
+    )  # whole tables or logs, emptied before the writes
     writes: dict[Address, bytes | None] = field(default_factory=dict)
     appends: list[tuple[str, bytes]] = field(default_factory=list)  # log, entry
 
@@ -26,10 +29,15 @@ class Usage(NamedTuple):
     durable: bool = True  # a commit survives a power cut
 
     @property
+    def room_bytes(self) -> float:
+        """For imports. The rest is kept for other work."""
+        if not (limit := self.limit_bytes):
+            return float("inf")
+        return limit - self.used_bytes - min(RESERVE_SHARE * limit, RESERVE_BYTES)
+
+    @property
     def has_room(self) -> bool:
-        """For imports. What is left is for marks and signatures."""
-        limit = self.limit_bytes
-        return not limit or limit - self.used_bytes > min(RESERVE_SHARE * limit, RESERVE_BYTES)
+        return self.room_bytes > 0
 
 
 class Reader(Protocol):
@@ -41,6 +49,9 @@ class Store(Reader, Protocol):
 
     def keys(self, table: str) -> list[str]:
         """In sorted order."""
+
+    def pages(self, table: str) -> Iterator[dict[str, bytes]]:
+        """The whole table, a little at a time and in any order. An entry may come twice."""
 
     def commit(self, batch: Batch) -> bool:
         """True once the batch is durable; False, with nothing changed, if it expected wrongly."""

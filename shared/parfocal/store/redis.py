@@ -12,8 +12,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from parfocal.contracts.base import new_id
-from parfocal.errors import BadInput, Unavailable
-from parfocal.store.port import BATCH_BYTES, END, Batch, Usage
+from parfocal.errors import BadInput, Outage, Unavailable
+from parfocal.store.port import BATCH_BYTES, END, PAGE, Batch, Usage
 
 # Each operation is a key and three arguments. Checks come first, so a refusal changes nothing;
 # a full Redis refuses a script at its first write or not at all.
@@ -45,7 +45,6 @@ redis.call('EXPIRE', KEYS[1], ARGV[2])
 """
 _JOURNAL = "parfocal:journal"
 _JOURNAL_LIFE_S = 300  # without a sign of life from its reader
-_PAGE = 200
 _KEYS_AT_ONCE = 200_000  # more would hold every other caller up
 
 
@@ -85,13 +84,21 @@ class RedisStore:
                 return sorted(key.decode() for key in self._redis.hkeys(name))
             return sorted({key.decode() for key, _ in self._redis.hscan_iter(name, count=2000)})
 
+    def pages(self, table: str) -> Iterator[dict[str, bytes]]:
+        cursor = None
+        while cursor != 0:
+            with self._guarded():
+                cursor, page = self._redis.hscan(_table(table), cursor or 0, count=PAGE)
+            if page:
+                yield {key.decode(): value for key, value in page.items()}
+
     def commit(self, batch: Batch) -> bool:
         operations = [
             *(
                 (_table(table), "absent" if value is None else "equals", key, value or b"")
                 for (table, key), value in batch.expected.items()
             ),
-            *((_table(table), "drop", "", b"") for table in batch.drops),
+            *((key(name), "drop", "", b"") for name in batch.drops for key in (_table, _log)),
             *(
                 (_table(table), "delete" if value is None else "put", key, value or b"")
                 for (table, key), value in batch.writes.items()
@@ -160,7 +167,7 @@ class RedisStore:
         for key in self._redis.scan_iter(_table("*"), count=1000):
             table = _name_of(key)
             # Arrays lie in chunks of megabytes, and a long reply would hold every service up.
-            page = 4 if table.startswith(("arrays/", "parts/")) else _PAGE
+            page = 4 if table.startswith(("arrays/", "parts/")) else PAGE
             for field, value in self._redis.hscan_iter(key, count=page):
                 batch.writes[table, field.decode()] = value
                 if (size := size + len(value) + 100) > BATCH_BYTES:
@@ -170,14 +177,14 @@ class RedisStore:
         for log in {_name_of(key) for key in self._redis.scan_iter(_log("*"), count=1000)}:
             length = self.log_length(log)
             while copied[log] < length:
-                entries = self.log(log, copied[log], min(copied[log] + 10 * _PAGE, length))
+                entries = self.log(log, copied[log], min(copied[log] + 10 * PAGE, length))
                 copied[log] += len(entries)
                 yield Batch(appends=[(log, entry) for entry in entries])
 
     def _replay(self, copied: Counter[str]) -> Iterator[Batch]:
         end = self._redis.llen(_JOURNAL)
-        for start in range(1, end, 4 * _PAGE):
-            notes = self._redis.lrange(_JOURNAL, start, min(start + 4 * _PAGE, end) - 1)
+        for start in range(1, end, 4 * PAGE):
+            notes = self._redis.lrange(_JOURNAL, start, min(start + 4 * PAGE, end) - 1)
             batch = Batch()
             for key, operation, field, value in zip(*[iter(notes)] * 4, strict=True):
                 name = _name_of(key)
@@ -205,6 +212,6 @@ class RedisStore:
         try:
             yield
         except redis.exceptions.OutOfMemoryError as error:
-            raise Unavailable(f"Redis at {self._where} is full; raise its maxmemory") from error
+            raise Outage(f"Redis at {self._where} is full; raise its maxmemory") from error
         except redis.RedisError as error:
-            raise Unavailable(f"cannot use Redis at {self._where}: {error}") from error
+            raise Outage(f"cannot use Redis at {self._where}: {error}") from error

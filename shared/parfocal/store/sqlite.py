@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from parfocal.errors import Unavailable, file_errors
-from parfocal.store.port import BATCH_BYTES, END, Batch, Usage
+from parfocal.errors import Outage, Unavailable, file_errors
+from parfocal.store.port import BATCH_BYTES, END, PAGE, Batch, Usage
 
 _SCHEMA = """
 PRAGMA page_size = 16384;
@@ -44,6 +44,17 @@ class SqliteStore:
     def keys(self, table: str) -> list[str]:
         return self._column("SELECT key FROM entries WHERE name = ? ORDER BY key", table)
 
+    def pages(self, table: str) -> Iterator[dict[str, bytes]]:
+        query = "SELECT key, value FROM entries WHERE name = ? AND key >= ? ORDER BY key LIMIT ?"
+        start = ""
+        while True:
+            with self._guarded():
+                page = dict(self._db.execute(query, (table, start, PAGE)))
+            if not page:
+                return
+            start = max(page) + "\0"
+            yield page
+
     def commit(self, batch: Batch) -> bool:
         with self._guarded(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
@@ -51,6 +62,7 @@ class SqliteStore:
                 return False
             for table in batch.drops:
                 self._db.execute("DELETE FROM entries WHERE name = ?", (table,))
+                self._db.execute("DELETE FROM logs WHERE name = ?", (table,))
             for address, value in batch.writes.items():
                 if value is None:
                     self._db.execute("DELETE FROM entries WHERE name = ? AND key = ?", address)
@@ -97,7 +109,7 @@ class SqliteStore:
     def scrub(self) -> None:
         with self._guarded():
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise Unavailable(f"another process keeps {self._path} from being rewritten")
+                raise Outage(f"another process keeps {self._path} from being rewritten")
 
     def close(self) -> None:
         with self._guarded():
@@ -120,5 +132,5 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
-    def _failure(self, error: sqlite3.Error) -> Unavailable:
-        return Unavailable(f"the store {self._path} failed: {error}")
+    def _failure(self, error: sqlite3.Error) -> Outage:
+        return Outage(f"the store {self._path} failed: {error}")

@@ -1,9 +1,9 @@
 """Typed records on top of the port, unique names for them, and replicas that follow them."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from parfocal.contracts.base import Model, folded
 from parfocal.errors import Conflict, Unknown
@@ -11,7 +11,6 @@ from parfocal.store.port import Reader, Store
 from parfocal.store.transaction import Transaction
 
 Record = TypeVar("Record", bound=Model)
-Kept = TypeVar("Kept")
 PAGE = 1000
 
 
@@ -39,8 +38,8 @@ class Table(Generic[Record]):
 
 
 @dataclass(frozen=True)
-class Followed(Table[Record]):
-    """A table whose changes query services follow."""
+class Catalogue(Table[Record]):
+    """Its records are called by name, and query services follow its changes."""
 
     def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
         super().put(transaction, key, record)
@@ -49,11 +48,6 @@ class Followed(Table[Record]):
     @property
     def changes(self) -> str:
         return f"changes/{self.name}"
-
-
-@dataclass(frozen=True)
-class Catalogue(Followed[Record]):
-    """Its records are called by name."""
 
     def find(self, reader: Reader, name: str) -> Record | None:
         return self.get(reader, self.key_of(reader, name))
@@ -83,25 +77,22 @@ class Catalogue(Followed[Record]):
         return f"names/{self.name}"
 
 
-class Replica(Generic[Kept]):
-    """A whole table in memory, or what `keep` takes of it. Catching up costs one round trip."""
+class Replica(Generic[Record]):
+    """A whole catalogue in memory. Catching up costs one round trip."""
 
-    def __init__(
-        self, store: Store, table: Followed[Any], keep: Callable[[Any], Kept] = lambda one: one
-    ) -> None:
-        self._store, self._table, self._keep = store, table, keep
+    def __init__(self, store: Store, table: Catalogue[Record]) -> None:
+        self._store, self._table = store, table
         self._lock = threading.Lock()
         self._cursor: int | None = None
-        self._kept: dict[str, Kept] = {}
+        self._kept: dict[str, Record] = {}
 
-    def named(self, name: str) -> Kept:
-        assert isinstance(self._table, Catalogue)
+    def named(self, name: str) -> Record:
         key = self._table.key_of(self._store, name)
         if (record := self.current().get(key)) is None:
             raise self._table.unknown(name)
         return record
 
-    def current(self) -> dict[str, Kept]:
+    def current(self) -> dict[str, Record]:
         """By id. The same object is returned for as long as nothing changes."""
         with self._lock:
             if self._cursor is None:
@@ -118,6 +109,5 @@ class Replica(Generic[Kept]):
         for key in keys:
             kept.pop(key, None)
         for start in range(0, len(keys), PAGE):
-            records = self._table.many(self._store, keys[start : start + PAGE])
-            kept |= {key: self._keep(record) for key, record in records.items()}
+            kept |= self._table.many(self._store, keys[start : start + PAGE])
         self._kept = kept

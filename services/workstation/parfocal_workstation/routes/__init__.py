@@ -1,1 +1,1 @@
-"""The HTTP routes. They check, record and translate; the client does the work."""
+"""The HTTP routes. They only translate; the client does the work."""

@@ -1,11 +1,23 @@
 """Accounts, sharing and the audit trail."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, HTTPException, Request
 from pydantic import Field
 
-from parfocal.contracts.access import Account, AuditPage, Roles
+from parfocal.contracts.access import (
+    AddAccount,
+    AuditPage,
+    ChangeAccount,
+    ListAccounts,
+    ReadAudit,
+    Roles,
+    SetToken,
+    Share,
+)
 from parfocal.contracts.base import Id, Name
-from parfocal_workstation.access import Administrator, Anyone, Staff, StaffOrAdministrator, named
+from parfocal.contracts.message import Account
+from parfocal_workstation.access import Anyone, Caller, may
 from parfocal_workstation.forms import Form
 
 router = APIRouter(prefix="/api")
@@ -40,40 +52,32 @@ class Sharing(Form):
     slide_id: Id | None = None
     library: Name | None = None
     shared: bool
+    clinical: bool = False  # with the library's cases and clinical facts
 
 
 @router.get("/users")
-def list_users(caller: StaffOrAdministrator) -> list[Account]:
-    shares = ("shared_cases", "shared_slides", "shared_libraries")
-    hidden: dict[str, list] = {} if caller.is_staff else {name: [] for name in shares}
-    return [account.model_copy(update=hidden) for account in caller.lab.users()]
+def list_users(caller: Annotated[Caller, may(ListAccounts)]) -> list[Account]:
+    return caller.lab.users()
 
 
 @router.post("/users")
-def add_user(caller: Administrator, new: NewAccount) -> None:
-    caller.record("changed", f"added the user {new.name} as {', '.join(new.roles)}")
+def add_user(caller: Annotated[Caller, may(AddAccount)], new: NewAccount) -> None:
     caller.lab.add_user(new.name, new.password, new.roles)
 
 
 @router.patch("/users")
-def change_user(caller: Administrator, change: AccountChange) -> None:
-    what = change.model_dump(exclude={"name", "password"}, exclude_none=True)
-    caller.record(
-        "changed", f"the user {change.name}: {what}{', new password' if change.password else ''}"
-    )
+def change_user(caller: Annotated[Caller, may(ChangeAccount)], change: AccountChange) -> None:
     caller.lab.change_user(**change.model_dump())
 
 
 @router.post("/tokens")
-def new_token(caller: Administrator, new: NewToken) -> str:
+def new_token(caller: Annotated[Caller, may(SetToken)], new: NewToken) -> str:
     """It replaces the account's last one, and cannot be shown again."""
-    caller.record("changed", f"made a token for {new.name}, good for {new.days} days")
     return caller.lab.new_token(new.name, days=new.days)
 
 
 @router.delete("/tokens")
-def revoke_token(caller: Administrator, name: Name) -> None:
-    caller.record("changed", f"revoked the token of {name}")
+def revoke_token(caller: Annotated[Caller, may(SetToken)], name: Name) -> None:
     caller.lab.revoke_token(name)
 
 
@@ -81,28 +85,24 @@ def revoke_token(caller: Administrator, name: Name) -> None:
 def change_own_password(caller: Anyone, request: Request, change: NewPassword) -> None:
     """It signs you out everywhere else."""
     sessions, name = caller.station.sessions, caller.account.name
-    if not sessions.verify(name, change.old, request.client.host if request.client else ""):
+    if not sessions.verify(
+        name, change.old, address := request.client.host if request.client else ""
+    ):
         raise HTTPException(400, "The present password is wrong.")
-    caller.record("changed", "their own password")
-    caller.lab.change_user(name, password=change.new)
+    caller.station.lab.acting_as(name).change_user(name, password=change.new)
     sessions.end(request.session.get("key"))
-    request.session["key"] = sessions.begin(caller.lab.credentials(name))
+    request.session["key"], _ = sessions.begin(name, address)
 
 
 @router.post("/shares")
-def share(caller: Staff, sharing: Sharing) -> None:
+def share(caller: Annotated[Caller, may(Share)], sharing: Sharing) -> None:
     if sum(map(bool, (sharing.case, sharing.slide_id, sharing.library))) != 1:
         raise HTTPException(400, "Name one case, slide or library.")
-    what = f"case {sharing.case}" if sharing.case else f"the library {sharing.library}"
-    if sharing.slide_id:
-        what = named(caller.slide(sharing.slide_id))
-    caller.record(
-        "changed", f"{'shared' if sharing.shared else 'unshared'} {what} with {sharing.user}"
-    )
     caller.lab.share(**sharing.model_dump())
 
 
 @router.get("/audit")
-def read_audit(caller: Administrator, containing: str = "", before: int | None = None) -> AuditPage:
-    caller.saw("the audit trail")
+def read_audit(
+    caller: Annotated[Caller, may(ReadAudit)], containing: str = "", before: int | None = None
+) -> AuditPage:
     return caller.lab.audit_trail(containing=containing, before=before)

@@ -1,33 +1,40 @@
 """Following your own long work."""
 
+from contextlib import suppress
+from typing import Annotated
+
 from fastapi import APIRouter
 
-from parfocal_workstation.access import Staff, StaffOrAdministrator
+from parfocal.contracts.jobs import ListJobs
+from parfocal.contracts.microscope import Confirm
+from parfocal.errors import Unavailable
+from parfocal_workstation.access import Caller, may
 from parfocal_workstation.activities import Activity
 
 router = APIRouter(prefix="/api/activities")
 
 
 @router.get("")
-def list_activities(caller: StaffOrAdministrator) -> list[Activity]:
+def list_activities(caller: Annotated[Caller, may(ListJobs)]) -> list[Activity]:
     return caller.station.activities.of(caller.account.name)
 
 
 @router.get("/{activity_id}")
-def get_activity(caller: StaffOrAdministrator, activity_id: str) -> Activity:
+def get_activity(caller: Annotated[Caller, may(ListJobs)], activity_id: str) -> Activity:
     """Waits a moment for it to end."""
+    with suppress(Unavailable):
+        caller.station.notice_erasures()
     return caller.station.activities.find(caller.account.name, activity_id).report()
 
 
 @router.post("/{activity_id}/confirm")
-def confirm(caller: Staff, activity_id: str) -> None:
+def confirm(caller: Annotated[Caller, may(Confirm)], activity_id: str) -> None:
     running = caller.station.activities.find(caller.account.name, activity_id)
-    caller.record("moved", f"confirmed: {running.activity.prompt}")
     caller.station.activities.confirm(running)
 
 
 @router.post("/{activity_id}/cancel")
-def cancel(caller: StaffOrAdministrator, activity_id: str) -> None:
+def cancel(caller: Annotated[Caller, may(ListJobs)], activity_id: str) -> None:
     caller.station.activities.cancel(
         caller.station.activities.find(caller.account.name, activity_id)
     )

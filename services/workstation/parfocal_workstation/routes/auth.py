@@ -6,15 +6,16 @@ from fastapi import APIRouter, HTTPException, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from parfocal.contracts.access import Account, Credentials, Role
+from parfocal.contracts.access import IDLE_S, Credentials, Record
 from parfocal.contracts.base import Name
+from parfocal.contracts.message import Account, Operation, Policy, Role, Subject
 from parfocal.errors import BadInput
 from parfocal_workstation.forms import Form
 from parfocal_workstation.guard import CALLBACK_PATH
 from parfocal_workstation.provider import Identity, Provider
-from parfocal_workstation.sessions import IDLE_S
 
 router = APIRouter(prefix="/auth")
+STRANGER = "a stranger"
 _hashing = threading.Semaphore(2)  # each takes 64 MiB, and strangers can ask for it
 
 
@@ -62,9 +63,7 @@ def sign_in(request: Request, form: SignIn) -> Me:
         known = [
             one.name for one in station.lab.users() if one.name.casefold() == form.name.casefold()
         ]
-        station.lab.acting_as(known[0] if known else "a stranger").audit(
-            "was refused", f"signing in from {address}"
-        )
+        _record_refusal(request, known[0] if known else STRANGER, f"signing in from {address}")
         raise HTTPException(401, "The name or the password is wrong.")
     return _begin(request, credentials)
 
@@ -106,7 +105,6 @@ def make_first_account(request: Request, form: FirstAccount) -> Me:
         only_if_first=True,
     )
     station.sessions.check_token(form.token, spend=True)
-    lab.audit("changed", "made the first account")
     return _begin(request, lab.credentials(form.name))
 
 
@@ -117,19 +115,25 @@ def sign_out(request: Request) -> Me:
 
 
 def _begin(request: Request, credentials: Credentials) -> Me:
-    station, account = request.app.state.station, credentials.account
-    station.lab.acting_as(account.name).audit(
-        "signed in", f"from {request.client and request.client.host}"
-    )
-    station.sessions.end(request.session.get("key"))
-    request.session["key"] = station.sessions.begin(credentials)
-    return _me(request, account)
+    sessions = request.app.state.station.sessions
+    sessions.end(request.session.get("key"))
+    address = request.client.host if request.client else ""
+    request.session["key"], session = sessions.begin(credentials.account.name, address)
+    request.state.has_password = session.has_password
+    return _me(request, session.account)
 
 
 def _me(request: Request, account: Account | None) -> Me:
-    station = request.app.state.station
-    has_password = station.sessions.has_password(request.session.get("key"))
-    return Me(account=account, has_password=has_password, provider=station.provider is not None)
+    has_password = bool(account and getattr(request.state, "has_password", False))
+    provider = request.app.state.station.provider is not None
+    return Me(account=account, has_password=has_password, provider=provider)
+
+
+def _record_refusal(request: Request, user: str, words: str) -> None:
+    """No message was sent that could have been refused."""
+    policy = Policy(action="was refused", words=words)
+    operation = Operation(kind="SignIn", policy=policy, subject=Subject())
+    request.app.state.station.lab.node.ask(Record(actor=user, operation=operation))
 
 
 def _provider(request: Request) -> Provider:
@@ -146,9 +150,7 @@ def _admit(request: Request, identity: Identity) -> Me:
         credentials = lab.sign_in_through_provider(identity.name, identity.subject)
     except BadInput as error:
         name = identity.name[:200]
-        lab.acting_as("a stranger").audit(
-            "was refused", f"signing in through the provider as {name!r}: {error}"
-        )
+        _record_refusal(request, STRANGER, f"signing in through the provider as {name!r}: {error}")
         raise HTTPException(
             403,
             f"The hospital knows you as {name}, but no account here is open to you under that "

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Body, Query
 from fastapi.responses import FileResponse
 from pydantic import Field
 
+from parfocal.contracts.access import OpenOriginal, OpenPicture
 from parfocal.contracts.base import Box, Name, PixelSize, Point
 from parfocal.contracts.cells import (
     Attachment,
@@ -21,10 +22,18 @@ from parfocal.contracts.cells import (
     SearchResult,
     TextureDistance,
 )
-from parfocal.contracts.results import Examination, SavedResult
+from parfocal.contracts.jobs import KeepFile
+from parfocal.contracts.results import (
+    Examination,
+    ListResults,
+    RemoveResult,
+    SavedResult,
+    SaveResult,
+)
 from parfocal.errors import BadInput, NotFound
 from parfocal.images.picture import read_picture
-from parfocal_workstation.access import Caller, Staff, of_case
+from parfocal.images.volume import disk_errors
+from parfocal_workstation.access import Caller, may
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId, JpegResponse, around
 
@@ -71,8 +80,11 @@ class Saving(Question):
 
 
 @router.post("/images")
-def upload_image(caller: Staff, content: Upload, name: Name = "image") -> WorkingImage:
-    with caller.lab.scratch() as folder:
+def upload_image(
+    caller: Annotated[Caller, may(KeepFile)], content: Upload, name: Name = "image"
+) -> WorkingImage:
+    caller.lab.node.volume.check_room(len(content))
+    with disk_errors(caller.lab.node.volume.transit), caller.lab.scratch() as folder:
         (path := Path(folder, "upload")).write_bytes(content)
         try:
             height, width, _ = read_picture(path).shape
@@ -84,30 +96,32 @@ def upload_image(caller: Staff, content: Upload, name: Name = "image") -> Workin
 
 @router.get("/images/{file}", response_class=JpegResponse)
 def get_image(
-    caller: Staff,
+    caller: Annotated[Caller, may(OpenOriginal)],
     file: FileId,
     box: Annotated[tuple[Edge, Edge, Edge, Edge] | None, Query()] = None,
     side: Annotated[int | None, Query(ge=1, le=4096)] = None,
 ) -> JpegResponse:
     """The whole image, or a square around a box."""
+    caller.ask(OpenPicture(file=file))
     image = caller.station.images.pixels(file)
-    caller.saw(f"the stored image {file[:12]}" if box is None else "close-ups of cells")
     return JpegResponse(around(image, box, side) if box else image)
 
 
 @router.get("/videos/{file}", response_class=FileResponse)
-def get_video(caller: Staff, file: FileId, library: Name, cell: str) -> FileResponse:
+def get_video(
+    caller: Annotated[Caller, may(OpenOriginal)], file: FileId, library: Name, cell: str
+) -> FileResponse:
     for clip in caller.lab.cell(cell, library).videos:
         if clip.file == file:
             kind = mimetypes.guess_type(clip.name)[0] or ""
-            caller.saw(f"the clip {clip.name} of cell {cell}")
+            caller.ask(OpenOriginal(file=file))
             safe = kind if kind.startswith("video/") else "application/octet-stream"
             return FileResponse(caller.lab.file(file), media_type=safe)
     raise NotFound("the cell has no such clip")
 
 
 @router.post("/cells/segment")
-def segment(caller: Staff, question: Question) -> list[Outlined]:
+def segment(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> list[Outlined]:
     options = question.pick.model_dump(exclude={"at", "contour"})
     return [
         _outlined(cell) for cell in caller.lab.segment(_pixels(caller, question), **options).cells
@@ -115,41 +129,39 @@ def segment(caller: Staff, question: Question) -> list[Outlined]:
 
 
 @router.post("/cells/examine")
-def examine(caller: Staff, question: Question) -> Answer:
+def examine(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> Answer:
     result = _search(caller, question) if question.library else None
     cell = result.cell if result else _measure(caller, question)
     return Answer(outline=_outlined(cell) if cell else None, cell=cell, result=result)
 
 
 @router.post("/cells/handles")
-def handles(caller: Staff, question: Question) -> Contour:
+def handles(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> Contour:
     if (cell := _measure(caller, question)) is None:
         raise NotFound("there is no cell here to correct")
     return cell.contour()
 
 
 @router.get("/results")
-def own_results(caller: Staff) -> list[SavedResult]:
+def own_results(caller: Annotated[Caller, may(ListResults)]) -> list[SavedResult]:
     return caller.lab.saved_results()
 
 
 @router.post("/results")
-def save_result(caller: Staff, saving: Saving) -> SavedResult:
+def save_result(caller: Annotated[Caller, may(SaveResult)], saving: Saving) -> SavedResult:
     """The search is run here, so that a saved suggestion is always the machine's own."""
     result = _search(caller, saving) if saving.library else None
     kept = {name: getattr(saving, name) for name in ("image", "pick", "pixel_size_um", "case")}
-    caller.record("changed", f"saved a result for {saving.image.name}{of_case(saving.case)}")
     return caller.lab.save_result(Examination(**kept, result=result), saving.number)
 
 
 @router.delete("/results/{number}")
-def remove_result(caller: Staff, number: int) -> None:
-    caller.record("changed", f"removed their saved result {number}")
+def remove_result(caller: Annotated[Caller, may(RemoveResult)], number: int) -> None:
     caller.lab.remove_result(number)
 
 
 def _pixels(caller: Caller, question: Question) -> np.ndarray:
-    caller.saw(f"the image {question.image.name}{of_case(question.case)}")
+    caller.ask(OpenPicture(file=question.image.file, case=question.case))
     return caller.station.images.pixels(question.image.file)
 
 
@@ -159,7 +171,6 @@ def _measure(caller: Caller, question: Question) -> MeasuredCell | None:
 
 
 def _search(caller: Caller, question: Question) -> SearchResult:
-    caller.saw(f"the library {question.library}")
     return caller.lab.search(
         _pixels(caller, question),
         question.library or "",

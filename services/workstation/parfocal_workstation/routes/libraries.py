@@ -7,8 +7,18 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from parfocal.contracts.base import Id, Name
-from parfocal.contracts.libraries import Evaluation, Library, LibraryCell
-from parfocal_workstation.access import Staff, of_case
+from parfocal.contracts.libraries import (
+    AddCells,
+    EvaluateLibrary,
+    Evaluation,
+    GetCells,
+    Library,
+    LibraryCell,
+    ListLibraries,
+    RelabelCells,
+    RemoveCells,
+)
+from parfocal_workstation.access import Caller, may
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.routes.cells import Question
@@ -35,24 +45,22 @@ class Evaluated(Activity):
 
 
 @router.get("")
-def list_libraries(caller: Staff) -> list[Library]:
+def list_libraries(caller: Annotated[Caller, may(ListLibraries)]) -> list[Library]:
     return [library.model_copy(update={"chunks": []}) for library in caller.lab.libraries()]
 
 
 @router.get("/cells")
 def list_cells(
-    caller: Staff,
+    caller: Annotated[Caller, may(GetCells)],
     library: Name,
     label: str | None = None,
     page: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
 ) -> list[LibraryCell]:
-    caller.saw(f"the library {library}")
     return list(islice(caller.lab.cells(library, label=label, skip=page * PAGE), PAGE))
 
 
 @router.post("/cells")
-def add_cell(caller: Staff, new: ConfirmedCell) -> Activity:
-    caller.record("changed", f"added a {new.label}{of_case(new.case)} to the library {new.library}")
+def add_cell(caller: Annotated[Caller, may(AddCells)], new: ConfirmedCell) -> Activity:
     facts = new.model_dump(include={"library", "label", "truth", "case", "pixel_size_um"})
     path = caller.lab.file(new.image.file)
     return caller.start(
@@ -62,10 +70,10 @@ def add_cell(caller: Staff, new: ConfirmedCell) -> Activity:
 
 
 @router.patch("/cells")
-def change_cells(caller: Staff, change: CellsChange) -> Activity:
+def change_cells(
+    caller: Annotated[Caller, may(RelabelCells, RemoveCells)], change: CellsChange
+) -> Activity:
     ids, library, label = change.cells, change.library, change.label
-    deed = f"relabelled as {label}" if label else "removed"
-    caller.record("changed", f"{deed} in the library {library}: {', '.join(ids)}")
     if label is None:
         return caller.start("Remove cells", lambda lab: lab.remove_cells(ids, library).size)
     return caller.start(
@@ -75,5 +83,5 @@ def change_cells(caller: Staff, change: CellsChange) -> Activity:
 
 
 @router.post("/evaluate", response_model=Evaluated)
-def evaluate(caller: Staff, library: Name) -> dict[str, object]:
+def evaluate(caller: Annotated[Caller, may(EvaluateLibrary)], library: Name) -> dict[str, object]:
     return caller.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()

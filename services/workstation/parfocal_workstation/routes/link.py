@@ -9,11 +9,17 @@ from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.contracts import base, wire
-from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown, file_errors
+from parfocal.contracts.access import OpenOriginal, OpenPicture
+from parfocal.contracts.cells import Search
+from parfocal.contracts.jobs import KeepFile
+from parfocal.contracts.operations import Beat
+from parfocal.contracts.slides import AddSlide
+from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown
 from parfocal.images.picture import encode_png
-from parfocal_workstation.access import Anyone, Caller, Staff
+from parfocal_workstation.access import Caller, may
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId
+from parfocal_workstation.uploads import receive
 
 router = APIRouter(prefix="/api/link")
 BYTES = "application/octet-stream"
@@ -27,46 +33,38 @@ class Greeting(Form):
 
 
 @router.get("/greeting")
-def greet(caller: Anyone) -> Greeting:
+def greet(caller: Annotated[Caller, may(page=False)]) -> Greeting:
     microscope = caller.lab.node.microscope
     return Greeting(user=caller.account.name, microscope=microscope, time=time.time())
 
 
 @router.post("/messages", response_class=Response)
-async def send_message(caller: Anyone, request: Request) -> Response:
+async def send_message(caller: Annotated[Caller, may(page=False)], request: Request) -> Response:
     """The body and the reply are as on the queues. A job is answered once it is recorded."""
-    body = await request.body()
-    try:
-        reply = await run_in_threadpool(caller.lab.node.admit, body, caller.account.name)
-    except ParfocalError as error:
-        reply = wire.encode_failure(error)
-    return Response(reply, media_type=BYTES)
+    return Response(
+        await run_in_threadpool(_answer, caller, await request.body()), media_type=BYTES
+    )
 
 
 @router.post("/files")
-async def put_file(caller: Anyone, request: Request) -> str:
+async def put_file(caller: Annotated[Caller, may(KeepFile, page=False)], request: Request) -> str:
     """The body is the file itself. The answer is its id, for a message to name."""
-    await run_in_threadpool(_may_store, caller)
     volume = caller.lab.node.volume
-    volume.check_room(int(request.headers.get("content-length", 0)))
-    with file_errors(volume.transit, Unavailable), caller.lab.scratch() as folder:
-        with (upload := Path(folder, "upload")).open("wb") as file:
-            async for chunk in request.stream():
-                volume.check_room(len(chunk))
-                await run_in_threadpool(file.write, chunk)
+    with caller.lab.scratch() as folder:
+        await receive(request, volume, upload := Path(folder, "upload"))
         return await run_in_threadpool(volume.put_written, upload.rename)
 
 
 @router.post("/files/{digest}/keep")
-def keep_file(caller: Anyone, digest: FileId) -> bool:
+def keep_file(caller: Annotated[Caller, may(KeepFile, page=False)], digest: FileId) -> bool:
     """Whether the file with this SHA-256 is here already, and need not be sent."""
-    _may_store(caller)
     return caller.lab.node.volume.keep(digest)
 
 
 @router.post("/folders")
 def put_folder(
-    caller: Staff, members: Annotated[dict[str, FileId], Body(max_length=MAX_MEMBERS)]
+    caller: Annotated[Caller, may(AddSlide)],
+    members: Annotated[dict[str, FileId], Body(max_length=MAX_MEMBERS)],
 ) -> str:
     """Join stored files, under their relative names, into one slide of several files."""
     for name in members:
@@ -79,26 +77,34 @@ def put_folder(
 
 
 @router.get("/files", response_class=Response)
-def get_file(caller: Anyone, file: base.FileId) -> Response:
-    """For the staff, the original. For others, a picture of a cell that their search matched."""
-    if caller.is_staff:
-        caller.saw("original files, from afar")
+def get_file(caller: Annotated[Caller, may(page=False)], file: base.FileId) -> Response:
+    """For the staff, the original. For others, a picture of a match, or of a signed report."""
+    if caller.account.is_staff:
+        caller.ask(OpenOriginal(file=file))
         return FileResponse(_path(caller, file), media_type=BYTES)
-    offered = caller.lab.node.admission.has_offered(caller.account.name, file)
-    caller.require(offered, "This file is not shared with you.")
+    library = caller.station.library_of_match(caller.account.name, file)
+    caller.ask(OpenPicture(file=file, library=library))
     return Response(encode_png(caller.station.images.pixels(file)), media_type="image/png")
 
 
 @router.post("/parcels")
-async def put_parcel(caller: Anyone, request: Request) -> str:
+async def put_large_message(
+    caller: Annotated[Caller, may(Beat, page=False)], request: Request
+) -> str:
     """A gateway's reply that is too large for the broker."""
-    await run_in_threadpool(caller.require, caller.has("microscope"), "This needs a microscope.")
     return await run_in_threadpool(caller.lab.node.volume.put_message, await request.body())
 
 
-def _may_store(caller: Caller) -> None:
-    allowed = caller.is_staff or caller.has("microscope")
-    caller.require(allowed, "This needs a technologist or pathologist.")
+def _answer(caller: Caller, body: bytes) -> bytes:
+    node, account = caller.lab.node, caller.account
+    try:
+        message = node.guard.decode(body, account.name)
+        reply = node.answer_outsider(message, account)
+    except ParfocalError as error:
+        return wire.encode_failure(error)
+    if isinstance(message, Search) and not account.is_staff and not wire.failure_in(reply):
+        caller.station.note_matches(account.name, wire.decode_reply(reply, Search.reply))
+    return reply
 
 
 def _path(caller: Caller, file: str) -> Path:

@@ -13,8 +13,9 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
+from parfocal.contracts.access import WatchLive
 from parfocal.errors import ParfocalError
-from parfocal_workstation.access import Anyone, Caller, named
+from parfocal_workstation.access import Anyone, Caller
 from parfocal_workstation.forms import Form
 from parfocal_workstation.guard import signed_in
 from parfocal_workstation.live_session import Participant, Scene
@@ -22,18 +23,18 @@ from parfocal_workstation.live_session import Participant, Scene
 router = APIRouter(prefix="/api/microscope")
 FRAMES_IN_FLIGHT = 2
 SIGNED_OUT = 4401
-Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class FromPage(Form):
     seen: bool = False
     watching: bool | None = None
-    pointer: tuple[Share, Share] | None = None
+    pointer: tuple[Fraction, Fraction] | None = None
 
 
 class Connection:
     def __init__(self, socket: WebSocket, caller: Caller) -> None:
-        self._socket, self._visit, self._live = socket, caller, caller.station.live
+        self._socket, self._caller, self._live = socket, caller, caller.station.live
         self.participant = Participant(caller.account, caller.lab)
         self._in_flight = 0
 
@@ -51,14 +52,14 @@ class Connection:
         sent_text = sent_picture = recorded = None
         while await self.participant.news.wait():
             self.participant.news.clear()
-            account = await signed_in(self._socket, self._visit.station.sessions, active=False)
+            account = await signed_in(self._socket, self._caller.station.sessions, active=False)
             if account is None:
                 return await self._socket.close(SIGNED_OUT)
             self.participant.account = account
             scene, picture = self._live.scene(self.participant), self._live.picture
             looking = scene.may_watch and self.participant.watching
             if looking and recorded != (subject := _subject(scene)):
-                await run_in_threadpool(self._visit.saw, subject)
+                await run_in_threadpool(self._caller.ask, WatchLive(slide_id=subject or None))
                 recorded = subject
             if sent_text != (sent_text := scene.model_dump_json()):
                 await self._socket.send_text(sent_text)
@@ -74,7 +75,7 @@ class Connection:
 
 def _subject(scene: Scene) -> str:
     slide = scene.whereabouts.slide if scene.whereabouts else None
-    return f"the live view of {named(slide)}" if slide else "the live view"
+    return slide.id if slide else ""
 
 
 @router.websocket("/live")

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -12,16 +11,26 @@ from pydantic import Field
 from parfocal.client import Lab
 from parfocal.contracts.base import Id, Name, Point, Text
 from parfocal.contracts.cells import Attachment
-from parfocal.contracts.marks import Arrival, Mark
-from parfocal.contracts.microscope import Frame, Region
+from parfocal.contracts.marks import AddMarks, Arrival, Mark
+from parfocal.contracts.microscope import (
+    Autofocus,
+    Calibrate,
+    Frame,
+    Look,
+    MoveFocus,
+    MoveStage,
+    Region,
+    ScanSlide,
+    SetLamp,
+    SetObjective,
+)
 from parfocal.contracts.slides import Fix
-from parfocal.errors import ParfocalError
+from parfocal.errors import Forbidden
 from parfocal.images.picture import encode_png
-from parfocal_workstation.access import Anyone, Caller, Staff, named, of_case
+from parfocal_workstation.access import Anyone, Caller, may
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.routes.cells import WorkingImage
-from parfocal_workstation.routes.marks import described
 
 router = APIRouter(prefix="/api/microscope")
 
@@ -68,9 +77,8 @@ class FieldMark(Form):
     description: Text = ""
 
 
-def drive(caller: Caller, title: str, work: Callable[[Lab], object], detail: str = "") -> Activity:
+def drive(caller: Caller, title: str, work: Callable[[Lab], object]) -> Activity:
     caller.station.live.take_controls(caller.account.name)
-    caller.record("moved", f"{title} {detail}".strip())
     return caller.start(title, work, drives=True)
 
 
@@ -79,80 +87,71 @@ async def stop(caller: Anyone) -> None:
     """On threads of its own, so that it never waits behind other requests."""
 
     def halt() -> None:
-        watching = caller.station.live.may_watch(caller.account)
-        caller.require(caller.is_staff or watching, "You are not at the microscope.")
         caller.lab.stop()
         caller.station.activities.withdraw_prompts()
-        with suppress(ParfocalError):  # it has stopped, and the user must be told so
-            caller.record("moved", "Stop")
 
     await asyncio.to_thread(halt)
 
 
 @router.post("/centre")
-def centre(caller: Staff, offset: Offset) -> Activity:
+def centre(caller: Annotated[Caller, may(MoveStage)], offset: Offset) -> Activity:
     x, y = offset.x_px, offset.y_px
-    return drive(caller, "Move", lambda lab: lab.centre_on(x, y), f"by ({x:.0f}, {y:.0f}) pixels")
+    return drive(caller, "Move", lambda lab: lab.centre_on(x, y))
 
 
 @router.post("/focus")
-def focus(caller: Staff, to: Focusing) -> Activity:
-    detail = f"{'by' if to.relative else 'to'} {to.focus_um:g} µm"
-    return drive(caller, "Focus", lambda lab: lab.focus(to.focus_um, relative=to.relative), detail)
+def focus(caller: Annotated[Caller, may(MoveFocus)], to: Focusing) -> Activity:
+    return drive(caller, "Focus", lambda lab: lab.focus(to.focus_um, relative=to.relative))
 
 
 @router.post("/lamp")
-def lamp(caller: Staff, level: Level) -> Activity:
-    return drive(
-        caller, "Set the lamp", lambda lab: lab.lamp(level.percent), f"to {level.percent:g}%"
-    )
+def lamp(caller: Annotated[Caller, may(SetLamp)], level: Level) -> Activity:
+    return drive(caller, "Set the lamp", lambda lab: lab.lamp(level.percent))
 
 
 @router.post("/objective")
-def objective(caller: Staff, choice: Choice) -> Activity:
+def objective(caller: Annotated[Caller, may(SetObjective)], choice: Choice) -> Activity:
     return drive(
         caller, f"Change to {choice.objective}", lambda lab: lab.objective(choice.objective)
     )
 
 
 @router.post("/autofocus")
-def autofocus(caller: Staff) -> Activity:
+def autofocus(caller: Annotated[Caller, may(Autofocus)]) -> Activity:
     return drive(caller, "Autofocus", Lab.autofocus)
 
 
 @router.post("/calibrate")
-def calibrate(caller: Staff, objective: Name | None = None) -> Activity:
+def calibrate(caller: Annotated[Caller, may(Calibrate)], objective: Name | None = None) -> Activity:
     return drive(caller, "Calibrate", lambda lab: lab.calibrate([objective] if objective else None))
 
 
 @router.post("/scan")
-def scan(caller: Staff, scan: Scanning) -> Activity:
+def scan(caller: Annotated[Caller, may(ScanSlide)], scan: Scanning) -> Activity:
     def work(lab: Lab) -> object:
         return lab.scan(**scan.model_dump()).slide
 
-    return drive(caller, f"Scan {scan.name}", work, of_case(scan.case))
+    return drive(caller, f"Scan {scan.name}", work)
 
 
 @router.post("/go")
-def go(caller: Staff, to: Destination) -> Activity:
-    slide = caller.slide(to.slide_id)
-    detail = f"({to.point[0]:.0f}, {to.point[1]:.0f}) on {named(slide)}"
-    return _travel(caller, "Go to the place", lambda lab: lab.go_to(slide.name, to.point), detail)
+def go(caller: Annotated[Caller, may(MoveStage)], to: Destination) -> Activity:
+    slide = caller.lab.slide_with_id(to.slide_id)
+    return _travel(caller, "Go to the place", lambda lab: lab.go_to(slide.name, to.point))
 
 
 @router.post("/go/{mark_id}")
-def go_to_mark(caller: Staff, mark_id: str) -> Activity:
-    detail = f"({described(caller, mark_id)})"
-    return _travel(caller, "Go to the mark", lambda lab: lab.go_to_mark(mark_id), detail)
+def go_to_mark(caller: Annotated[Caller, may(MoveStage)], mark_id: str) -> Activity:
+    return _travel(caller, "Go to the mark", lambda lab: lab.go_to_mark(mark_id))
 
 
-def _travel(caller: Caller, title: str, journey: Callable[[Lab], Arrival], detail: str) -> Activity:
+def _travel(caller: Caller, title: str, journey: Callable[[Lab], Arrival]) -> Activity:
     def work(lab: Lab) -> float:
         arrival = journey(lab)
         caller.station.live.tracker.choose(lab.slide_with_id(arrival.fix.slide_id))
         return arrival.error_um
 
-    return drive(caller, title, work, detail)
+    return drive(caller, title, work)
 
 
 def _locate(caller: Caller, frame: Frame) -> Fix | None:
@@ -166,15 +165,11 @@ def _locate(caller: Caller, frame: Frame) -> Fix | None:
 def controls(caller: Anyone, request: Controlling) -> None:
     """A viewer may only ask, which is how the holder learns that they want to watch."""
     live, lab, me, other = caller.station.live, caller.lab, caller.account.name, request.user or ""
-    caller.require(caller.is_staff or request.action == "ask", "Viewers cannot hold the controls.")
     if other:
-        account = lab.credentials(other).account
+        account = caller.station.lab.credentials(other).account
+        if request.action == "hand over" and not account.is_staff:
+            raise Forbidden(f"{account.name} cannot drive the microscope")
         other = account.name
-        can_drive = {"technologist", "pathologist"} & set(account.roles)
-        caller.require(
-            request.action != "hand over" or bool(can_drive), f"{other} is only a viewer."
-        )
-    caller.record("changed", f"the microscope's controls: {request.action} {other}".strip())
     if request.action not in ("ask", "release"):
         live.take_controls(me)
     with lab:
@@ -197,13 +192,12 @@ def controls(caller: Anyone, request: Controlling) -> None:
 
 
 @router.post("/transfer")
-def transfer(caller: Staff) -> WorkingImage:
+def transfer(caller: Annotated[Caller, may(Look)]) -> WorkingImage:
     """The field as an image to examine. Its case is that of the slide that it is found on."""
     frame = caller.lab.capture()
     fix = _locate(caller, frame)
     name = "{} at {:.0f}, {:.0f}.png".format(fix.slide[:150], *fix.centre) if fix else "field.png"
-    slide = caller.slide(fix.slide_id) if fix else None
-    caller.record("saw", f"a captured field of {named(slide)}" if slide else "a captured field")
+    slide = caller.lab.slide_with_id(fix.slide_id) if fix else None
     return WorkingImage(
         image=Attachment(name=name, file=caller.lab.keep(encode_png(frame.image))),
         width=frame.image.shape[1],
@@ -214,9 +208,8 @@ def transfer(caller: Staff) -> WorkingImage:
 
 
 @router.post("/mark")
-def mark_the_middle(caller: Staff, words: FieldMark) -> Mark:
+def mark_the_middle(caller: Annotated[Caller, may(AddMarks)], words: FieldMark) -> Mark:
     frame = caller.lab.capture()
-    caller.record("changed", "marked the middle of the microscope's field")
     seen = frame.position.model_dump(include={"objective", "focus_um"})
     fix = _locate(caller, frame)
     return caller.lab.add_mark(fix.slide if fix else None, field=frame.image, **seen, **dict(words))

@@ -1,16 +1,17 @@
 """How the installation is doing, and the administrator's remedies."""
 
 from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter
 
 from parfocal.client import Lab
 from parfocal.contracts.base import Id, Model, Name, folded
-from parfocal.contracts.cases import Erased
-from parfocal.contracts.jobs import DeadLetter
-from parfocal.contracts.operations import RECENT_S, Overview
+from parfocal.contracts.cases import EraseCase, Erased
+from parfocal.contracts.jobs import CancelJob, DeadLetter, DropDeadLetter, RetryDeadLetter
+from parfocal.contracts.operations import RECENT_S, GetOverview, Overview
 from parfocal.errors import BadInput
-from parfocal_workstation.access import Administrator
+from parfocal_workstation.access import Caller, may
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 
@@ -50,10 +51,9 @@ class Erasing(Activity):
 
 
 @router.get("")
-def operations(caller: Administrator) -> Operations:
+def operations(caller: Annotated[Caller, may(GetOverview)]) -> Operations:
     jobs = caller.lab.jobs(unfinished=True)[::-1]
-    if letters := caller.lab.dead_letters():
-        caller.saw("the dead letters")
+    letters = caller.lab.dead_letters()
     return Operations(
         overview=caller.lab.overview(),
         jobs=[
@@ -66,34 +66,31 @@ def operations(caller: Administrator) -> Operations:
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel_job(caller: Administrator, job_id: Id) -> str:
+def cancel_job(caller: Annotated[Caller, may(CancelJob)], job_id: Id) -> str:
     """Answers with its state, since a job that has ended stays as it is."""
-    caller.record("changed", f"cancelled job {job_id}")
     return caller.lab.cancel(job_id).state
 
 
 @router.post("/dead-letters/{letter_id}/retry")
-def retry_dead_letter(caller: Administrator, letter_id: Id) -> None:
-    caller.record("changed", f"retried dead letter {letter_id}")
+def retry_dead_letter(caller: Annotated[Caller, may(RetryDeadLetter)], letter_id: Id) -> None:
     caller.lab.retry_dead_letter(letter_id)
 
 
 @router.delete("/dead-letters/{letter_id}")
-def drop_dead_letter(caller: Administrator, letter_id: Id) -> None:
-    caller.record("changed", f"dropped dead letter {letter_id}")
+def drop_dead_letter(caller: Annotated[Caller, may(DropDeadLetter)], letter_id: Id) -> None:
     caller.lab.drop_dead_letter(letter_id)
 
 
 @router.post("/erase", response_model=Erasing)
-def erase_case(caller: Administrator, erasure: Erasure) -> dict[str, object]:
+def erase_case(caller: Annotated[Caller, may(EraseCase)], erasure: Erasure) -> dict[str, object]:
     if folded(erasure.accession) != folded(erasure.again):
         raise BadInput("the two accession numbers differ, so nothing was erased")
-    accession = caller.lab.case(erasure.accession).accession
+    accession = caller.station.lab.case(erasure.accession).accession
 
     def erase(lab: Lab) -> Erased:
         try:
             return lab.erase_case(accession)
         finally:
-            caller.station.forget_clinical_data()
+            caller.station.notice_erasures()
 
     return caller.start(f"Erase case {accession}", erase).model_dump()

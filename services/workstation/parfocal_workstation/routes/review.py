@@ -1,14 +1,28 @@
 """Screened smears: reviewing and signing them."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Response
 from pydantic import Field
 
 from parfocal.client import Lab
+from parfocal.contracts.access import OpenPicture
 from parfocal.contracts.base import Id, Name, Point, Text
-from parfocal.contracts.screens import CountedAs, ReportFormat, Screen
+from parfocal.contracts.screening import ScreenSlide
+from parfocal.contracts.screens import (
+    AddComment,
+    AddMissedCell,
+    Amend,
+    CountedAs,
+    DecideCells,
+    NoteViewed,
+    ReportFormat,
+    Screen,
+    SetScreenCase,
+    Sign,
+)
 from parfocal.contracts.worklist import FoundScreens
-from parfocal.errors import Unknown
-from parfocal_workstation.access import Anyone, Caller, Pathologist, Staff, named, of_case
+from parfocal_workstation.access import Anyone, Caller, may
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import FileId, JpegResponse
@@ -47,20 +61,23 @@ class Words(Form):
     text: Text
 
 
+class Seen(Words):
+    revision: int | None = None  # the one that was on show
+
+
 class Signature(Form):
     revision: int
-    conclusion: Text = ""
+    conclusion: Text | None = None  # by default, that of the report that it amends
 
 
 @router.get("")
 def list_screens(caller: Anyone, search: str = "") -> FoundScreens:
-    caller.saw("the list of screened smears")
-    return caller.lab.find_screens(search, limit=SHOWN, within=caller.within)
+    return caller.lab.find_screens(search, limit=SHOWN)
 
 
 @router.post("")
-def screen(caller: Staff, request: Screening) -> Activity:
-    slide = caller.slide(request.slide_id)
+def screen(caller: Annotated[Caller, may(ScreenSlide)], request: Screening) -> Activity:
+    slide = caller.lab.slide_with_id(request.slide_id)
 
     def work(lab: Lab) -> str:
         run = lab.screen_live if request.live else lab.screen
@@ -68,89 +85,68 @@ def screen(caller: Staff, request: Screening) -> Activity:
         return run(slide.name, **order).id
 
     if request.live:
-        return drive(caller, f"Screen {slide.name}", work, of_case(slide.case))
-    caller.record("changed", f"screened {named(slide)}")
+        return drive(caller, f"Screen {slide.name}", work)
     return caller.start(f"Screen {slide.name}", work)
 
 
 @router.get("/{screen_id}")
 def get_screen(caller: Anyone, screen_id: str) -> Screen:
-    screen = _visible(caller, screen_id)
-    caller.saw(_named(screen))
-    return screen
+    """A viewer gets it as it was last signed."""
+    return caller.lab.get_screen(screen_id)
 
 
 @router.get("/{screen_id}/pictures/{file}", response_class=JpegResponse)
 def cell_picture(caller: Anyone, screen_id: str, file: FileId) -> JpegResponse:
-    if not caller.is_staff and file not in (c.picture for c in _visible(caller, screen_id).cells):
-        raise Unknown("the screen has no such picture")
-    caller.saw(f"the cells of screen {screen_id}")
+    caller.ask(OpenPicture(screen=screen_id, file=file))
     return JpegResponse(caller.station.images.pixels(file))
 
 
 @router.post("/{screen_id}/decisions")
-def decide(caller: Staff, screen_id: str, decision: Deciding) -> Screen:
+def decide(
+    caller: Annotated[Caller, may(DecideCells)], screen_id: str, decision: Deciding
+) -> Screen:
     ids, label, revision = decision.cells, decision.label, decision.revision
-    _record(caller, screen_id, f"{f'classed as {label}' if label else 'rejected'} {', '.join(ids)}")
     if label is None:
         return caller.lab.reject_cells(screen_id, ids, revision=revision)
     return caller.lab.reclassify(screen_id, ids, label, role=decision.role, revision=revision)
 
 
 @router.post("/{screen_id}/cells")
-def add_missed_cell(caller: Staff, screen_id: str, missed: Missed) -> Screen:
-    _record(caller, screen_id, f"added a missed {missed.label}")
+def add_missed_cell(
+    caller: Annotated[Caller, may(AddMissedCell)], screen_id: str, missed: Missed
+) -> Screen:
     return caller.lab.add_missed_cell(screen_id, missed.point, missed.label)
 
 
 @router.post("/{screen_id}/comments")
-def comment(caller: Staff, screen_id: str, words: Words) -> Screen:
-    _record(caller, screen_id, "commented")
+def comment(caller: Annotated[Caller, may(AddComment)], screen_id: str, words: Words) -> Screen:
     return caller.lab.comment(screen_id, words.text)
 
 
 @router.post("/{screen_id}/viewed")
-def note_viewed(caller: Staff, screen_id: str, label: Words) -> Screen:
-    return caller.lab.note_viewed(screen_id, label.text)
+def note_viewed(caller: Annotated[Caller, may(NoteViewed)], screen_id: str, label: Seen) -> Screen:
+    return caller.lab.note_viewed(screen_id, label.text, revision=label.revision)
 
 
 @router.post("/{screen_id}/case")
-def set_case(caller: Staff, screen_id: str, accession: Words) -> Screen:
-    _record(caller, screen_id, f"set the case to {accession.text}")
-    return caller.lab.set_screen_case(screen_id, accession.text)
+def set_case(
+    caller: Annotated[Caller, may(SetScreenCase)], screen_id: str, accession: Seen
+) -> Screen:
+    return caller.lab.set_screen_case(screen_id, accession.text, revision=accession.revision)
 
 
 @router.post("/{screen_id}/sign")
-def sign(caller: Pathologist, screen_id: str, signature: Signature) -> Screen:
-    caller.record("signed", _named(caller.lab.get_screen(screen_id)))
+def sign(caller: Annotated[Caller, may(Sign)], screen_id: str, signature: Signature) -> Screen:
     return caller.lab.sign(screen_id, **dict(signature))
 
 
 @router.post("/{screen_id}/amend")
-def amend(caller: Pathologist, screen_id: str, reason: Words) -> Screen:
-    _record(caller, screen_id, "began an amendment")
+def amend(caller: Annotated[Caller, may(Amend)], screen_id: str, reason: Words) -> Screen:
     return caller.lab.amend(screen_id, reason.text)
 
 
 @router.get("/{screen_id}/reports/{version}.{kind}", response_class=Response)
 def report(caller: Anyone, screen_id: str, version: int, kind: ReportFormat) -> Response:
-    signed = caller.lab.report(screen_id, version).screen
-    caller.require(caller.may_see(signed.case), "This report is not shared with you.")
-    caller.record("saw", f"report {version} of {_named(signed)}, as {kind}")
     media_type, disposition, suffix = EXPORTS[kind]
     headers = {"Content-Disposition": f'{disposition}; filename="report-{version}.{suffix}"'}
     return Response(caller.lab.export_report(screen_id, kind, version), 200, headers, media_type)
-
-
-def _visible(caller: Caller, screen_id: str) -> Screen:
-    screen = caller.lab.get_screen(screen_id)
-    caller.require(caller.may_see(screen.case), "This smear is not shared with you.")
-    return screen
-
-
-def _record(caller: Caller, screen_id: str, deed: str) -> None:
-    caller.record("changed", f"{_named(caller.lab.get_screen(screen_id))}: {deed}")
-
-
-def _named(screen: Screen) -> str:
-    return f"screen {screen.id} of slide {screen.slide}{of_case(screen.case)}"

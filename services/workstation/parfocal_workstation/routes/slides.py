@@ -10,16 +10,19 @@ from fastapi import Path as InPath
 from starlette.concurrency import run_in_threadpool
 
 from parfocal.client import Lab
+from parfocal.contracts.access import OpenOriginal, OpenPicture
 from parfocal.contracts.base import Name, PixelSize
 from parfocal.contracts.cells import Attachment
-from parfocal.contracts.slides import Slide, Survey
+from parfocal.contracts.marks import ClearCoverage
+from parfocal.contracts.slides import AddSlide, RemoveSlide, RenameSlide, Slide, Survey
 from parfocal.contracts.worklist import FoundSlides
-from parfocal.errors import BadInput, Unavailable, Unknown, file_errors
+from parfocal.errors import BadInput, Unknown
 from parfocal.images.picture import encode_png
-from parfocal_workstation.access import Anyone, Staff, named, of_case
+from parfocal_workstation.access import Anyone, Caller, may
 from parfocal_workstation.activities import Activity
 from parfocal_workstation.forms import Form
 from parfocal_workstation.images import JpegResponse
+from parfocal_workstation.uploads import receive
 
 router = APIRouter(prefix="/api/slides")
 TILE_SIDE = 512
@@ -39,20 +42,17 @@ class Photo(Form):
 
 @router.get("")
 def list_slides(caller: Anyone, search: str = "") -> FoundSlides:
-    caller.saw("the list of slides")
-    return caller.lab.find_slides(search, limit=SHOWN, within=caller.within)
+    return caller.lab.find_slides(search, limit=SHOWN)
 
 
 @router.get("/{slide_id}")
 def get_slide(caller: Anyone, slide_id: str) -> Slide:
-    slide = caller.slide(slide_id)
-    caller.saw(named(slide))
-    return slide
+    return caller.lab.slide_with_id(slide_id)
 
 
 @router.post("")
 async def upload_slide(
-    caller: Staff,
+    caller: Annotated[Caller, may(AddSlide)],
     request: Request,
     name: Name,
     file_name: Name,
@@ -60,7 +60,6 @@ async def upload_slide(
     pixel_size_um: Annotated[PixelSize | None, Query()] = None,
 ) -> Activity:
     """The body is the file itself."""
-    await run_in_threadpool(caller.record, "changed", f"added the slide {name}{of_case(case)}")
     folder = caller.lab.scratch()
     suffix = PurePath(file_name).suffix
     path = Path(folder.name, "slide" + (suffix if suffix[1:].isalnum() else ""))
@@ -73,9 +72,7 @@ async def upload_slide(
                 raise BadInput(str(error).replace(str(path), file_name)) from None
 
     try:
-        with file_errors(path.parent, Unavailable), path.open("wb") as file:
-            async for chunk in request.stream():
-                await run_in_threadpool(file.write, chunk)
+        await receive(request, caller.lab.node.volume, path)
         return await run_in_threadpool(caller.start, f"Map {name}", add)
     except BaseException:
         folder.cleanup()
@@ -83,9 +80,10 @@ async def upload_slide(
 
 
 @router.patch("/{slide_id}")
-def change_slide(caller: Staff, slide_id: str, change: SlideChange) -> Slide:
-    slide = caller.slide(slide_id)
-    caller.record("changed", f"{named(slide)}: {change.model_dump(exclude_none=True)}")
+def change_slide(
+    caller: Annotated[Caller, may(AddSlide, RenameSlide)], slide_id: str, change: SlideChange
+) -> Slide:
+    slide = caller.lab.slide_with_id(slide_id)
     if change.name and not change.case:
         return caller.lab.rename_slide(slide.name, change.name)
     if change.case and not change.name:
@@ -94,10 +92,9 @@ def change_slide(caller: Staff, slide_id: str, change: SlideChange) -> Slide:
 
 
 @router.delete("/{slide_id}")
-def remove_slide(caller: Staff, slide_id: str) -> None:
+def remove_slide(caller: Annotated[Caller, may(RemoveSlide)], slide_id: str) -> None:
     """Refused while it has marks."""
-    slide = caller.slide(slide_id)
-    caller.record("changed", f"removed {named(slide)}")
+    slide = caller.lab.slide_with_id(slide_id)
     for name in (*slide.other_names, slide.name):
         caller.lab.remove_slide(name)
 
@@ -111,11 +108,10 @@ def tile(
     row: TileNumber,
 ) -> JpegResponse:
     """Of the tissue only. A slide's label and macro images are never read."""
-    slide, step = caller.slide(slide_id), 2**halvings
+    slide, step = caller.lab.slide_with_id(slide_id), 2**halvings
     x, y = column * TILE_SIDE * step, row * TILE_SIDE * step
     if x >= slide.width or y >= slide.height:
         raise Unknown("there is no such tile")
-    caller.saw(named(slide))
     width, height = (
         min(math.ceil(rest / step), TILE_SIDE) for rest in (slide.width - x, slide.height - y)
     )
@@ -125,25 +121,26 @@ def tile(
 
 
 @router.post("/locate")
-def locate(caller: Staff, photo: Photo) -> Survey:
+def locate(caller: Annotated[Caller, may(OpenOriginal)], photo: Photo) -> Survey:
+    caller.ask(OpenPicture(file=photo.image.file))
     image = caller.station.images.pixels(photo.image.file)
-    caller.saw(f"where the photo {photo.image.name} lies")
     if photo.section_of:
-        return Survey(fix=caller.lab.locate_on_section(image, caller.slide(photo.section_of).name))
+        return Survey(
+            fix=caller.lab.locate_on_section(image, caller.lab.slide_with_id(photo.section_of).name)
+        )
     return caller.lab.survey(image)
 
 
 @router.get("/{slide_id}/coverage", response_class=Response)
 def coverage(caller: Anyone, slide_id: str, user: Name | None = None) -> Response:
     """A PNG over the whole slide, tinted where the user has looked."""
-    slide = caller.slide(slide_id)
+    slide = caller.lab.slide_with_id(slide_id)
     found = caller.lab.coverage(slide.name, user=user)
     tint = found.seen[..., None] * np.array([20, 170, 120, 110], np.uint8)
     return Response(encode_png(tint), media_type="image/png")
 
 
 @router.delete("/{slide_id}/coverage")
-def clear_coverage(caller: Staff, slide_id: str) -> None:
-    slide = caller.slide(slide_id)
-    caller.record("changed", f"cleared their coverage of {named(slide)}")
+def clear_coverage(caller: Annotated[Caller, may(ClearCoverage)], slide_id: str) -> None:
+    slide = caller.lab.slide_with_id(slide_id)
     caller.lab.clear_coverage(slide.name)

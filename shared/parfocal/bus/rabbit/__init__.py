@@ -39,10 +39,12 @@ class RabbitBus:
         with self._broker.errors():
             return self._connected().ask(address, body, timeout_s)
 
-    def answer(self, address: str, handle: Answer, *, alone: bool = False) -> None:
-        self._consumers.append(
-            Consumer(self._broker, answering(self._broker, address, handle, alone))
-        )
+    def answer(
+        self, address: str, handle: Answer, threads: int = 1, *, alone: bool = False
+    ) -> None:
+        subscribe = answering(self._broker, address, handle, alone)
+        for _ in range(threads):
+            self._consumers.append(Consumer(self._broker, subscribe))
 
     def close(self) -> None:
         for consumer in self._consumers:

@@ -12,7 +12,7 @@ from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError
 
 from parfocal.bus.port import MAX_DELIVERIES, Delivery
-from parfocal.errors import BadInput, Unavailable, file_errors
+from parfocal.errors import BadInput, Outage, file_errors
 
 DEAD_LETTERS = "parfocal.dead-letters"
 NOT_FOUND, LOCKED = 404, 405
@@ -49,7 +49,7 @@ class Broker:
             yield
         except (AMQPError, AMQPConnectorException, OSError) as error:
             where = f"{self._parameters.host}:{self._parameters.port}"
-            raise Unavailable(f"cannot use RabbitMQ at {where}: {_cause(error)}") from error
+            raise Outage(f"cannot use RabbitMQ at {where}: {_cause(error)}") from error
 
 
 def _cause(error: Exception) -> str:

@@ -28,7 +28,7 @@ from parfocal.bus.rabbit.broker import (
     declare_jobs,
 )
 from parfocal.contracts.base import new_id
-from parfocal.errors import Unavailable
+from parfocal.errors import Outage
 
 REPLY_TO = "amq.rabbitmq.reply-to"
 CONFIRM_TIMEOUT_S = 30
@@ -92,7 +92,7 @@ class Caller:
         if (answer := reply.result()) is None:
             raise not_running(address)
         if answer == INTERRUPTED:
-            raise Unavailable(f"{service_at(address)} stopped while it was answering")
+            raise Outage(f"{service_at(address)} stopped while it was answering")
         return answer
 
     def backlog(self, address: str) -> Backlog:

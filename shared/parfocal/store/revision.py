@@ -11,6 +11,7 @@ from parfocal.cells.description import VERSION
 from parfocal.cells.model import FIT_CELLS_PER_CLASS, fit
 from parfocal.contracts.base import folded
 from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.errors import Unavailable
 from parfocal.store.arrays import pack, unpack
 from parfocal.store.libraries import (
     CHUNK_CELLS,
@@ -18,9 +19,9 @@ from parfocal.store.libraries import (
     Chunk,
     arrays_of,
     cells_of,
-    check_version,
     read_chunks,
     sample,
+    update_index,
 )
 from parfocal.store.transaction import Transaction
 
@@ -37,7 +38,13 @@ class Revision:
     """The library's record was read in the transaction, and guards all that it names."""
 
     def __init__(self, transaction: Transaction, library: Library) -> None:
-        check_version(library, VERSION)
+        if library.version > VERSION:
+            raise Unavailable(f"a later Parfocal made the library {library.name!r}; install that")
+        self._emptied = library.version < VERSION
+        if self._emptied:  # its vectors are of no use, and a rebuild remakes them
+            transaction.drop(arrays_of(library))
+            bare = {"version": VERSION, "chunks": [], "model": None, "rebuilt_to": ""}
+            library = library.model_copy(update=bare)
         self._transaction = transaction
         self._library = library
         self._count = len(library.chunks)
@@ -48,6 +55,7 @@ class Revision:
 
     def add(self, cells: Sequence[LibraryCell], vectors: Mapping[str, np.ndarray]) -> None:
         """`vectors` are by id. An image in which no cell was found has none, and no chunk."""
+        update_index(self._transaction, self._library, cells, present=True)
         for cell in cells:
             if cell.id not in vectors:
                 self._put(cell)
@@ -66,7 +74,16 @@ class Revision:
                 self._put(cell.model_copy(update={"chunk": number}))
             start = stop
 
+    def rebuild(
+        self, cells: Sequence[LibraryCell], vectors: Mapping[str, np.ndarray], up_to: str | None
+    ) -> None:
+        """Give vectors to cells that have lost theirs. `up_to` is None once all have them."""
+        self._classes -= Counter(cell.label for cell in cells)
+        self.add([cell.model_copy(update={"chunk": None}) for cell in cells], vectors)
+        self._library = self._library.model_copy(update={"rebuilt_to": up_to})
+
     def remove(self, cells: Sequence[LibraryCell]) -> None:
+        update_index(self._transaction, self._library, cells, present=False)
         for number, chunk, rows in self._holding(cells):
             self._changed[number] = chunk[~rows]
             self._left += chunk.ids[rows].tolist()
@@ -108,7 +125,7 @@ class Revision:
     def _refit(self) -> str | None:
         """The model's key. In a large library most changes miss the sample, and so the model."""
         table = arrays_of(self._library)
-        (kept,) = self._transaction.store.get(table, [SAMPLE])
+        kept = None if self._emptied else self._transaction.store.get(table, [SAMPLE])[0]
         cells = sample(self._candidates(kept), FIT_CELLS_PER_CLASS)
         large = cells and self._classes.total() > 2 * len(cells)
         if (packed := cells.packed() if cells and large else None) != kept:
@@ -140,6 +157,8 @@ class Revision:
     def _holding(self, cells: Sequence[LibraryCell]) -> Iterator[tuple[int, Chunk, np.ndarray]]:
         ids = [cell.id.encode() for cell in cells]
         for number in {cell.chunk for cell in cells if cell.chunk is not None}:
+            if number >= self._count:  # not rebuilt yet
+                continue
             chunk = self._chunk(number)
             yield number, chunk, np.isin(chunk.ids, ids)
 

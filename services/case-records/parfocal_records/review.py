@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from parfocal.contracts.base import content_id, folded
+from parfocal.contracts.cases import Case
 from parfocal.contracts.screens import (
+    REJECTED,
     AddComment,
     AddMissedCell,
     Amend,
@@ -22,9 +24,10 @@ from parfocal.contracts.screens import (
     Viewing,
 )
 from parfocal.errors import BadInput, Conflict, Unknown
+from parfocal.reports.wording import NEEDS_AMENDMENT
 from parfocal.smears.counting import differential, role_of, spelling_of, usual_role, with_role
 
-RESERVED = ("undecided", "rejected")  # a class of that name would pass for the standing
+RESERVED = ("undecided", REJECTED)  # a class of that name would pass for the standing
 
 
 def decide(screen: Screen, change: DecideCells, at: datetime) -> Screen:
@@ -64,24 +67,44 @@ def comment(screen: Screen, change: AddComment, at: datetime) -> Screen:
 
 
 def note_viewed(screen: Screen, change: NoteViewed, at: datetime) -> Screen:
-    if (label := spelling_of(change.label, _classes(screen))) is None:
+    """Note a class as seen, unless it has changed since the revision that was on show."""
+    if (label := spelling_of(change.label, [REJECTED, *_classes(screen)])) is None:
         raise Unknown(f"screen {screen.id} has no class {change.label!r}")
-    if any((seen.label, seen.by) == (label, change.actor) for seen in screen.viewed):
+    seen = min(screen.revision, screen.revision if change.revision is None else change.revision)
+    new = Viewing(label=label, by=change.actor, at=at, revision=seen)
+    if label in _viewed_by(screen, change.actor) or not _still_holds(new, screen):
         return screen
-    new = Viewing(label=label, by=change.actor, at=at)
     return screen.model_copy(update={"viewed": [*screen.viewed, new]})
 
 
-def sign(screen: Screen, change: Sign) -> Screen:
-    if screen.obstacles:
+def identify(screen: Screen, case: Case, actor: str, *, needs_amendment: bool) -> Screen:
+    """Give a screen its case and patient. Everyone else must then view its cells again."""
+    revision = screen.revision + 1
+    own = [one for one in screen.viewed if folded(one.by) == folded(actor)]
+    return screen.model_copy(
+        update={
+            "case": case.accession,
+            "patient": case.patient,
+            "needs_amendment": needs_amendment,
+            "identified_in": revision,
+            "viewed": [one.model_copy(update={"revision": revision}) for one in own],
+        }
+    )
+
+
+def sign(screen: Screen, change: Sign, at: datetime) -> Screen:
+    """Sign a screen, if its signer has seen its patient and every cell as they are now."""
+    if screen.case is None or screen.differential.undecided:
         raise Conflict(f"screen {screen.id} cannot be signed yet. {' '.join(screen.obstacles)}")
     refuse_unseen(screen, change)
-    own = {seen.label for seen in screen.viewed if folded(seen.by) == folded(change.actor)}
-    if unviewed := [one.label for one in screen.differential.classes if one.label not in own]:
+    if unviewed := _unviewed(screen, change.actor):
         raise Conflict(
-            f"whoever signs must have viewed every class; not yet: {', '.join(unviewed)}"
+            f"whoever signs must have viewed every class as it is now, for {_whose(screen)}; "
+            f"not yet: {', '.join(unviewed)}"
         )
-    return screen.model_copy(update={"state": "signed", "reports": screen.reports + 1})
+    conclusion = screen.conclusion if change.conclusion is None else change.conclusion.strip()
+    signed = {"state": "signed", "reports": screen.reports + 1, "needs_amendment": False}
+    return screen.model_copy(update=signed | {"conclusion": conclusion})
 
 
 def amend(screen: Screen, change: Amend, at: datetime) -> Screen:
@@ -102,8 +125,8 @@ def refuse_unseen(screen: Screen, change: ChangeScreen) -> None:
     own = change.revision is None and {*map(folded, screen.reviewers)} <= {folded(change.actor)}
     if not own and change.revision != screen.revision:
         raise Conflict(
-            f"screen {screen.id} is now at revision {screen.revision}, by {screen.changed_by}; "
-            f"look at it, then give revision {screen.revision}"
+            f"screen {screen.id} is now at revision {screen.revision}, by {screen.changed_by}, "
+            f"and is of {_whose(screen)}; look at it, then give revision {screen.revision}"
         )
 
 
@@ -122,9 +145,35 @@ def revised(screen: Screen, actor: str, at: datetime) -> Screen:
 def summed_up(screen: Screen) -> Screen:
     """With all that follows from its cells worked out again."""
     counts = differential(screen.cells, screen.counting, screen.differential.wanted)
-    screen = screen.model_copy(update={"differential": counts})
+    viewed = [one for one in screen.viewed if _still_holds(one, screen)]
+    screen = screen.model_copy(update={"differential": counts, "viewed": viewed})
     notes = {"obstacles": list(_obstacles(screen)), "warnings": list(_warnings(screen))}
     return screen.model_copy(update=notes)
+
+
+def _still_holds(viewing: Viewing, screen: Screen) -> bool:
+    return viewing.revision >= screen.identified_in and not any(
+        cell.decision.revision > viewing.revision and folded(cell.decision.by) != folded(viewing.by)
+        for cell in screen.cells
+        if cell.decision and (cell.label or REJECTED) == viewing.label
+    )
+
+
+def _viewed_by(screen: Screen, user: str) -> set[str]:
+    return {one.label for one in screen.viewed if folded(one.by) == folded(user)}
+
+
+def _unviewed(screen: Screen, user: str) -> list[str]:
+    """Whoever rejected a cell has seen it."""
+    needed = [one.label for one in screen.differential.classes]
+    rejections = (cell.decision for cell in screen.cells if cell.standing == "rejected")
+    if any(one and folded(one.by) != folded(user) for one in rejections):
+        needed.append(REJECTED)
+    return [label for label in needed if label not in _viewed_by(screen, user)]
+
+
+def _whose(screen: Screen) -> str:
+    return f"case {screen.case or 'not set'}, patient {screen.patient or 'not recorded'}"
 
 
 def _decided(cell: ScreenedCell, decision: Decision, seen: int | None) -> ScreenedCell:
@@ -177,12 +226,15 @@ def _obstacles(screen: Screen) -> Iterator[str]:
     if undecided := screen.differential.undecided:
         yield "1 cell is undecided." if undecided == 1 else f"{undecided} cells are undecided."
     viewed = {seen.label for seen in screen.viewed}
-    if unviewed := [one.label for one in screen.differential.classes if one.label not in viewed]:
+    unviewed = [one.label for one in screen.differential.classes if one.label not in viewed]
+    if unviewed and screen.state != "signed":
         yield f"Not viewed yet: {', '.join(unviewed)}."
 
 
 def _warnings(screen: Screen) -> Iterator[str]:
     counts, fields = screen.differential, screen.fields
+    if screen.needs_amendment:
+        yield NEEDS_AMENDMENT
     if not counts.white_cells:
         yield "No white cell was counted."
     elif counts.shortfall:

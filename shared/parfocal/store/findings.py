@@ -1,0 +1,32 @@
+"""What the steps of a screening job have found, kept with the job until its screen is stored."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from parfocal.contracts.screening import Findings
+from parfocal.store import jobs
+from parfocal.store.arrays import Arrays
+from parfocal.store.port import Store
+
+_FINDINGS = TypeAdapter(list[Findings])
+
+
+def as_part(fields: Sequence[Findings]) -> Arrays:
+    return {"findings": np.frombuffer(_FINDINGS.dump_json(list(fields)), np.uint8)}
+
+
+def findings_of(store: Store, job_id: str) -> Iterator[Findings]:
+    """What all of a job's steps found, in the order of its route."""
+    return _findings_in(jobs.parts(store, job_id))
+
+
+def findings_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
+    """The same while the job runs: of the steps that have finished, up to one's number."""
+    return _findings_in(jobs.parts_so_far(store, job_id, before))
+
+
+def _findings_in(parts: Iterable[Arrays]) -> Iterator[Findings]:
+    for part in parts:
+        yield from _FINDINGS.validate_json(part["findings"].tobytes())

@@ -1,6 +1,0 @@
-"""Saved searches."""
-
-from parfocal.contracts.results import SavedResult
-from parfocal.store.tables import Table
-
-RESULTS = Table("saved result", SavedResult)
