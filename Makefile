@@ -6,7 +6,7 @@ NPM := $(BIN)/python hatch_build.py
 PAGE := services/workstation/page
 
 BUILD_IMAGE := docker build --file deploy/Dockerfile --tag parfocal:local .
-OTHER_IMAGES = $(shell sed -n 's/^    image: //p' deploy/compose.yaml)
+OTHER_IMAGES = $(shell awk '/^    image: / {print $$2}' deploy/compose.yaml)
 
 .PHONY: demo install deploy images page tools test chaos lint bench peers pin
 
@@ -15,12 +15,15 @@ demo: .venv/product
 
 install: .venv/product
 
-# Everything restarts, since compose does not notice a new certificate or configuration file.
+# Every container is replaced: compose does not notice a new certificate or configuration file,
+# and an upgrade needs the old release gone. The site stays up until every image is at hand.
 deploy:
 	@$(PYTHON) deploy/configure.py $(ARGS)
 	chmod -R a+rX deploy/config
 	$(if $(IMAGES),docker load --input '$(IMAGES)',$(BUILD_IMAGE))
-	cd deploy && docker compose up --detach --force-recreate --remove-orphans --wait
+	cd deploy && docker compose pull --policy missing
+	cd deploy && docker compose down --remove-orphans
+	cd deploy && docker compose up --detach --wait
 	@cd deploy && docker compose logs --no-log-prefix workstation | grep -v '^{'
 
 # For `make deploy IMAGES=parfocal-images.tar` on a host with no internet.

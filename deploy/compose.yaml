@@ -28,6 +28,12 @@ x-environment: &environment
   PARFOCAL_HOME: /var/lib/parfocal
   PARFOCAL_MEMORY_CAP_MB: ${PARFOCAL_MEMORY_CAP_MB:-2048}
 
+x-with-database: &with-database
+  environment:
+    <<: *environment
+    PARFOCAL_DATABASE_URL: postgresql://parfocal:${DATABASE_PASSWORD:?run make deploy}@postgres:5432/parfocal
+  networks: [back, records]
+
 x-servers: &servers
   rabbitmq: {condition: service_healthy}
   redis: {condition: service_healthy}
@@ -42,7 +48,10 @@ x-parfocal: &parfocal
   environment: *environment
   volumes: ["home:/var/lib/parfocal"]
   networks: [back]
-  depends_on: *servers
+  # Not started until any upgrade is over, so that no health check runs out of patience.
+  depends_on:
+    <<: *servers
+    case-records: {condition: service_healthy}
   mem_limit: ${SERVICE_LIMIT_MB:-4096}m
 
 x-service: &service
@@ -75,9 +84,16 @@ services:
     scale: ${SLIDE_LOCALIZER_COPIES:-1}
 
   case-records:
-    <<: *service
+    <<: [*with-database, *service]
     command: parfocal serve case-records --host 0.0.0.0 --metrics-port 9100
     scale: ${CASE_RECORDS_COPIES:-1}
+    depends_on:
+      <<: *servers
+      postgres: {condition: service_healthy}
+    healthcheck:
+      <<: *health
+      start_period: 24h # it upgrades an earlier release's records before it is ready
+      test: [CMD, python, -Sc, *healthz, "9100"]
 
   workstation:
     <<: *service
@@ -97,16 +113,13 @@ services:
       PARFOCAL_OIDC_NAME_CLAIM: ${PARFOCAL_OIDC_NAME_CLAIM:-}
     volumes: ["home:/var/lib/parfocal", "./site/authority:/etc/parfocal/authority:ro"]
     networks: [back, front]
-    depends_on:
-      <<: *servers
-      case-records: {condition: service_healthy}
     healthcheck:
       <<: *health
       test: [CMD, python, -Sc, *healthz, "8000"]
 
   # It has no health check: the alert BackupIsOld watches what it achieves.
   backup:
-    <<: *parfocal
+    <<: [*with-database, *parfocal]
     command: parfocal backup /var/backups/parfocal --every-hours 24
     volumes:
       - home:/var/lib/parfocal
@@ -114,6 +127,31 @@ services:
         source: ${BACKUP_FOLDER:?run make deploy}
         target: /var/backups/parfocal
         bind: {create_host_path: false}
+
+  postgres:
+    <<: *common
+    image: postgres:17.11-bookworm # another major version cannot read the volume
+    user: postgres
+    command: postgres -c config_file=/etc/postgresql.conf
+    expose: ["5432"]
+    environment:
+      POSTGRES_USER: parfocal
+      POSTGRES_DB: parfocal
+      POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?run make deploy}
+      # In the C locale, a newer image's sorting rules cannot spoil an index.
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C --data-checksums --auth-host=scram-sha-256
+    volumes:
+      - database:/var/lib/postgresql/data
+      - ./config/postgresql.conf:/etc/postgresql.conf:ro
+    networks: [records]
+    mem_limit: ${DATABASE_LIMIT_MB:-2048}m
+    shm_size: 256m # parallel queries outgrow Docker's 64 MB
+    stop_grace_period: 120s
+    healthcheck:
+      <<: *health
+      start_period: 30m # after a crash it replays its log
+      # Over TCP, since the server that the image runs to set up a new volume has only a socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --port, "5432", --username, parfocal]
 
   rabbitmq:
     <<: *common
@@ -234,10 +272,12 @@ services:
 
 networks:
   back: {internal: true} # no way in from the hospital's network, and none out
+  records: {internal: true} # the same, and only for those that use the database
   front:
 
 volumes:
   home:
+  database:
   store:
   broker:
   metrics:

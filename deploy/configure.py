@@ -19,7 +19,13 @@ from site_settings import DEPLOY, OPEN_BROKER
 
 SITE = DEPLOY / "site"
 CERTIFICATE, KEY = SITE / "tls" / "certificate.pem", SITE / "tls" / "key.pem"
-SECRETS = ("BROKER_PASSWORD", "STORE_PASSWORD", "GRAFANA_PASSWORD", "GRAFANA_KEY")
+SECRETS = (
+    "BROKER_PASSWORD",
+    "DATABASE_PASSWORD",
+    "STORE_PASSWORD",
+    "GRAFANA_PASSWORD",
+    "GRAFANA_KEY",
+)
 IMAGE_USER = 10001  # as in the Dockerfile
 EXPIRY_RULE = """groups:
   - name: certificate

@@ -1,6 +1,7 @@
 # For `promtool test rules`. A check without exp_alerts expects silence.
 rule_files: [../../deploy/config/prometheus/alerts.yml]
 evaluation_interval: 1m
+group_eval_order: [storage, parfocal]
 
 tests:
   - name: an outage alerts, and a short restart does not
@@ -10,6 +11,7 @@ tests:
       - {series: 'up{job="retrieval"}', values: 0x14}
       - {series: 'parfocal_server_up{server="store"}', values: 1 0 1 1 1 0x9}
       - {series: 'parfocal_server_up{server="broker"}', values: 1x14}
+      - {series: 'parfocal_server_up{server="database"}', values: 1 0 1 1 1 0x9}
       - {series: 'parfocal_workers{service="retrieval"}', values: 2 0 1 1 1 0x9}
       - {series: 'parfocal_workers{service="case-records"}', values: 1x14}
       - {series: 'parfocal_microscope_up{microscope="bench"}', values: 1 0 1 1 1 0x19}
@@ -32,6 +34,10 @@ tests:
             exp_annotations:
               summary: The store does not answer.
               remedy: Read `docker compose logs redis rabbitmq`, and check the disk.
+          - exp_labels: {severity: critical, server: database}
+            exp_annotations:
+              summary: The database does not answer.
+              remedy: Read `docker compose logs postgres case-records`, and check the disk.
       - alertname: ServiceHasNoWorker
         eval_time: 7m
         exp_alerts:
@@ -146,6 +152,7 @@ tests:
       - {series: 'parfocal_storage_limit_bytes{place="volume"}', values: 100x45}
       - {series: 'parfocal_storage_used_bytes{place="store"}', values: 500x45}
       - {series: 'parfocal_storage_limit_bytes{place="store"}', values: 0x45}
+      - {series: 'parfocal_storage_used_bytes{place="database"}', values: 500x45}
     alert_rule_test:
       - {alertname: StorageIsFilling, eval_time: 19m}
       - {alertname: StorageIsFull, eval_time: 39m}
@@ -161,6 +168,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, place: volume}
             exp_annotations: {summary: The volume is 96% full., remedy: *room}
+
+  - name: both thresholds come before a small store pauses imports, with a fifth left
+    interval: 1m
+    input_series:
+      - {series: 'parfocal_storage_used_bytes{place="store"}', values: 63x19 68x19 76.8x5}
+      - {series: 'parfocal_storage_limit_bytes{place="store"}', values: 100x45}
+    alert_rule_test: &before-the-pause
+      - {alertname: StorageIsFilling, eval_time: 19m}
+      - {alertname: StorageIsFull, eval_time: 39m}
+      - alertname: StorageIsFilling
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, place: store}
+            exp_annotations: {summary: The store is 85% full., remedy: *room}
+      - alertname: StorageIsFull
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: {severity: critical, place: store}
+            exp_annotations: {summary: The store is 96% full., remedy: *room}
+
+  - name: and before a large one does, with 1 GiB left
+    interval: 1m
+    input_series:
+      - {series: 'parfocal_storage_used_bytes{place="store"}', values: 79e9x19 85e9x19 96e9x5}
+      - {series: 'parfocal_storage_limit_bytes{place="store"}', values: 101073741824x45}
+    alert_rule_test: *before-the-pause
 
   - name: a missed backup and an expiring certificate alert
     interval: 5m

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,7 +16,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.conftest import missing
 
 ROOT = Path(__file__).parents[2]
-PATH = os.pathsep.join([str(Path(sys.executable).parent), f"{ROOT}/.tools/bin", os.environ["PATH"]])
+POSTGRESQL = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1:]  # Debian's is off the PATH
+FOLDERS = [Path(sys.executable).parent, ROOT / ".tools/bin", *POSTGRESQL, os.environ["PATH"]]
+PATH = os.pathsep.join(map(str, FOLDERS))
+FIRST_RELEASE = "65d6712"  # it kept the clinical records in Redis
 PEM = serialization.Encoding.PEM
 
 
@@ -40,6 +44,22 @@ def succeed(*command, **options):
     done = run(*command, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def first_release(folder):
+    """An environment in which Python imports the first release, from git's history."""
+    (metadata := folder / "parfocal-0.1.0.dist-info").mkdir(parents=True)
+    archive, parts = folder / "release.tar", ["pyproject.toml", "shared", "services"]
+    if run("git", "archive", "--output", archive, FIRST_RELEASE, *parts, cwd=ROOT).returncode:
+        missing(f"this checkout lacks the commit {FIRST_RELEASE}")
+    succeed("tar", "-xf", archive, cwd=folder)
+    project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+    (metadata / "METADATA").write_text("Name: parfocal\nVersion: 0.1.0\n")
+    with (metadata / "entry_points.txt").open("w") as file:
+        for group, points in project["entry-points"].items():
+            print(f"[{group}]", *map(" = ".join, points.items()), sep="\n", file=file)
+    paths = [folder, folder / "shared", *(folder / "services").iterdir()]
+    return {"PYTHONPATH": os.pathsep.join(map(str, paths))}
 
 
 def issue(name, issuer=None, *, authority=False, days=365):

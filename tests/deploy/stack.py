@@ -1,7 +1,8 @@
 """Runs what the compose file describes as plain processes, on private loopback ports.
 
 Commands, environments, health checks and configuration files are the deployment's own, with
-addresses and paths exchanged. Prometheus is told the copies' addresses, for want of Docker's DNS.
+addresses and paths exchanged. Prometheus is told the copies' addresses, for want of Docker's DNS,
+and looks back no weeks.
 """
 
 import json
@@ -10,12 +11,13 @@ import re
 import socket
 import time
 from contextlib import suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import yaml
 
-from tests.deploy.site import PATH, program, run
-from tests.servers import Process, free_port, until
+from tests.deploy.site import PATH, program, run, succeed
+from tests.servers import Process, free_port, postgresql_folder, until
 
 DOCKER_EXEC = """
 import json, os, sys
@@ -61,13 +63,23 @@ class Stack:
 
     def up(self, names):
         """Each starts as soon as what it depends on is healthy."""
-        for name in sorted(names, key=lambda name: len(self[name].service.get("depends_on", ()))):
-            for needed in self[name].service.get("depends_on", ()):
+        needs = {name: self[name].service.get("depends_on", ()) for name in names}
+        for name in filter(needs.__contains__, TopologicalSorter(needs).static_order()):
+            for needed in needs[name]:
                 self._await_health(needed)
             for copy in self.copies[name]:
                 self._start(copy)
         for name in names:
             self._await_health(name)
+
+    def stop(self, names):
+        """As Docker does: ask them all to end, and wait."""
+        processes = [copy.process.process for name in names for copy in self.copies[name]]
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait(90)
+        self._healthy -= set(names)
 
     def with_docker_exec(self):
         file = self.site.folder / "environments.json"
@@ -75,6 +87,8 @@ class Stack:
         return self.site.with_docker(DOCKER_EXEC.format(file=str(file)))
 
     def _start(self, copy):
+        if copy.name == "postgres":  # its user may not enter the site's folder
+            copy.folder, as_owner = postgresql_folder(self._cleanup)
         self._mount(copy)
         environment = copy.service.get("environment", {})
         copy.environment = {name: self._local(copy, value) for name, value in environment.items()}
@@ -84,6 +98,9 @@ class Stack:
             command.insert(0, "prometheus")
         if copy.name == "rabbitmq":
             copy.environment |= self._erlang(copy)
+        if copy.name == "postgres":
+            self._initialise_postgres(copy, as_owner)
+            command = [*as_owner, *command, "-k", ""]
         copy.process = Process([program(command[0]), *command[1:]], copy.folder, copy.environment)
         self._cleanup.callback(copy.process.stop)
 
@@ -101,6 +118,7 @@ class Stack:
         for file, place in configuration:
             text = self._local(copy, file.read_text())
             place.parent.mkdir(parents=True, exist_ok=True)
+            text = re.sub(r" offset \d+d", "", text) if file.name == "alerts.yml" else text
             place.write_text(self._without_dns(text) if file.name == "prometheus.yml" else text)
 
     def _local(self, copy, text):
@@ -124,6 +142,17 @@ class Stack:
                     for copy in self.copies[name]
                 ]
         return yaml.safe_dump(settings)
+
+    def _initialise_postgres(self, copy, as_owner):
+        """What PostgreSQL's image does with an empty volume."""
+        (environment := copy.environment)["PGDATA"] = str(copy.folder / "data")
+        (copy.folder / "password").write_text(environment["POSTGRES_PASSWORD"])
+        login = ["--username", environment["POSTGRES_USER"], "--pwfile", "password"]
+        options = environment["POSTGRES_INITDB_ARGS"].split()
+        where = {"environment": environment, "cwd": copy.folder}
+        succeed(*as_owner, "initdb", "--no-sync", *login, *options, **where)
+        create = f"CREATE DATABASE {environment['POSTGRES_DB']}"
+        succeed(*as_owner, "postgres", "--single", "postgres", input=create, **where)
 
     def _erlang(self, copy):
         """What RabbitMQ's image settles, and a name server of its own."""

@@ -1,3 +1,4 @@
+import re
 import shlex
 import stat
 
@@ -6,7 +7,13 @@ from dotenv import dotenv_values
 
 from tests.deploy.site import Site, run, succeed
 
-SECRETS = ("BROKER_PASSWORD", "STORE_PASSWORD", "GRAFANA_PASSWORD", "GRAFANA_KEY")
+SECRETS = (
+    "BROKER_PASSWORD",
+    "DATABASE_PASSWORD",
+    "STORE_PASSWORD",
+    "GRAFANA_PASSWORD",
+    "GRAFANA_KEY",
+)
 RECORDING_DOCKER = """
 import sys
 print(*sys.argv[1:], file=open(sys.argv[0] + ".calls", "a"))
@@ -24,6 +31,10 @@ def settings(site):
     return dotenv_values(site.deploy / ".env")
 
 
+def docker_calls(site):
+    return [call.split() for call in (site.folder / "bin/docker.calls").read_text().splitlines()]
+
+
 def test_secrets_are_made_once_and_only_their_owner_reads_them(site):
     assert site.configure(*site.options()).returncode == 0
     site.set(RETRIEVAL_COPIES=3)
@@ -37,6 +48,15 @@ def test_secrets_are_made_once_and_only_their_owner_reads_them(site):
     assert kept.read_bytes() == (site.folder / "renewed.key").read_bytes()
     for private in (".env", "site"):
         assert stat.S_IMODE((site.deploy / private).stat().st_mode) & 0o077 == 0
+
+
+def test_a_site_from_before_the_database_gains_its_password_and_keeps_the_rest(site):
+    site.configure(*site.options(), "--open-broker")
+    file = site.deploy / ".env"
+    earlier = re.sub("DATABASE_PASSWORD.*\n", "", file.read_text()) + "# ours\nRETRIEVAL_COPIES=3\n"
+    file.write_text(earlier)
+    assert site.configure().returncode == 0
+    assert re.fullmatch(r"DATABASE_PASSWORD='\w{48}'\n", file.read_text().removeprefix(earlier))
 
 
 @pytest.mark.parametrize(
@@ -84,8 +104,22 @@ def test_an_offline_host_loads_every_image_that_was_saved_and_shows_the_link(sit
     printed = succeed("make", "deploy", "IMAGES=parfocal-images.tar", arguments, **where)
     assert printed.endswith("Open this link\n") and "message" not in printed
 
-    calls = (site.folder / "bin" / "docker.calls").read_text().splitlines()
-    *_, saved, loaded, started, _ = (call.split() for call in calls)
+    *_, saved, loaded, pulled, stopped, started, _ = docker_calls(site)
     assert set(saved[3:]) == {service["image"] for service in site.services().values()}
     assert loaded == ["load", "--input", saved[2]]
-    succeed("docker-compose", *started[1:], "--help")  # an unknown option is refused even so
+    assert pulled[-2:] == ["--policy", "missing"]
+    assert stopped == ["compose", "down", "--remove-orphans"]  # and never the volumes
+    for call in (pulled, stopped, started):
+        succeed("docker-compose", *call[1:], "--help")  # an unknown option is refused even so
+
+
+@pytest.mark.parametrize("step", ["build", "pull", "down", "up"])
+def test_a_failed_deployment_goes_no_further_and_can_be_run_again(site, step):
+    site.configure(*site.options())
+    before, steps = settings(site), ["build", "pull", "down", "up", "logs"]
+    failing = site.with_docker(f"{RECORDING_DOCKER}sys.exit({step!r} in sys.argv)")
+    assert run("make", "deploy", cwd=site.folder, environment=failing).returncode
+    succeed("make", "deploy", cwd=site.folder, environment=site.with_docker(RECORDING_DOCKER))
+    taken = [call[1] if call[0] == "compose" else call[0] for call in docker_calls(site)]
+    assert taken == steps[: steps.index(step) + 1] + steps
+    assert settings(site) == before

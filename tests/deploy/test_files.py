@@ -9,7 +9,7 @@ from parfocal_workstation.provider import ProviderSettings
 from tests.deploy.site import ROOT, Site, program, run, succeed
 
 PROMETHEUS = ROOT / "deploy" / "config" / "prometheus"
-ALERT_TESTS = ROOT / "tests" / "deploy" / "alerts.yml"
+ALERT_TESTS = sorted((ROOT / "tests" / "deploy").glob("alerts*.yml"))
 WORKERS = set(service_names()) - {GATEWAY}
 
 
@@ -56,9 +56,25 @@ def test_every_worker_scales_and_is_scraped(site):
     assert scaled == set(workers["dns_sd_configs"][0]["names"]) == WORKERS
 
 
-@pytest.mark.parametrize("secret", ["BROKER_PASSWORD", "STORE_PASSWORD", "GRAFANA_PASSWORD"])
-def test_no_password_has_a_default(site, secret):
-    site.set(**{secret: ""})
+def test_only_case_records_and_the_backup_reach_the_database(site):
+    services = site.services()
+    on_its_network = {name for name, one in services.items() if "records" in one["networks"]}
+    password = services["postgres"]["environment"]["POSTGRES_PASSWORD"]
+    told = {name for name, one in services.items() if password in str(one)}
+    assert on_its_network == told == {"postgres", "case-records", "backup"}
+    assert set(services["postgres"]["networks"]) == {"records"}
+
+
+def test_nothing_gives_up_during_a_long_upgrade(site):
+    ours = {name: one for name, one in site.services().items() if one["image"] == "parfocal:local"}
+    assert ours.pop("case-records")["healthcheck"]["start_period"] == "24h0m0s"
+    for service in ours.values():
+        assert service["depends_on"]["case-records"]["condition"] == "service_healthy"
+
+
+@pytest.mark.parametrize("server", ["BROKER", "DATABASE", "STORE", "GRAFANA"])
+def test_no_password_has_a_default(site, server):
+    site.set(**{(secret := f"{server}_PASSWORD"): ""})
     refused = run("docker-compose", "config", cwd=site.deploy)
     assert refused.returncode and secret in refused.stderr
 
@@ -92,12 +108,13 @@ def test_the_gateway_unit_passes_systemd(tmp_path):
 
 
 def test_every_alert_fires_when_it_should_and_only_then():
-    succeed("promtool", "test", "rules", ALERT_TESTS)
+    succeed("promtool", "test", "rules", *ALERT_TESTS)
     rules = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"][0]["rules"]
     checks = [
         check
-        for test in yaml.safe_load(ALERT_TESTS.read_text())["tests"]
-        for check in test["alert_rule_test"]
+        for file in ALERT_TESTS
+        for test in yaml.safe_load(file.read_text())["tests"]
+        for check in test.get("alert_rule_test", [])
     ]
     for fires in (True, False):
         tested = {check["alertname"] for check in checks if ("exp_alerts" in check) == fires}

@@ -3,6 +3,7 @@
 import configparser
 import json
 import re
+import shutil
 import ssl
 import threading
 import time
@@ -15,6 +16,7 @@ from urllib.request import urlopen
 import httpx2
 import numpy as np
 import pika
+import psycopg
 import pytest
 import redis
 import yaml
@@ -26,14 +28,25 @@ from websockets.sync.client import connect as open_socket
 import parfocal
 from parfocal.contracts.jobs import DESK
 from parfocal.contracts.microscope import gateway_address
-from tests.deploy.site import ROOT, Site, program, run
+from tests.deploy.site import ROOT, Site, first_release, program, run, succeed
 from tests.deploy.stack import Stack, listening_ports
-from tests.servers import Process, free_port, until
+from tests.servers import Process, empty_database, free_port, until
 from tests.specimens import cut
 
 CONFIG = ROOT / "deploy" / "config"
 ADA = {"name": "ada", "password": "correct horse battery"}
 REFUSED = (AMQPError, AMQPConnectorException)
+FILL = """
+import sys, parfocal
+from parfocal.bus.node import Node
+from parfocal.settings import load_settings
+node = Node(load_settings())
+node.serve("case-records")
+with parfocal.connect() as lab:
+    lab.add_user(sys.argv[1], password=sys.argv[2], roles=["pathologist"])
+    lab.add_case("H26-1")
+node.close()
+"""
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -223,6 +236,31 @@ def test_the_store_is_locked_durable_and_never_evicts(stack):
         redis.Redis.from_url(re.sub("//.*@", "//", url)).ping()
 
 
+def test_the_database_is_locked_and_durable(stack):
+    url = stack["case-records"].environment["PARFOCAL_DATABASE_URL"]
+    with psycopg.connect(url) as database:
+        for setting in ("fsync", "synchronous_commit", "full_page_writes", "data_checksums"):
+            assert database.execute(f"SHOW {setting}").fetchone() == ("on",)
+    with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+        psycopg.connect(url, password="wrong")
+
+
+def test_the_databases_log_quotes_no_value(stack):
+    url = stack["case-records"].environment["PARFOCAL_DATABASE_URL"]
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute("CREATE TEMPORARY TABLE patients (name text PRIMARY KEY)")
+        for statement, *values in (
+            ("INSERT INTO patients VALUES ('Lovelace'), ('Lovelace')",),
+            ("SELECT %s::integer", ["Lovelace"]),
+            ("SELECT Lovelace Lovelace Lovelace",),
+            ("SELECT pg_terminate_backend(pg_backend_pid()), 'Lovelace', %s", ["Lovelace"]),
+        ):
+            with pytest.raises(psycopg.Error):
+                database.execute(statement, *values)
+    until(lambda: "terminating connection" in stack["postgres"].log())
+    assert "lovelace" not in stack["postgres"].log().lower()
+
+
 def test_the_open_broker_wants_tls_and_an_account(stack, submitter):
     url = submitter["PARFOCAL_BROKER_URL"]
     to_broker(stack, url).close()
@@ -317,15 +355,26 @@ def test_no_log_holds_a_password(stack, submitter):
         assert (log := stack[name].log()) and not any(secret in log for secret in secrets)
 
 
-def test_a_killed_store_is_noticed_and_comes_back_whole(stack, lab):
-    lab.add_case("H27-15")
-    stack["redis"].process.stop()
+@pytest.mark.parametrize(("name", "server"), [("redis", "store"), ("postgres", "database")])
+def test_a_killed_server_is_noticed_and_comes_back_whole(stack, lab, name, server):
+    lab.add_case(accession := f"H27-{name}")
+    libraries = lab.libraries()
+    stack[name].process.stop()
     try:
-        until(lambda: prometheus(stack, 'ALERTS{alertname="ServerIsDown", server="store"}'))
+        until(lambda: prometheus(stack, f'ALERTS{{alertname="ServerIsDown", server="{server}"}}'))
     finally:
-        stack["redis"].process.start()
-    until(lambda: prometheus(stack, 'parfocal_server_up{server="store"} == 1'))
-    assert lab.case("H27-15").accession == "H27-15"
+        stack[name].process.start()
+    until(lambda: prometheus(stack, f'parfocal_server_up{{server="{server}"}} == 1'))
+    assert lab.case(accession).accession == accession
+    assert lab.libraries() == libraries
+
+
+def test_a_restart_signs_nobody_out(stack, browser):
+    stack.stop(["case-records"])
+    until(lambda: prometheus(stack, 'parfocal_workers{service="case-records"} == 0'))
+    stack.stop(["workstation"])
+    stack.up(["case-records", "workstation"])
+    browser.get("/api/slides").raise_for_status()
 
 
 def test_a_persons_name_is_not_given_to_a_program(stack, browser):
@@ -342,3 +391,21 @@ def test_a_removed_account_is_cut_off(stack, submitter):
         to_broker(stack, submitter["PARFOCAL_BROKER_URL"])
     with pytest.raises(parfocal.Forbidden):
         parfocal.connect(stack.url, token=submitter["PARFOCAL_TOKEN"], ca_file=stack.site.ca_file)
+
+
+def test_the_first_releases_records_are_upgraded(stack, tmp_path):
+    """It empties the installation, so it comes last."""
+    records = stack["case-records"]
+    earlier = records.environment | first_release(tmp_path / "release")
+    stack.stop([name for name in stack.copies if stack[name].service["image"] == "parfocal:local"])
+    empty_database(earlier.pop("PARFOCAL_DATABASE_URL"))
+    with redis.Redis.from_url(earlier["PARFOCAL_STORE_URL"]) as store:
+        store.flushall()
+    shutil.rmtree(earlier["PARFOCAL_HOME"])
+    succeed("python", "-c", FILL, *ADA.values(), environment=earlier, cwd=tmp_path)
+
+    stack.up(["case-records", "workstation"])
+    assert "upgrading the records" in records.log()
+    with httpx2.Client(base_url=stack.url, verify=stack.trust, timeout=60) as browser:
+        browser.post("/auth/sign-in", json=ADA).raise_for_status()
+        assert "H26-1" in browser.get("/api/cases").raise_for_status().text

@@ -1,4 +1,4 @@
-# Each expression ends in a comparison with a number, so that a test can ask for its left side.
+# Each alert's expression ends in a comparison with a number, so a test can ask for its left side.
 groups:
   - name: parfocal
     rules:
@@ -16,7 +16,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The {{ $labels.server }} does not answer.
-          remedy: Read `docker compose logs redis rabbitmq`, and check the disk.
+          remedy: >-
+            Read `docker compose logs
+            {{ if eq $labels.server "database" }}postgres case-records{{ else }}redis rabbitmq{{ end }}`,
+            and check the disk.
 
       - alert: ServiceHasNoWorker
         expr: max by (service) (parfocal_workers) == 0
@@ -79,8 +82,16 @@ groups:
           summary: Imports wait for room in the store.
           remedy: Raise STORE_LIMIT_MB.
 
+      - alert: StorageWillFill
+        expr: place:parfocal_storage_left:days < 28
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: At its present growth the {{ $labels.place }} is full in {{ $value | printf "%.0f" }} days.
+          remedy: For the store, raise STORE_LIMIT_MB. For the volume, enlarge its disk.
+
       - alert: StorageIsFilling
-        expr: max by (place) (parfocal_storage_used_bytes / (parfocal_storage_limit_bytes > 0)) > 0.8
+        expr: place:parfocal_storage_full:ratio > 0.8
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -88,7 +99,7 @@ groups:
           remedy: For the store, raise STORE_LIMIT_MB. For the volume, enlarge its disk.
 
       - alert: StorageIsFull
-        expr: max by (place) (parfocal_storage_used_bytes / (parfocal_storage_limit_bytes > 0)) > 0.95
+        expr: place:parfocal_storage_full:ratio > 0.95
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -118,3 +129,40 @@ groups:
         annotations:
           summary: The gateway of {{ $labels.microscope }} is silent.
           remedy: On its computer, read `journalctl --unit parfocal-gateway`.
+
+  - name: storage
+    rules:
+      # The store counts as full where imports pause: with a fifth or 1 GiB left, whichever is less.
+      - record: place:parfocal_storage_capacity:bytes
+        expr: >-
+          max by (place) (
+            (parfocal_storage_limit_bytes{place="store"} > 0)
+              - clamp_max(parfocal_storage_limit_bytes / 5, 2 ^ 30)
+            or parfocal_storage_limit_bytes > 0
+          )
+
+      - record: place:parfocal_storage_full:ratio
+        expr: max by (place) (parfocal_storage_used_bytes) / place:parfocal_storage_capacity:bytes
+
+      # Between whole days a week apart, so that neither weekends nor gaps in the data matter.
+      - record: place:parfocal_storage_growth_this_week:bytes
+        expr: >-
+          max by (place) (avg_over_time(parfocal_storage_used_bytes[1d]))
+          - max by (place) (avg_over_time(parfocal_storage_used_bytes[1d] offset 7d))
+
+      # It shares no day with the other, or a step on that day would count in both.
+      - record: place:parfocal_storage_growth_last_week:bytes
+        expr: >-
+          max by (place) (avg_over_time(parfocal_storage_used_bytes[1d] offset 8d))
+          - max by (place) (avg_over_time(parfocal_storage_used_bytes[1d] offset 15d))
+
+      # By the slower of the two weeks: warm maps and an imported archive are a step, not a trend.
+      - record: place:parfocal_storage_left:days
+        expr: >-
+          7 * clamp_min(
+            place:parfocal_storage_capacity:bytes - max by (place) (parfocal_storage_used_bytes), 0
+          ) / clamp_min(
+            place:parfocal_storage_growth_this_week:bytes < place:parfocal_storage_growth_last_week:bytes
+            or place:parfocal_storage_growth_last_week:bytes,
+            0
+          )

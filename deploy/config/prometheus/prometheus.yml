@@ -1,5 +1,6 @@
 global:
   scrape_interval: 15s
+  scrape_timeout: 15s # the workstation waits 10 s for a database that hangs
   evaluation_interval: 15s
 
 rule_files:
