@@ -41,6 +41,7 @@ class Hospital:
             "home": folder / "home",
             "store_url": servers.run_redis(folder, stack, "--appendfsync", "always")[1],
             "broker_url": servers.run_rabbitmq(folder, stack, "4.x")[1],
+            "database_url": servers.run_postgresql(stack)[1],
         }
         self.lab = stack.enter_context(parfocal.connect(**self.settings))
         self.processes = {name: stack.enter_context(self.serving(name)) for name in SERVICES}

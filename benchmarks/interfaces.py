@@ -46,6 +46,7 @@ def main() -> None:
             "home": folder / "hospital",
             "store_url": servers.run_redis(folder, stack, "--appendfsync", "always")[1],
             "broker_url": servers.run_rabbitmq(folder, stack, "4.x")[1],
+            "database_url": servers.run_postgresql(stack)[1],
         }
         with parfocal.connect(**served) as lab:
             lab.add_cells(PBC, "blood")

@@ -26,8 +26,8 @@ from parfocal.settings import load_settings
 from parfocal.store import open_store
 from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, read_chunks
 from parfocal.store.port import Store
-from parfocal.store.transaction import Transaction, transact
 from parfocal.store.revision import Revision
+from parfocal.store.transaction import Transaction, transact
 from parfocal_retrieval.replica import Replicas
 
 MILLION = 1_000_000
@@ -150,7 +150,7 @@ def _blends(real: Chunk, count: int, rng: np.random.Generator) -> tuple[np.ndarr
 
 def _recall(store: Store, name: str) -> float:
     """The share of the true nearest cells, by a full scan, that the service's index finds."""
-    searchable = Replicas(store, cap_bytes=0).get(name)[1]
+    searchable = Replicas(store, 0, lambda *_: None).get(name)[1]
     ids = np.concatenate([block.ids for block in searchable.blocks])
     points, found = np.concatenate([block.index.points() for block in searchable.blocks]), []
     for _, cell in filter(None, (examine(image, Pick()) for image in _queries())):

@@ -12,7 +12,7 @@ from parfocal.runtime.service import service_names
 from parfocal.settings import load_settings
 from tests import servers
 
-pytest_plugins = ["tests.specimens", "tests.bench"]
+pytest_plugins = ["tests.specimens", "tests.bench", "tests.casework"]
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -76,7 +76,7 @@ def check(replicas, groups, model=MODEL):
 
 
 def test_after_any_changes_the_answers_are_a_full_scans(store):
-    rng, replicas, groups = np.random.default_rng(0), Replicas(store, 0), [[0]]
+    rng, replicas, groups = np.random.default_rng(0), Replicas(store, 0, lambda *_: None), [[0]]
     waiting = (1 + rng.permutation(239)).tolist()
     while waiting:
         groups[-1].append(waiting.pop())
@@ -89,7 +89,7 @@ def test_after_any_changes_the_answers_are_a_full_scans(store):
 
 
 def test_an_addition_remakes_one_chunk_of_one_block(store, embedded):
-    replicas, groups = Replicas(store, 0), np.arange(200).reshape(-1, 10).tolist()
+    replicas, groups = Replicas(store, 0, lambda *_: None), np.arange(200).reshape(-1, 10).tolist()
     publish(store, groups)
     before = replicas.get("blood")[1]
     embedded.clear()
@@ -102,7 +102,7 @@ def test_an_addition_remakes_one_chunk_of_one_block(store, embedded):
 
 
 def test_a_load_that_a_change_interrupts_keeps_what_it_had_done(store, embedded):
-    replicas, groups = Replicas(store, 0), np.arange(200).reshape(-1, 10).tolist()
+    replicas, groups = Replicas(store, 0, lambda *_: None), np.arange(200).reshape(-1, 10).tolist()
     publish(store, groups, withheld=[5])
     with pytest.raises(Replaced):
         replicas.get("blood")
@@ -122,7 +122,10 @@ def test_a_large_library_is_searched_under_its_last_model_until_the_next_is_load
     allowed, embed = threading.Event(), replica._Follower._embed
     monkeypatch.setattr(replica._Follower, "_embed", embed_when_allowed)
     monkeypatch.setattr(replica, "WAITED_FOR_CELLS", 100)
-    replicas, groups = Replicas(store, 0, hurried=True), np.arange(200).reshape(-1, 10).tolist()
+    replicas, groups = (
+        Replicas(store, 0, lambda *_: None, hurried=True),
+        np.arange(200).reshape(-1, 10).tolist(),
+    )
     publish(store, groups)
     replicas.get("blood")
     groups.append(list(range(200, 240)))

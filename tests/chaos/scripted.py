@@ -7,8 +7,8 @@ import time
 from typing import ClassVar
 
 from parfocal.contracts.message import JobCommand
-from parfocal.runtime import node
 from parfocal.jobs.outcomes import Finish
+from parfocal.runtime import node
 from parfocal.runtime.service import Service
 from parfocal.settings import load_settings
 from parfocal.store.port import Batch

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import sys
 import threading
@@ -80,10 +81,15 @@ class Site:
             self._folder("redis"), stack, "--appendfsync", "always"
         )
         self.rabbit, broker_url = servers.run_rabbitmq(self._folder("rabbitmq"), stack, broker)
-        self.proxies = [stack.enter_context(closing(Proxy(url))) for url in (store_url, broker_url)]
+        self.postgresql, database_url = servers.run_postgresql(stack)
+        urls = (store_url, broker_url, database_url)
+        self.proxies = [stack.enter_context(closing(Proxy(url))) for url in urls]
         self.settings |= {"store_url": self.proxies[0].url, "broker_url": self.proxies[1].url}
-        self.processes += [self.redis, self.rabbit]
-        self.workers = [self.spawn("worker", "parfocal", "serve", *names) for names in WORKERS]
+        self.processes += [self.redis, self.rabbit, self.postgresql]
+        self.workers = [
+            self.spawn("worker", "parfocal", "serve", *names, database_url=self.proxies[2].url)
+            for names in WORKERS
+        ]
         slide = write_slide(folder / "stage.tiff", draw_smear(1024, 768, seed=0).image, 0.5)
         self.spawn("gateway", "parfocal", "serve", "microscope-gateway", simulated_slide=slide)
         with parfocal.connect(**self.settings) as lab:
@@ -101,6 +107,8 @@ class Site:
         return {
             "Redis killed": self.redis.stop,
             "RabbitMQ killed": self.rabbit.stop,
+            "PostgreSQL killed": self.postgresql.stop,
+            "database connections cut": self.proxies[2].cut,
             "store connections cut": self.proxies[0].cut,
             "broker connections cut": self.proxies[1].cut,
             **{f"worker {number} killed": one.stop for number, one in enumerate(self.workers)},
@@ -167,12 +175,25 @@ def _state(lab, folder):
             mark.label: (sorted(mark.description.split()), mark.revision)
             for mark in lab.marks(workload.BOARD)
         },
+        "trail entries": _audited(lab),
         "left over": sorted(
             table
             for table in tables - warm
             if table.startswith(("steps/", "parts/", "arrays/", "job command", "dead letter"))
         ),
     }
+
+
+def _audited(lab):
+    """How often the trail has each change. A refusal, such as a lost race for a mark, is none."""
+    page = lab.audit_trail()
+    entries = page.entries
+    while page.earlier:
+        entries += (page := lab.audit_trail(before=page.earlier)).entries
+    changes = (
+        one.what for one in entries if one.action == "changed" and "the controls" not in one.what
+    )
+    return Counter(re.sub(r"mark \w+", "mark", what) for what in changes)
 
 
 def _library(lab, library):
@@ -203,6 +224,9 @@ def complaints(outcome, calm, jobs):
         found.append(
             f"the jobs are {dict(Counter(state['jobs'].values()))}, with {len(edits)} edits"
         )
+    entries = state["trail entries"].total()
+    if entries != (changes := jobs + 1 + workload.MARKS + len(edits)):
+        found.append(f"the trail has {entries} entries for {changes} changes")
     if state["left over"]:
         found.append(f"left over: {state['left over'][:5]}")
     if outcome.moves["wrong"]:

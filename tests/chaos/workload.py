@@ -12,7 +12,7 @@ from pathlib import Path
 
 import parfocal
 from parfocal.contracts.cells import Attachment
-from parfocal.contracts.jobs import GetJob, Job
+from parfocal.contracts.jobs import GetJob
 from parfocal.contracts.libraries import AddCells, NewCell
 from parfocal.contracts.slides import AddSlide, RenameSlide
 from parfocal.images.picture import encode_png
@@ -60,7 +60,7 @@ class Lane:
     def do_job(self, key, round_, turn):
         if f"submitted {key}" not in self.noted:
             command = patiently(self.command, round_, turn).model_copy(update={"id": key})
-            self.note(f"submitted {key}", patiently(self.lab.node.submit, command, "chaos").id)
+            self.note(f"submitted {key}", patiently(self.lab._submit, command).id)
         while not (job := patiently(self.state_of, key)).ended:
             time.sleep(0.05)
         result = job.result or {}

@@ -267,7 +267,7 @@ def test_a_sweep_deletes_only_old_files_that_nothing_names(stocked, smear_file, 
 
 
 def test_a_sweep_with_the_wrong_store_deletes_nothing(hospital, embedded, serve, cell_folder):
-    serve(hospital, "segmentation-worker", "feature-indexer")
+    serve(hospital, "segmentation-worker", "feature-indexer", "case-records")
     with parfocal.connect(**hospital) as lab:
         lab.add_cells(cell_folder, "blood")
     with parfocal.connect(**embedded) as lab:

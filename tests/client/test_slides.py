@@ -110,13 +110,15 @@ def test_cases_are_opened_once_and_slides_belong_to_them(lab, smear_file):
     assert [one.accession for one in lab.cases()] == ["H27-2", "H27-1"]
 
 
-def test_a_query_fails_at_once_without_its_service(hospital, smear_image):
+def test_a_query_fails_at_once_without_its_service(hospital, serve, smear_image):
     with parfocal.connect(**hospital, query_timeout_s=3600) as lab:
+        with pytest.raises(parfocal.Unavailable, match="case-records is not running"):
+            lab.cases()
+        serve(hospital, "case-records")
         for service, ask in {
             "segmentation-worker": lambda: lab.segment(smear_image[:99, :99]),
             "retrieval": lambda: lab.search(smear_image[:99, :99], "blood"),
             "slide-localizer": lambda: lab.locate(smear_image[:99, :99]),
-            "case-records": lab.cases,
             "microscope-gateway": lambda: lab.move(0, 0),
         }.items():
             with pytest.raises(parfocal.Unavailable, match=f"{service} is not running"):

@@ -19,7 +19,7 @@ def users(mode, serve, connect, microscope_file):
     """Connections by name to one slow microscope: through the broker, or the first one's door."""
     settings = mode | {"microscope_file": microscope_file(speed_um_per_s=2000)}
     if "broker_url" in mode:
-        serve(settings, "microscope-gateway")
+        serve(settings, "microscope-gateway", "case-records")
     else:
         connect(**settings).microscope()
     return lambda user: connect(**settings | {"user": user})

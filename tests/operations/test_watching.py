@@ -12,7 +12,7 @@ import parfocal
 from parfocal.contracts.slides import RemoveSlide
 from parfocal.operations import findings
 from parfocal.runtime.service import Context
-from parfocal_indexer import sweeping
+from parfocal_indexer import housekeeping
 from tests.commands import run, start
 from tests.servers import free_port, until
 
@@ -40,7 +40,7 @@ def test_the_doctor_names_each_server_that_is_away(embedded):
 def test_the_doctor_finds_missing_services_unsafe_settings_and_the_wrong_volume(
     hospital, serve, smear_file, tmp_path
 ):
-    serve(hospital, "feature-indexer")
+    serve(hospital, "feature-indexer", "case-records")
     with parfocal.connect(**hospital) as lab:
         lab.add_slide(smear_file, "smear")
     found = run(hospital | {"home": tmp_path / "elsewhere"}, "doctor", "--json", status=3)
@@ -50,7 +50,7 @@ def test_the_doctor_finds_missing_services_unsafe_settings_and_the_wrong_volume(
     assert "feature-indexer" not in faults
 
 
-def test_a_service_tells_of_its_work_and_of_no_patient(hospital, smear_file, tmp_path):
+def test_a_service_tells_of_its_work_and_of_no_patient(hospital, database_url, smear_file):
     def get(path):
         try:
             return httpx2.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
@@ -63,7 +63,9 @@ def test_a_service_tells_of_its_work_and_of_no_patient(hospital, smear_file, tmp
         (queue,) = (one for one in lab.overview().queues if one.depth)
         assert (queue.service, queue.workers, queue.depth) == ("feature-indexer", 0, 1)
         arguments = ("serve", "feature-indexer", "case-records", "--metrics-port", port)
-        with start(hospital, *arguments, stderr=subprocess.PIPE) as service:
+        with start(
+            hospital | {"database_url": database_url}, *arguments, stderr=subprocess.PIPE
+        ) as service:
             try:
                 until(lambda: get("/healthz").status_code == 200, 120)
                 lab.add_case("Jane Doe 1", patient="Jane Doe")
@@ -88,16 +90,18 @@ def test_a_service_tells_of_its_work_and_of_no_patient(hospital, smear_file, tmp
 
 
 def test_the_daily_sweep_is_put_off_and_not_skipped_and_the_doctor_says_why(laptop, monkeypatch):
-    context = Context(laptop.settings, laptop.node.store, laptop.node.volume, "test", None)
+    context = Context(
+        laptop.settings, laptop.node.store, laptop.node.volume, "test", laptop.node.ask, None
+    )
     file = laptop.file(laptop.keep(b"unused"))
     monkeypatch.setattr("parfocal.images.volume.GRACE_S", -1)
     (claim := laptop.settings.home / "stores" / "an old store").touch()
     assert str(claim) in laptop.overview().findings[0].remedy
     for hours, swept in ((0, False), (25, False), (25.5, False), (26.1, True)):
         monkeypatch.setattr(
-            sweeping, "time", SimpleNamespace(time=lambda at=hours: 1e9 + 3600 * at)
+            housekeeping, "time", SimpleNamespace(time=lambda at=hours: 1e9 + 3600 * at)
         )
-        sweeping.tend(context)
+        housekeeping.keep_house(context)
         assert file.exists() != swept
         if hours == 25:
             claim.unlink()

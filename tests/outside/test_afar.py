@@ -3,12 +3,14 @@
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import parfocal
 from parfocal.bus import claim_check
+from parfocal.client import controls
 from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_cell
 from tests.commands import run, start
 from tests.proxy import Proxy
@@ -50,7 +52,11 @@ def test_a_technologist_works_from_afar(
     assert ann.screen("smear", "blood").cells
     assert ann.move(10, 20).x_um == pytest.approx(10, abs=1) and ann.capture().image.ndim == 3
     trail = [f"{entry.user} {entry.action} {entry.what}" for entry in server.audit_trail().entries]
-    for entry in ("saw Search, library blood", "changed AddMarks, slide smear", "moved MoveStage"):
+    for entry in (
+        "saw searched the library blood",
+        "changed added marks: slide smear",
+        "moved the stage to",
+    ):
         assert any(f"Ann {entry}" in line for line in trail)
     assert "P-77" not in str(trail)
 
@@ -191,3 +197,52 @@ def test_an_account_stays_one_persons_until_it_is_unbound(server):
         server.sign_in_through_provider("ann", "new issuer 7")
     server.change_user("ann", unbind=True)
     assert server.sign_in_through_provider("ann", "new issuer 7").subject == "new issuer 7"
+
+
+def test_a_shared_library_shows_clinical_facts_only_if_its_sharer_chooses(
+    server, afar, cell_folder
+):
+    image, guest = draw_cell("monocyte", 99).image, afar("district", "viewer")
+    server.add_cells(cell_folder, "blood")
+    server.add_cell(
+        image, "blood", label="monocyte", case="H-7", clinical={"age": "71"}, name="Ada.png"
+    )
+    server.share("district", library="blood")
+    result = guest.search(image, "blood", further=5, exclude_case="H-7")
+    assert result.matches[0].distance < 1e-3 and not result.left_out
+    assert not any(sign in repr(result.matches) for sign in ("H-7", "'71'", "Ada"))
+    server.share("district", library="blood", clinical=True)
+    assert guest.search(image, "blood") == server.search(image, "blood")
+
+
+def test_an_administrator_is_never_told_which_cases_are_shared(server, afar):
+    admin = afar("root", "administrator")
+    (
+        server.add_case("H-7"),
+        server.add_user("vic", None, ["viewer"]),
+        server.share("vic", case="H-7"),
+    )
+    replies = [admin.users(), admin.change_user("vic", disabled=True), admin.revoke_token("vic")]
+    assert "H-7" not in str(replies) and "H-7" in str(afar("ann", "technologist").users())
+
+
+def test_originals_and_the_controls_are_in_the_trail(server, afar, smear_file):
+    ann, ben = afar("ann", "technologist"), afar("ben", "technologist")
+    server.add_case("H-7")
+    ann.file(server.add_slide(smear_file, "smear", case="H-7").file)
+    ann.take_controls(), ann.take_controls(), ann.hand_over("ben"), ben.take_controls()
+    assert [(one.user, one.what) for one in server.audit_trail().entries[:3]] == [
+        ("ann", "the controls of simulator: hand over ben"),
+        ("ann", "the controls of simulator: take"),
+        ("ann", "original files: slide smear of case H-7"),
+    ]
+
+
+def test_stop_halts_the_stage_whatever_the_clocks_say(server, monkeypatch):
+    server.microscope()
+    monkeypatch.setattr(controls, "time", SimpleNamespace(time=lambda: time.time() - 6))
+    with pytest.raises(parfocal.Unavailable, match="expired"):
+        server.microscope()
+    server.stop()
+    monkeypatch.undo()
+    assert server.microscope().lease.stops == 1

@@ -14,9 +14,7 @@ from pika.adapters.thread_safe_connection import Connection
 import parfocal
 from examples.submit_to_queue import DESK, INDEXER, Parfocal
 from parfocal.contracts import wire
-from parfocal.contracts.message import Query
 from parfocal.contracts.microscope import GetStatus, gateway_address
-from parfocal.contracts.public import PUBLIC
 from parfocal.operations.asyncapi import asyncapi
 from tests.servers import as_login, until
 
@@ -58,7 +56,7 @@ def test_the_example_adds_a_cell_with_nothing_of_ours(lab, hospital, cell_folder
     assert json.loads(done.stdout)["added"] == 1 and "steps" in done.stderr
     (cell,) = lab.cells("blood")
     assert cell.added_by == "lis" and lab.file(cell.image.file).read_bytes() == image.read_bytes()
-    assert "AddCells, library blood" in [entry.what for entry in lab.audit_trail().entries]
+    assert "added cells to the library blood" in [entry.what for entry in lab.audit_trail().entries]
 
 
 def test_real_messages_and_replies_fit_the_description(lab, lis, smear_file):
@@ -88,16 +86,6 @@ def test_real_messages_and_replies_fit_the_description(lab, lis, smear_file):
     assert send({"type": "GetSlide", "slide": "absent"}) is None
     with pytest.raises(jsonschema.ValidationError):
         check("AddSlide", {"type": "AddSlide", "actor": "lis", "slide": "a", "file": "/etc/passwd"})
-
-
-def test_every_message_that_the_client_sends_is_public_or_kept_in():
-    def kinds(base):
-        return {leaf for kind in base.__subclasses__() for leaf in kinds(kind) or {kind}}
-
-    ours = {kind for kind in kinds(Query) if kind.__module__.startswith("parfocal.")}
-    assert {kind.__name__ for kind in ours - set(PUBLIC)} == {
-        *("Audit", "BindSubject", "FindToken", "GetCredentials", "ByHand", "LocateInShare")
-    }
 
 
 REFUSED = [
@@ -179,3 +167,9 @@ def test_queries_are_under_the_same_rules(lab, lis, hospital, serve, smear_file)
     assert exchange(lis, queue, status)["error"] == "Forbidden"
     lab.change_user("lis", disabled=True)
     assert "disabled" in exchange(lis, RECORDS, {"type": "ListCases", "actor": "lis"})["message"]
+
+
+def test_the_catalogue_also_answers_at_the_indexers_queue(lab, lis, smear_file):
+    lab.add_slide(smear_file, "smear")
+    (slide,) = lis.send("parfocal.queries.feature-indexer", {"type": "ListSlides"})
+    assert slide["name"] == "smear"

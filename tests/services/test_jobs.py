@@ -13,26 +13,26 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import parfocal
 from parfocal.contracts import wire
-from parfocal.contracts.message import JobCommand
-from parfocal.contracts.base import Model
-from parfocal.contracts.message import Query
-from parfocal.contracts.base import Rgb
-from parfocal.contracts.message import Step
+from parfocal.contracts.base import Model, Rgb
+from parfocal.contracts.message import JobCommand, Query, Step
 from parfocal.jobs import outbox, worker
+from parfocal.jobs.outcomes import Finish, Part, Split
 from parfocal.runtime import node
-from parfocal.jobs.outcomes import Finish
-from parfocal.jobs.outcomes import Part
-from parfocal.runtime.service import Service
-from parfocal.jobs.outcomes import Split
+from parfocal.runtime.service import Service, load_service
 from parfocal.store import jobs
 from parfocal.store.transaction import transact
 from tests.proxy import Proxy
 from tests.servers import until
 
 
+class Total(Model):
+    total: int
+
+
 class Add(JobCommand):
     service: ClassVar = "test"
     title: ClassVar = "add up"
+    reply: ClassVar = Total
     numbers: list[int]
 
 
@@ -45,13 +45,12 @@ class Gather(Step):
     service: ClassVar = "test"
 
 
-class Total(Model):
-    total: int
-
-
 class Echo(Query):
     service: ClassVar = "test"
     image: Rgb
+
+
+Echo.reply = Echo
 
 
 class Script:
@@ -59,7 +58,10 @@ class Script:
         self.runs = Counter()
         self.before = lambda step: None
 
-    def service(self, _name, context):
+    def service(self, name, context):
+        if name != "test":
+            return load_service(name, context)
+
         def square(step):
             self.runs[step.number] += 1
             self.before(step)
@@ -86,7 +88,9 @@ def script(monkeypatch):
 
 
 @pytest.fixture
-def lab(script, mode):
+def lab(script, mode, serve):
+    if "broker_url" in mode:
+        serve(mode, "case-records")
     with parfocal.connect(**mode, progress=(heard := []).append) as lab:
         lab.heard = heard
         lab._node.serve("test", threads=2)

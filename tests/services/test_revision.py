@@ -3,9 +3,9 @@ import numpy as np
 from parfocal.cells.description import VERSION
 from parfocal.contracts.cells import Attachment
 from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.store import revision
 from parfocal.store.libraries import LIBRARIES, cells_of, read_chunks, sample
 from parfocal.store.transaction import transact
-from parfocal_indexer import revision
 
 PER_CLASS = 3
 

@@ -59,6 +59,7 @@ def ready():
             screen = lab.reject_cells(screen.id, undecided)
         for share in screen.differential.classes:
             lab.note_viewed(screen.id, share.label)
+        lab.note_viewed(screen.id, "rejected")
         return lab.set_screen_case(screen.id, "A-1")
 
     return review

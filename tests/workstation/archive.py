@@ -1,21 +1,33 @@
-"""Records written straight into the store: a large archive without pixels, and stuck work."""
+"""Records written straight into the database: a large archive without pixels, and stuck work."""
 
+from contextlib import closing
 from datetime import timedelta
 
+from parfocal.cells.description import VERSION
 from parfocal.contracts.base import content_id, now
 from parfocal.contracts.cases import Case, case_id
 from parfocal.contracts.cells import Attachment
 from parfocal.contracts.jobs import DeadLetter, Failure, Sweep
 from parfocal.contracts.libraries import Library, LibraryCell
-from parfocal.contracts.screens import Differential, ScreenSummary
+from parfocal.contracts.screens import Counting, Differential, Fields, Provenance, Screen
 from parfocal.contracts.slides import AddSlide, MapReference, Slide
+from parfocal.slides import indexing
 from parfocal.store import dead_letters, jobs
-from parfocal.store.cases import CASES
 from parfocal.store.libraries import LIBRARIES, cells_of
-from parfocal.store.screens import SUMMARIES
-from parfocal.store.slides import SLIDES
 from parfocal.store.transaction import transact
+from parfocal_records import cases, screens, slides
+from parfocal_records.database import Database
 
+MADE = Provenance(
+    library="blood",
+    library_id="blood",
+    library_version="1",
+    library_size=1,
+    classes=["cell"],
+    software="1",
+    pixel_size_um=0.25,
+    pixel_size_assumed=False,
+)
 COUNT = Differential(
     white_cells=100,
     undecided=0,
@@ -33,11 +45,16 @@ def fill_archive(lab, size):
     Only the oldest screen is unsigned.
     """
     library = Library(
-        id="blood", name="blood", version=1, pixel_size_um=None, size=size, classes={"cell": size}
+        id="blood",
+        name="blood",
+        version=VERSION,
+        pixel_size_um=None,
+        size=size,
+        classes={"cell": size},
     )
     began = now() - timedelta(minutes=size)
 
-    def add(transaction, number):
+    def add(records, transaction, number):
         case, at = f"H-{number}", began + timedelta(minutes=number)
         key = content_id(case)
         opened = Case(
@@ -52,12 +69,16 @@ def fill_archive(lab, size):
             pixel_size_um=0.25,
             bounds_origin=(0, 0),
             case=case,
-            maps={"blobs": MapReference(id=key, version=1, nbytes=0)},
+            maps={"blobs": MapReference(id=key, version=indexing.VERSION, nbytes=0)},
             added_by="a",
             added=at,
         )
-        screen = ScreenSummary(
-            id=key,
+        screen = Screen(
+            id=key[:12],
+            cells=[],
+            counting=Counting(),
+            provenance=MADE,
+            fields=Fields(),
             slide_id=key,
             slide=slide.name,
             case=case,
@@ -72,19 +93,19 @@ def fill_archive(lab, size):
         cell = LibraryCell(
             id=key[:16], label="cell", case=case, image=image, box=None, added_by="a"
         )
-        CASES.put(transaction, opened.id, opened)
-        SLIDES.put(transaction, key, slide)
-        SLIDES.claim(transaction, slide.name, key)
-        SUMMARIES.put(transaction, key, screen)
+        records.add([*cases.rows_of(opened), *screens.rows_of(screen)])
+        slides.save(records, slide)
         cells_of(library).put(transaction, cell.id, cell)
         return slide
 
     def fill(transaction):
         LIBRARIES.put(transaction, library.id, library)
         LIBRARIES.claim(transaction, library.name, library.id)
-        return [add(transaction, number) for number in range(size)]
+        return [add(records, transaction, number) for number in range(size)]
 
-    return transact(lab.node.store, fill)
+    with closing(Database.of(lab.settings)) as database, database.writing() as records:
+        records.count("cases", size), records.count("screens", size)
+        return transact(lab.node.store, fill)
 
 
 def add_waiting_job(lab):

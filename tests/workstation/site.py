@@ -12,7 +12,7 @@ PASSWORD = "correct horse battery"
 
 class Site:
     def __init__(self, lab, provider=None):
-        self.lab, self.now = lab, 0.0
+        self.lab, self.now = lab, 1e9
         self.sessions = sessions.Sessions(lab, clock=lambda: self.now)
         self.app = create_app(lab, self.sessions, guard.Origins(None), provider)
 

@@ -1,11 +1,16 @@
 """Who gets in, and what they may see and do, over HTTP and the socket."""
 
+from contextlib import closing
+
 import pytest
 from starlette.websockets import WebSocketDisconnect
 
 import parfocal
+from parfocal.contracts.access import IDLE_S
+from parfocal.errors import Outage
 from parfocal.images.picture import encode_png
 from parfocal.synthetic.smear import draw_cell
+from parfocal_records.database import Database
 from parfocal_workstation import guard, server, sessions
 from parfocal_workstation.tracking import Whereabouts
 from tests.servers import until
@@ -18,8 +23,11 @@ LIVE = "ws://127.0.0.1/api/microscope/live"
 # Everything else needs a technologist or a pathologist.
 FOR_ANYONE = {
     "POST /api/password",
+    "POST /api/operations/jobs/{job_id}/cancel",
     "GET /api/cases",
     "GET /api/cases/one",
+    "GET /api/cases/erasures",
+    "GET /api/slides/{slide_id}/marks.{kind}",
     "GET /api/slides",
     "GET /api/slides/{slide_id}",
     "GET /api/slides/{slide_id}/tiles/{halvings}/{column}/{row}",
@@ -42,14 +50,13 @@ FOR_ADMINISTRATORS = {
     "POST /api/tokens",
     "DELETE /api/tokens",
     "GET /api/audit",
-    "GET /api/operations",
     "POST /api/operations/erase",
-    "POST /api/operations/jobs/{job_id}/cancel",
     "POST /api/operations/dead-letters/{letter_id}/retry",
     "DELETE /api/operations/dead-letters/{letter_id}",
 }
 FOR_ALL_BUT_VIEWERS = {
     "GET /api/users",
+    "GET /api/operations",
     "GET /api/activities",
     "GET /api/activities/{activity_id}",
     "POST /api/activities/{activity_id}/cancel",
@@ -160,6 +167,8 @@ def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, c
     lab.add_case("A/1", patient="P"), lab.add_case("B"), lab.add_cells(cell_folder, "blood")
     slide, other = lab.add_slide(smear_file, case="A/1"), lab.add_slide(other_smear_file, case="B")
     screen = lab.screen("smear", "blood", count=3)
+    lab.reclassify(screen.id, [cell.id for cell in screen.cells], "blast")
+    lab.sign(lab.note_viewed(screen.id, "blast").id)
     paths = [
         "/api/cases/one?accession=A/1",
         f"/api/slides/{slide.id}",
@@ -181,7 +190,7 @@ def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, c
     assert after_sharing(False) == ({403}, {0})
     assert after_sharing(True) == ({200}, {1})
     assert viewer.get(f"/api/slides/{other.id}/tiles/0/0/0").status_code == 403
-    assert viewer.get(f"/api/screens/{screen.id}/pictures/{other.file}").status_code == 404
+    assert viewer.get(f"/api/screens/{screen.id}/pictures/{other.file}").status_code == 403
     assert viewer.get(f"/api/images/{slide.file}").status_code == 403
     assert after_sharing(False) == ({403}, {0})
 
@@ -190,7 +199,7 @@ def test_idle_users_are_signed_out_whatever_the_page_polls(site):
     client = site.user("viewer")
     for headers, statuses in (({}, [200, 200]), ({"x-background": "1"}, [200, 401])):
         for status in statuses:
-            site.now += 0.6 * sessions.IDLE_S
+            site.now += 0.6 * IDLE_S
             assert client.get("/api/slides", headers=headers).status_code == status
 
 
@@ -303,24 +312,37 @@ def test_the_trail_says_who_saw_changed_and_moved_what(site, smear_file):
     )
     ann.post("/api/microscope/lamp", json={"percent": 40})
     viewer.get(f"/api/slides/{slide.id}/marks")
-    entries = admin.get("/api/audit").json()["entries"][1:5]
-    assert [(entry["user"], entry["action"], entry["what"]) for entry in reversed(entries)] == [
-        ("ann", "saw", "slide smear of case H-1"),
-        ("ann", "changed", "marked slide smear of case H-1"),
-        ("ann", "moved", "Set the lamp to 40%"),
-        ("viewer", "was refused", f"GET /api/slides/{slide.id}/marks"),
+    ann.post("/auth/sign-out")
+    on_slide = "slide smear of case H-1"
+    expected = [
+        ("ann", "saw", on_slide),
+        ("ann", "changed", f"added marks: {on_slide}"),
+        ("ann", "moved", "the lamp to 40%"),
+        ("viewer", "was refused", f"get slide by id (forbidden): {on_slide}"),
+        ("ann", "signed out", ""),
     ]
-    assert len(admin.get("/api/audit?containing=h-1").json()["entries"]) == 2
+    assert [entry for entry in reversed(site.trail()) if entry in expected] == expected
+    found = admin.get("/api/audit?containing=h-1").json()["entries"]
+    assert [entry["user"] for entry in found] == ["viewer", "ann", "ann", "tester", "tester"]
+
+
+def test_a_restart_signs_nobody_out(site):
+    client = site.user("technologist")
+    with closing(Site(site.lab)) as restarted:
+        again = restarted.stranger()
+        again.cookies = dict(client.cookies)
+        assert again.get("/auth/me").json()["account"]["name"] == "technologist"
+        restarted.now += IDLE_S + 1
+        assert again.get("/api/cases").status_code == 401
 
 
 def test_stop_needs_no_other_service(site, monkeypatch):
     def away(*_):
-        raise parfocal.Unavailable("case-records is not running")
+        raise Outage("case-records is not running")
 
     client = site.user("technologist")
     site.now += 2 * sessions.RECHECK_S
-    for call in ("credentials", "audit"):
-        monkeypatch.setattr(parfocal.Lab, call, away)
+    monkeypatch.setattr(Database, "_transaction", away)
     assert client.get("/api/slides").status_code == 503
     assert client.post("/api/microscope/stop").status_code == 200
     assert site.lab.microscope().lease.stops == 1

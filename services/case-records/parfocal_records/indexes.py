@@ -25,7 +25,7 @@ def owners_with(text: str, *kinds: Term) -> Select:
     """Select the ids of the records that have a name of these kinds with this text in it."""
     wanted = folded(text)
     return select(terms.c.owner).where(
-        terms.c.ending.between(wanted, wanted + LAST_LETTER), terms.c.kind.in_(kinds)
+        terms.c.ending >= wanted, terms.c.ending < wanted + LAST_LETTER, terms.c.kind.in_(kinds)
     )
 
 

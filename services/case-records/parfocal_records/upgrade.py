@@ -35,6 +35,7 @@ from parfocal_records.upgrade_trail import convert_trail
 
 log = logging.getLogger("parfocal.upgrade")
 Record = TypeVar("Record", bound=Model)
+SILENCE_S = heartbeats.SILENT_AFTER.total_seconds() + 1
 COPIED_TO = ("meta", "copied to")  # the database that has the records, once it has them
 OF_EACH_SLIDE = ("marks", "past marks", "mark fingerprints", "coverage")
 TABLES_AND_LOGS = [
@@ -89,7 +90,7 @@ def convert(store: Store, transaction: Transaction) -> None:
 
 def _refuse_running_services(store: Store) -> None:
     """They would go on writing where nobody reads any more. A killed one falls silent soon."""
-    deadline = time.monotonic() + heartbeats.SILENT_AFTER.total_seconds() + 1
+    deadline = time.monotonic() + SILENCE_S
     while running := [
         one for one in heartbeats.alive(store) if not one.microscope or one.services[1:]
     ]:

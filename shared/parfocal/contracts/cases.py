@@ -117,6 +117,8 @@ class FinishErasure(RecordsCommand):
 class ListErasures(RecordsQuery):
     """When each erased case was erased, by its id."""
 
+    direct: ClassVar = True
+
 
 @public(int, PEOPLE)
 class CountErasures(RecordsQuery):

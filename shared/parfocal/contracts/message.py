@@ -118,7 +118,7 @@ class Request(Message):
     """Gets one reply, and is void after its deadline."""
 
     urgent: ClassVar = False  # it never expires, and does not wait for case-records
-    slow: ClassVar = False  # it takes as long as the records are large
+    direct: ClassVar = False  # a process that has the database answers it for itself
 
     deadline: float | None = None  # seconds since 1970
 
@@ -128,7 +128,7 @@ class Request(Message):
 
     def patience_s(self, timeout_s: float) -> float:
         """How long its sender waits for the reply."""
-        return 24 * 3600 if self.slow else timeout_s
+        return timeout_s
 
 
 class Query(Request):

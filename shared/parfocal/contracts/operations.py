@@ -110,6 +110,8 @@ class RecordsStatus(Model):
 
 @internal(RecordsStatus)
 class GetRecordsStatus(RecordsQuery):
+    direct: ClassVar = True
+
     def patience_s(self, timeout_s: float) -> float:
         return min(timeout_s, 5)  # so that monitoring still answers
 
@@ -117,6 +119,8 @@ class GetRecordsStatus(RecordsQuery):
 @internal(dict[str, str])
 class FindFiles(RecordsQuery):
     """Those of these files that a record names, each with words for that record."""
+
+    direct: ClassVar = True
 
     digests: list[str]
     to_delete: bool = False  # refused if another database has used the volume
@@ -150,12 +154,15 @@ class Transfer(Request):
     """About a copy of the records, in a folder of the volume's `transit`."""
 
     service: ClassVar = RECORDS
-    slow: ClassVar = True
+    direct: ClassVar = True
     DATABASE: ClassVar = "records.sqlite"
     STORE: ClassVar = "store.sqlite"
     FILES: ClassVar = "files.txt"  # that the copy's records name, sorted
 
     folder: Id
+
+    def patience_s(self, timeout_s: float) -> float:
+        return 24 * 3600  # it takes as long as the records are large
 
 
 @internal(str, "saw", "all records, for a backup")

@@ -195,7 +195,7 @@ class Node:
         if request.service == DESK:
             return self._desk.answer(request)
         # A backup or a restore needs no service to be running, given the database.
-        direct = RECORDS in self._running or (request.slow and self.settings.has_database)
+        direct = RECORDS in self._running or (request.direct and self.settings.has_database)
         if request.service == RECORDS and direct:
             return self._load(RECORDS)[1].answer(request)
         body = claim_check.wrap(self.volume, wire.encode_message(request))

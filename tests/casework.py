@@ -1,3 +1,5 @@
+"""A case with one of everything, and all that a laboratory holds."""
+
 import pytest
 
 from parfocal.contracts.cells import Attachment
