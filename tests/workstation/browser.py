@@ -2,8 +2,12 @@
 
 import re
 import shutil
+import subprocess
+from contextlib import ExitStack, contextmanager
 
 from playwright.sync_api import expect
+
+from tests.commands import start
 
 QUIET = [
     "--disable-background-networking",
@@ -13,6 +17,7 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+PASSWORD = "correct horse battery"
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -23,6 +28,35 @@ def find_chromium():
 
 def launch(playwright, *arguments):
     return playwright.chromium.launch(executable_path=find_chromium(), args=[*QUIET, *arguments])
+
+
+@contextmanager
+def serving(settings, log_file):
+    """Run `parfocal up`, and give the link that it prints."""
+    with (
+        log_file.open("w") as log,
+        start(settings, "up", "--port", 0, stdout=subprocess.PIPE, stderr=log) as server,
+    ):
+        try:
+            yield re.search(r"http://\S+", server.stdout.readline())[0]
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def signing_in(browser, link):
+    """Give a function that signs someone in. No page of theirs may have a fault."""
+
+    def sign_in(name, **options):
+        people.append(one := Person(browser, link.split("#")[0], **options))
+        stack.callback(one.context.close)
+        one.fill(name=name, password=PASSWORD)
+        return one
+
+    people = []
+    with ExitStack() as stack:
+        yield sign_in
+    assert [fault for one in people for fault in one.faults] == []
 
 
 class Person:
@@ -41,6 +75,9 @@ class Person:
 
     def open(self, view):
         self.page.get_by_role("navigation").get_by_role("link", name=view).click()
+
+    def go(self, place):
+        self.page.goto(f"{self.page.url.partition('#')[0]}#/{place}")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

@@ -4,9 +4,7 @@ import json
 import math
 import re
 import socket
-import subprocess
 import urllib.request
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -17,15 +15,13 @@ from parfocal.images.picture import write_picture
 from parfocal.synthetic.scene import CELLS_PER_KIND, write_cells
 from parfocal.synthetic.smear import draw_cell, draw_smear, photographed
 from parfocal.voice.speech import speak
-from tests.commands import start
 from tests.conftest import missing
 from tests.servers import until
 from tests.specimens import cut, write_slide
 from tests.workstation.archive import add_dead_letter, add_waiting_job
-from tests.workstation.browser import Person, find_chromium, launch
+from tests.workstation.browser import PASSWORD, Person, find_chromium, launch, serving, signing_in
 from tests.workstation.issuer import CLIENT, serving_issuer
 
-PASSWORD = "correct horse battery"
 HOSTILE = "<img src=x onerror=alert(1)>"
 SMEAR = draw_smear(2400, 1800, seed=5)
 MONOCYTE = photographed(draw_cell("monocyte", 99).image, 99)
@@ -53,16 +49,9 @@ def issuer():
 @pytest.fixture(scope="module")
 def link(settings, issuer, folder):
     oidc = {f"oidc_{name}": value for name, value in (CLIENT | {"issuer": issuer.url}).items()}
-    with (
-        (folder / "log").open("w") as log,
-        start(settings | oidc, "up", "--port", 0, stdout=subprocess.PIPE, stderr=log) as server,
-    ):
-        try:
-            link = re.search(r"http://\S+", server.stdout.readline())[0]
-            assert urllib.request.urlopen(link.split("#")[0] + "healthz").status == 200
-            yield link
-        finally:
-            server.terminate()
+    with serving(settings | oidc, folder / "log") as link:
+        assert urllib.request.urlopen(link.split("#")[0] + "healthz").status == 200
+        yield link
 
 
 @pytest.fixture(scope="module")
@@ -107,22 +96,14 @@ def accounts(browser, link, lab):
     for name, role in (("ben", "technologist"), ("vic", "viewer")):
         first.press("Add a user")
         first.fill(name=name, password=PASSWORD, roles=[role])
-    first.sees("made the first account")
+    first.sees("added the user ann as administrator")
     first.context.close()
 
 
 @pytest.fixture
 def person(browser, link, accounts, lab):
-    def sign_in(name, **options):
-        people.append(one := Person(browser, link.split("#")[0], **options))
-        stack.callback(one.context.close)
-        one.fill(name=name, password=PASSWORD)
-        return one
-
-    people = []
-    with ExitStack() as stack:
+    with signing_in(browser, link) as sign_in:
         yield sign_in
-    assert [fault for one in people for fault in one.faults] == []
     until(lambda: lab.microscope().lease.holder is None)
 
 
@@ -192,7 +173,7 @@ def test_following_scanning_and_going_to_the_next_mark(person, lab):
     # With two scans of the glass, the page keeps to the one whose mark it drove to.
     for name in ("rescan", "smear"):
         mark = lab.add_mark(name, field=lab.view("smear", NEAR_THE_MARK, (640, 480)), label=name)
-        ann.page.goto(f"{ann.page.url.partition('#')[0]}#/slides/{mark.slide_id}")
+        ann.go(f"slides/{mark.slide_id}")
         ann.page.get_by_role("button", name=name).last.click()
         ann.press("Drive there")
         ann.sees(f"At the {name} mark", ".status")
@@ -445,8 +426,14 @@ def test_a_token_is_shown_once_and_a_library_shared_with_it(person, lab):
     button.click()
     ann.fill(days="30")
     token = ann.page.locator(".secret").inner_text()
-    assert lab.account_of_token(token).shared_libraries == [lab.library("blood").id]
+    clinic = lab.account_of_token(token)
+    assert (clinic.shared_libraries, clinic.libraries_with_facts) == ([lab.library("blood").id], [])
     ann.press("Close")
+    ann.open("Libraries")
+    ann.press("Share")
+    ann.fill(clinical=["clinic"])
+    assert lab.account_of_token(token).libraries_with_facts == clinic.shared_libraries
+    ann.open("Users")
     ann.sees("token until", "aside")
     button.click()
     ann.press("Revoke")
@@ -463,6 +450,7 @@ def test_an_administrator_clears_stuck_work_and_erases_a_case(person, lab):
     admin.open("Operations")
     admin.sees(HOSTILE, "[aria-label='Dead letters']")
     admin.sees("Dead letters", ".findings")
+    admin.sees(re.compile(r"database[\d.]+ [KM]iB"), "[aria-label=Storage]")
     with admin.page.expect_request("**/api/operations") as refresh:
         admin.page.clock.fast_forward(6000)
     assert "x-background" in refresh.value.headers

@@ -1,19 +1,19 @@
 /** The worklist. A barcode scanner types an accession number and Enter, as a person would. */
 
 import { useEffect, useRef } from "preact/hooks";
-import { type Api, api, imageUrl, isStaff, take, takeIfThere } from "./api";
+import { type Api, api, getCase, imageUrl, isStaff, take, takeIfThere } from "./api";
 import { openSaved } from "./cells/state";
-import { counted, when } from "./format";
+import { counted, formerly, when } from "./format";
 import { StateTag } from "./review/Review";
 import { share } from "./sharing";
-import { ask } from "./shell/dialogs";
+import { ask, useOwnDialogs } from "./shell/dialogs";
 import { attempt } from "./shell/notices";
 import { currentCase, link } from "./shell/route";
 import {
   Button,
-  CaseTag,
   chooseFile,
   Empty,
+  Identity,
   Pending,
   Section,
   useLoad,
@@ -40,6 +40,7 @@ export function Cases() {
     ask({
       title: "Open a case",
       action: "Open",
+      standalone: true,
       fields: {
         accession: { label: "Accession number", value: accession },
         patient: { label: "Patient identifier", optional: true },
@@ -61,8 +62,7 @@ export function Cases() {
     input.current?.select();
     currentCase.value = null;
     if (!typed) return;
-    const params = { query: { accession: typed } };
-    const found = await takeIfThere(api.GET("/api/cases/one", { params }));
+    const found = await takeIfThere(getCase(typed));
     currentCase.value = sought.current = found?.accession ?? null;
     if (!found && isStaff()) openNew(typed);
   });
@@ -110,7 +110,13 @@ export function Cases() {
                     </td>
                     <td>{one.patient}</td>
                     <td>{slides.length || ""}</td>
-                    <td>{screens[0] && <StateTag screen={screens[0]} />}</td>
+                    <td>
+                      {screens[0] && (
+                        <StateTag
+                          screen={screens.find((one) => one.needs_amendment) ?? screens[0]}
+                        />
+                      )}
+                    </td>
                     <td class="muted">{when(one.opened)}</td>
                   </tr>
                 ))}
@@ -166,6 +172,7 @@ function Guide() {
 
 function Work({ work, reload }: { work: Api["CaseWork"]; reload: () => void }) {
   const accession = work.case.accession;
+  useOwnDialogs();
   const saved = useLoad(
     async () =>
       isStaff() ? take(api.GET("/api/cases/results", { params: { query: { accession } } })) : [],
@@ -184,7 +191,7 @@ function Work({ work, reload }: { work: Api["CaseWork"]; reload: () => void }) {
   return (
     <>
       <div class="toolbar">
-        <CaseTag key={work.case.patient} accession={accession} />
+        <Identity accession={accession} patient={work.case.patient} />
         <span class="grow" />
         {isStaff() && <Button onClick={correct}>Edit</Button>}
         {isStaff() && (
@@ -199,6 +206,9 @@ function Work({ work, reload }: { work: Api["CaseWork"]; reload: () => void }) {
           </Button>
         )}
       </div>
+      {isStaff() && !!work.case.former_patients.length && (
+        <p class="muted pad">{formerly(work.case.former_patients)}</p>
+      )}
       <Section title="Slides" extra={isStaff() && <Button onClick={upload}>Add a slide</Button>}>
         {work.slides.map((slide) => (
           <a key={slide.id} class="row" href={link("slides", slide.id)}>
@@ -218,7 +228,9 @@ function Work({ work, reload }: { work: Api["CaseWork"]; reload: () => void }) {
             <StateTag screen={screen} />
           </a>
         ))}
-        {!work.screens.length && <p class="muted">None yet.</p>}
+        {!work.screens.length && (
+          <p class="muted">{isStaff() ? "None yet." : "None is signed yet."}</p>
+        )}
       </Section>
       {!!saved.data?.length && (
         <Section title="Saved results">

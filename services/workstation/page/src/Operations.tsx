@@ -278,7 +278,11 @@ function Traffic({ of, recentS }: { of: Api["Overview"]; recentS: number }) {
 }
 
 function Storage({ of }: { of: Api["Overview"] }) {
-  const names = { store: "Records and vectors", volume: "The pixels' disk" };
+  const names = {
+    database: "The records' database",
+    store: "Vectors and jobs",
+    volume: "The pixels' disk",
+  };
   return (
     <Section title="Storage">
       {of.storage.map(({ place, used_bytes, limit_bytes }) => (
@@ -287,7 +291,7 @@ function Storage({ of }: { of: Api["Overview"] }) {
             <span class="grow">{names[place]}</span>
             <output class="muted">
               {bytes(used_bytes)}
-              {limit_bytes ? ` of ${bytes(limit_bytes)}` : ", no limit set"}
+              {limit_bytes ? ` of ${bytes(limit_bytes)}` : place === "store" && ", no limit set"}
             </output>
           </div>
           {!!limit_bytes && <meter aria-label={names[place]} value={used_bytes / limit_bytes} />}
@@ -339,7 +343,8 @@ function erase(): void {
     title: "Erase a case",
     note:
       "Its slides, marks, cells, screens and reports go, and cannot be brought back. " +
-      "Earlier backups still hold them, and the audit trail keeps the accession number.",
+      "Earlier backups still hold them, though a restore leaves them out. " +
+      "The audit trail keeps the accession number.",
     action: "Erase",
     grave: true,
     fields: { accession: { label: "Accession number" }, again: { label: "The number again" } },

@@ -18,6 +18,22 @@ export const RAW = {
   headers: { "content-type": "application/octet-stream" },
 };
 
+let touchedSinceReport = true;
+
+/** The next request tells the server that the user is still there. */
+export function noteTouch(): void {
+  touchedSinceReport = true;
+}
+
+// So whatever the page loads again by itself is in the background too, without having to say so.
+api.use({
+  onRequest({ request }) {
+    if (!touchedSinceReport) request.headers.set("x-background", "1");
+    else if (!request.headers.has("x-background")) touchedSinceReport = false;
+  },
+});
+
+export const isMe = (name: string) => name.toLowerCase() === account.value?.name.toLowerCase();
 export const has = (...roles: Api["Account"]["roles"]) =>
   roles.some((role) => account.value?.roles.includes(role));
 export const isStaff = () => has("technologist", "pathologist");
@@ -27,10 +43,25 @@ export function leave(): void {
   if (account.value) location.reload();
 }
 
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+/** It says nothing of the thing that was asked for, so asking again may succeed. */
+export const isOutage = (error: unknown) => !(error instanceof Refusal) || error.status >= 500;
+
 export function refusal(status: number, body: unknown): Error {
   if (status === 401) leave();
   const detail = (body as { detail?: unknown } | undefined)?.detail;
-  return new Error(typeof detail === "string" ? detail : `The server answered ${status}.`);
+  return new Refusal(
+    typeof detail === "string" ? detail : `The server answered ${status}.`,
+    status,
+  );
 }
 
 /** The data of a reply, or its one-line error thrown. */
@@ -49,6 +80,20 @@ export async function takeIfThere<Data>(request: Parameters<typeof take<Data>>[0
   const reply = await request.catch(() => undefined);
   return reply?.response.status === 404 ? null : take(request);
 }
+
+/** Whether it is no longer there for this user: a viewer is refused what has been erased. */
+export async function isGone(request: Parameters<typeof take>[0]): Promise<boolean> {
+  try {
+    await take(request);
+    return false;
+  } catch (error) {
+    if (error instanceof Refusal && [403, 404].includes(error.status)) return true;
+    throw error;
+  }
+}
+
+export const getCase = (accession: string) =>
+  api.GET("/api/cases/one", { params: { query: { accession } } });
 
 export function imageUrl(file: string, box?: readonly number[] | null, side?: number): string {
   const query = new URLSearchParams((box ?? []).map((edge) => ["box", `${edge}`]));

@@ -8,6 +8,9 @@ export const confidence = (chance: number) => percent(Math.min(chance, 0.99));
 export const counted = (count: number, noun: string) =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+export const formerly = (patients: string[]) =>
+  `The patient was earlier recorded as ${patients.join(", then ")}.`;
+
 export const when = (moment: string) =>
   new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 

@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { account, api, BACKGROUND, leave, me, take } from "./api";
+import { account, api, leave, me, noteTouch, take } from "./api";
 import { Shell } from "./shell/Shell";
 import { SignIn } from "./shell/SignIn";
 import "./style.css";
@@ -9,15 +9,16 @@ const CHECK_EVERY_MS = 20_000;
 /** Tell the server of keys and clicks, and leave when it, or its silence, says that time is up. */
 function watchIdleness(idleMs: number): void {
   let touched = Date.now();
-  let reported = touched;
+  const touch = () => {
+    touched = Date.now();
+    noteTouch();
+  };
   for (const kind of ["pointerdown", "keydown", "wheel"]) {
-    addEventListener(kind, () => (touched = Date.now()), { passive: true });
+    addEventListener(kind, touch, { passive: true });
   }
   setInterval(async () => {
     if (Date.now() - touched > idleMs + CHECK_EVERY_MS) leave();
-    const headers = touched > reported ? {} : BACKGROUND;
-    reported = Date.now();
-    const now = await take(api.GET("/auth/me", { headers })).catch(() => undefined);
+    const now = await take(api.GET("/auth/me")).catch(() => undefined);
     if (now && !now.account) leave();
   }, CHECK_EVERY_MS);
 }

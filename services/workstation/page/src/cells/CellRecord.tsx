@@ -1,7 +1,18 @@
 /** All that a library knows of one cell. */
 
-import { type Api, imageUrl } from "../api";
-import { Facts } from "../shell/widgets";
+import { useEffect, useRef } from "preact/hooks";
+import { type Api, api, imageUrl, take } from "../api";
+import { closeDialog } from "../shell/dialogs";
+import { Facts, useLoad } from "../shell/widgets";
+
+/** For a dialog that shows a library's cells, which it cannot ask for again one by one. */
+export function useCloseOnErasureFrom(library: string): void {
+  const { data } = useLoad(() => take(api.GET("/api/libraries")), "");
+  const size = data && (data.find(({ name }) => name === library)?.size ?? 0);
+  const first = useRef(size);
+  first.current ??= size;
+  useEffect(() => void (size !== first.current && closeDialog()), [size]);
+}
 
 export function CellRecord({
   cell,
@@ -10,6 +21,7 @@ export function CellRecord({
   cell: Api["Match"] | Api["LibraryCell"];
   library: string;
 }) {
+  useCloseOnErasureFrom(library);
   const apart = "attribute_distances" in cell ? Object.entries(cell.attribute_distances) : [];
   const whose = new URLSearchParams({ library, cell: cell.id });
   return (

@@ -1,8 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
-import { type Api, api, imageUrl, type Point, take } from "../api";
+import { type Api, api, getCase, imageUrl, type Point, take } from "../api";
 import { when } from "../format";
 import { perform } from "../shell/commands";
-import { ask, closeDialog, showDialog } from "../shell/dialogs";
+import { ask, closeDialog, showDialog, useOwnDialogs } from "../shell/dialogs";
 import { attempt, complain, finish, tell } from "../shell/notices";
 import { currentCase } from "../shell/route";
 import { Button, CaseTag, chooseFile, Empty, Pending, takesFile, useLoad } from "../shell/widgets";
@@ -51,6 +51,7 @@ export function Cells() {
 
 function Examination({ image }: { image: Api["WorkingImage"] }) {
   const [handles, setHandles] = useState<Handles | null>(null);
+  useOwnDialogs();
 
   async function correct() {
     if (handles) return setHandles(null);
@@ -130,8 +131,7 @@ function describe(opened: Api["WorkingImage"]) {
       },
     },
     submit: async ({ accession, pixel }) => {
-      const found =
-        accession && (await take(api.GET("/api/cases/one", { params: { query: { accession } } })));
+      const found = accession && (await take(getCase(accession)));
       image.value = {
         ...opened,
         case: found ? found.accession : null,

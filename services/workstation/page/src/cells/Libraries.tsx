@@ -8,7 +8,7 @@ import { ask, showDialog } from "../shell/dialogs";
 import { finish, tell } from "../shell/notices";
 import { link } from "../shell/route";
 import { Button, Empty, Pending, Section, useLoad } from "../shell/widgets";
-import { CellRecord } from "./CellRecord";
+import { CellRecord, useCloseOnErasureFrom } from "./CellRecord";
 
 const PAGE = 96;
 
@@ -42,6 +42,7 @@ export function Libraries() {
       { library: library.name },
       (user) => user.shared_libraries.includes(library.id),
       "They can then search it from afar, with a token, and see the cells that match.",
+      (user) => user.libraries_with_facts.includes(library.id),
     );
   return (
     <div class="split">
@@ -200,6 +201,7 @@ function Gallery(props: {
 }
 
 function Evaluation({ of, changed }: { of: Api["Evaluation"]; changed: () => void }) {
+  useCloseOnErasureFrom(of.library);
   return (
     <>
       <p class="muted">

@@ -1,11 +1,22 @@
 /** The image under examination, and what the cell commands do to it. */
 
 import { batch, signal } from "@preact/signals";
-import { type Api, api, imageUrl, take, uploadImage } from "../api";
+import {
+  type Api,
+  api,
+  type Box,
+  getCase,
+  imageUrl,
+  isGone,
+  isOutage,
+  take,
+  uploadImage,
+} from "../api";
 import { counted } from "../format";
 import { handle } from "../shell/commands";
 import { showDialog } from "../shell/dialogs";
-import { notice } from "../shell/notices";
+import { onErasure } from "../shell/erasures";
+import { notice, tell } from "../shell/notices";
 import { go } from "../shell/route";
 import { CellRecord } from "./CellRecord";
 
@@ -145,6 +156,42 @@ async function turnTo(start: number, size = paging.value.size): Promise<undefine
   }
   if (start >= 0 && start < matches.value.length) paging.value = { start, size };
 }
+
+async function isErased({ image: { file }, case: accession }: Api["WorkingImage"]) {
+  if (accession && (await isGone(getCase(accession)))) return true;
+  const params = { path: { file }, query: { box: [0, 0, 1, 1] as Box } };
+  return isGone(api.GET("/api/images/{file}", { params, parseAs: "blob" }));
+}
+
+function closeImage(): void {
+  round++;
+  batch(() => {
+    image.value = asSaved.value = null;
+    outlines.value = [];
+    busy.value = false;
+    show(null);
+  });
+}
+
+onErasure(async () => {
+  const held = image.value;
+  if (held && (await isErased(held)) && image.value === held) {
+    closeImage();
+    tell("The image under Cells has been erased with its case.");
+  }
+  if (libraries.value) await loadLibraries();
+  if (busy.value) throw new Error("The answer that is on its way may be from before the erasure.");
+  if (!matches.value.length) return;
+  const mine = round;
+  const found = await ask(Math.max(matches.value.length, LARGEST_PAGE)).catch((error) => {
+    if (isOutage(error)) throw error;
+    return null;
+  });
+  if (mine !== round) return;
+  const place = paging.value;
+  show(found);
+  if (place.start < matches.value.length) paging.value = place;
+});
 
 export const onScreen = () =>
   matches.value.slice(paging.value.start, paging.value.start + paging.value.size);

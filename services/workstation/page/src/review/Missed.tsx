@@ -1,14 +1,14 @@
 /** The slide with the cells that were found ringed, for pointing at one that was not. */
 
 import { useMemo } from "preact/hooks";
-import { type Api, api, take } from "../api";
+import { type Api, api, Refusal, take } from "../api";
 import { colourOf } from "../format";
 import { ask } from "../shell/dialogs";
 import { Empty, Pending } from "../shell/widgets";
 import { useSlide } from "../slides/adding";
 import type { Shape } from "../slides/overlay";
 import { type Drawn, Viewer } from "../slides/Viewer";
-import type { Change } from "./Smear";
+import type { Change } from "./changes";
 
 export function Missed({
   screen,
@@ -40,7 +40,10 @@ export function Missed({
       submit: ({ label }) =>
         change((params) =>
           take(api.POST("/api/screens/{screen_id}/cells", { params, body: { point, label } })),
-        ),
+        ).catch((error) => {
+          const taken = error instanceof Refusal && error.status === 409;
+          throw taken ? new Error("A cell is already there; reclassify it instead.") : error;
+        }),
     });
   if (slide.data === undefined) return <Pending of={slide} />;
   return slide.data ? (

@@ -14,6 +14,8 @@ export function Review() {
 }
 
 export function StateTag({ screen }: { screen: Api["ScreenSummary"] }) {
+  if (screen.needs_amendment && screen.state === "signed")
+    return <span class="tag bad">needs amendment</span>;
   const words = { open: "to review", signed: "signed", amending: "being amended" }[screen.state];
   return <span class={screen.state === "signed" ? "tag good" : "tag warn"}>{words}</span>;
 }
@@ -84,7 +86,7 @@ function Screens() {
         <p>
           {isStaff()
             ? "Screening finds a smear's white cells and suggests a class for each."
-            : "You see only what is shared with you."}
+            : "You see only the signed reports of cases that are shared with you."}
         </p>
         {start}
       </Empty>

@@ -1,49 +1,57 @@
 /** One screened smear as a gallery by class, the doubtful first. */
 
-import { useEffect, useRef, useState } from "preact/hooks";
-import { type Api, account, api, isStaff, take } from "../api";
-import { confidence } from "../format";
+import { useEffect, useState } from "preact/hooks";
+import { type Api, api, isStaff, take } from "../api";
+import { confidence, counted } from "../format";
 import { goTo, mayDrive } from "../microscope/actions";
-import { ask } from "../shell/dialogs";
-import { attempt, complain } from "../shell/notices";
+import { ask, useOwnDialogs } from "../shell/dialogs";
+import { attempt } from "../shell/notices";
 import { go, link } from "../shell/route";
-import { Button, CaseTag, Pending, useKeys, useLoad } from "../shell/widgets";
+import { Button, Empty, Identity, Pending, useKeys } from "../shell/widgets";
+import { type Change, news, useScreen } from "./changes";
 import { Missed } from "./Missed";
 import { StateTag } from "./Review";
 import { Summary } from "./Summary";
+import { useViewing } from "./viewing";
 
 type Cell = Api["ScreenedCell"];
-export type Change = (
-  request: (params: { path: { screen_id: string } }, revision: number) => Promise<Api["Screen"]>,
-) => Promise<void>;
 
-const VIEWED_AFTER_MS = 600;
 const ROLES = ["white cell", "per 100 white cells", "not counted"];
 const doubt = (cell: Cell) => (cell.decision ? 2 : (cell.suggestion?.confidence ?? 0));
 
 export function Smear({ id }: { id: string }) {
-  const params = { path: { screen_id: id } };
-  const loaded = useLoad(() => take(api.GET("/api/screens/{screen_id}", { params })), id);
-  const latest = useRef({ revision: 0, queue: Promise.resolve() });
-  latest.current.revision = Math.max(latest.current.revision, loaded.data?.revision ?? 0);
-
-  // One after another, so that each names the revision that the last one made.
-  const change: Change = (request) => {
-    const done = latest.current.queue.then(async () => {
-      const screen = await request(params, latest.current.revision);
-      latest.current.revision = screen.revision;
-      loaded.set(screen);
-    });
-    latest.current.queue = done.catch(loaded.reload);
-    return done;
-  };
-  return loaded.data ? <Gallery screen={loaded.data} change={change} /> : <Pending of={loaded} />;
+  const { loaded, screen, ...rest } = useScreen(id);
+  if (screen) return <Gallery screen={screen} {...rest} />;
+  if (loaded.status === 403 || loaded.status === 404)
+    return (
+      <Empty
+        title={
+          isStaff()
+            ? "This smear has been erased"
+            : "No signed report of this smear is shared with you"
+        }
+      />
+    );
+  return <Pending of={loaded} />;
 }
 
-function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) {
+function Gallery({
+  screen,
+  change,
+  saving,
+}: {
+  screen: Api["Screen"];
+  change: Change;
+  saving: boolean;
+}) {
   const [selected, select] = useState<string[]>([]);
   const [adding, setAdding] = useState(false);
+  const [failed, setFailed] = useState<string[]>([]); // cells whose pictures did not load
+  const [known, setKnown] = useState(screen); // what others have changed since is news
   const editable = isStaff() && screen.state !== "signed";
+  const unseen = useViewing(screen, editable, change);
+  const changes = news(known, screen);
+  useOwnDialogs();
   const classes = [
     ...new Set([...screen.provenance.classes, ...screen.cells.flatMap(({ label }) => label ?? [])]),
   ];
@@ -74,11 +82,11 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
         .filter((id) => !cells.includes(id))
         .slice(0, 1),
     );
-    await change((params, revision) =>
+    await change((params) =>
       take(
         api.POST("/api/screens/{screen_id}/decisions", {
           params,
-          body: { revision, cells, label, role },
+          body: { revision: screen.revision, cells, label, role },
         }),
       ),
     );
@@ -149,7 +157,7 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
     <div class="split">
       <div class="stage">
         <div class="toolbar">
-          <CaseTag accession={screen.case} />
+          <Identity accession={screen.case} patient={screen.patient} />
           <a class="name" href={link("slides", screen.slide_id)}>
             {screen.slide}
           </a>
@@ -166,6 +174,23 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
             </Button>
           )}
         </div>
+        {!!changes.length && (
+          <section class="toolbar banner" aria-label="What has changed" role="alert">
+            <div class="grow">
+              <b>Changed while you had it open</b>
+              {changes.map((line) => (
+                <p key={line}>{line}</p>
+              ))}
+            </div>
+            <Button onClick={() => setKnown(screen)}>Dismiss</Button>
+          </section>
+        )}
+        {!!failed.length && (
+          <div class="toolbar banner" role="alert">
+            <span class="grow">{counted(failed.length, "picture")} could not be loaded.</span>
+            <Button onClick={() => setFailed([])}>Try again</Button>
+          </div>
+        )}
         {editable && !adding && (
           <div class="toolbar classes">
             {classes.map((label, index) => (
@@ -197,13 +222,14 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
               <section key={`${label}`} class="class" aria-label={title} {...dropOn(label)}>
                 <h3 class={label === undefined ? "warn" : undefined}>
                   {title} <span class="muted">{cells.length}</span>
+                  <StillToSee count={cells.filter(({ id }) => unseen.has(id)).length} />
                 </h3>
                 <div class="gallery">
                   {cells.map((cell) => (
                     <button
                       type="button"
                       key={cell.id}
-                      class="tile"
+                      class={unseen.has(cell.id) ? "tile unseen" : "tile"}
                       aria-pressed={selected.includes(cell.id)}
                       title={cell.suggestion?.explanation ?? undefined}
                       draggable={editable}
@@ -215,27 +241,32 @@ function Gallery({ screen, change }: { screen: Api["Screen"]; change: Change }) 
                         )
                       }
                     >
-                      <img
-                        src={`/api/screens/${screen.id}/pictures/${cell.picture}`}
-                        alt={title}
-                        loading="lazy"
-                        draggable={false}
-                      />
+                      {failed.includes(cell.id) ? (
+                        <span class="no-picture">No picture</span>
+                      ) : (
+                        <img
+                          src={`/api/screens/${screen.id}/pictures/${cell.picture}`}
+                          alt={title}
+                          loading="lazy"
+                          draggable={false}
+                          data-unseen={unseen.get(cell.id)}
+                          onError={() => setFailed((ids) => [...ids, cell.id])}
+                        />
+                      )}
                       <small>{caption(cell)}</small>
                     </button>
                   ))}
                 </div>
-                {label &&
-                  editable &&
-                  !screen.viewed.some(
-                    (one) => one.label === label && one.by === account.value?.name,
-                  ) && <ViewedAtEnd label={label} change={change} />}
               </section>
             ))}
           </div>
         )}
       </div>
-      <Summary screen={screen} editable={editable} change={change} />
+      <Summary
+        {...{ screen, editable, change, saving }}
+        picturesMissing={!!failed.length}
+        onSigned={setKnown}
+      />
     </div>
   );
 }
@@ -248,24 +279,6 @@ function caption({ decision, suggestion }: Cell): string {
     : (suggestion.reason ?? "").replaceAll("_", " ");
 }
 
-/** A class counts as viewed once its last row has stayed on the screen for a moment. */
-function ViewedAtEnd({ label, change }: { label: string; change: Change }) {
-  const end = useRef<HTMLDivElement>(null);
-  useEffect(() => {
-    let timer: number | undefined;
-    const note = () =>
-      change((params) =>
-        take(api.POST("/api/screens/{screen_id}/viewed", { params, body: { text: label } })),
-      ).catch(complain);
-    const observer = new IntersectionObserver((sightings) => {
-      clearTimeout(timer);
-      if (sightings.at(-1)?.isIntersecting) timer = setTimeout(note, VIEWED_AFTER_MS);
-    });
-    if (end.current) observer.observe(end.current);
-    return () => {
-      clearTimeout(timer);
-      observer.disconnect();
-    };
-  }, [label]);
-  return <div ref={end} class="end" />;
+function StillToSee({ count }: { count: number }) {
+  return count ? <span class="warn"> · {count} still to see</span> : null;
 }

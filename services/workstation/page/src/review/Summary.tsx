@@ -1,31 +1,32 @@
 /** The differential, the comments and the signature. */
 
-import { type Api, account, api, has, take } from "../api";
-import { counted, when } from "../format";
+import { useState } from "preact/hooks";
+import { type Api, api, has, isStaff, take } from "../api";
+import { counted, formerly, when } from "../format";
 import { ask } from "../shell/dialogs";
-import { tell } from "../shell/notices";
+import { complain, tell } from "../shell/notices";
 import { currentCase } from "../shell/route";
-import { Button, Section } from "../shell/widgets";
-import type { Change } from "./Smear";
+import { Button, Section, useCase } from "../shell/widgets";
+import { type Change, Overtaken, whose } from "./changes";
+import { unviewed } from "./viewing";
 
 interface Props {
   screen: Api["Screen"];
   editable: boolean;
   change: Change;
+  saving: boolean;
+  picturesMissing: boolean;
+  onSigned: (screen: Api["Screen"]) => void;
 }
 
-export function Summary({ screen, editable, change }: Props) {
-  const { differential, provenance } = screen;
-  const viewed = screen.viewed.filter(({ by }) => by === account.value?.name);
-  const unviewed = differential.classes.filter(
-    ({ label }) => !viewed.some((one) => one.label === label),
-  );
+export function Summary({ screen, editable, change, saving, picturesMissing, onSigned }: Props) {
+  const { differential, provenance, revision } = screen;
+  const [draft, setDraft] = useState<string>(); // the conclusion of a signature that was refused
   const obstacles = [...screen.obstacles];
-  if (!obstacles.length && unviewed.length && has("pathologist")) {
-    obstacles.push(
-      `To sign, view these yourself: ${unviewed.map(({ label }) => label).join(", ")}.`,
-    );
-  }
+  const toView = unviewed(screen);
+  if (!obstacles.length && toView.length && has("pathologist"))
+    obstacles.push(`To sign, view these yourself: ${toView.join(", ")}.`);
+  if (picturesMissing) obstacles.push("Some cells have no picture.");
   const write = (
     what: "comments" | "case" | "amend",
     title: string,
@@ -36,22 +37,46 @@ export function Summary({ screen, editable, change }: Props) {
       title,
       action: "Save",
       fields: { text: { label, value, kind: what === "case" ? "text" : "area" } },
-      submit: (body) =>
-        change((params) => take(api.POST(`/api/screens/{screen_id}/${what}`, { params, body }))),
+      submit: ({ text }) => {
+        const body = what === "case" ? { text, revision } : { text };
+        return change((params) =>
+          take(api.POST(`/api/screens/{screen_id}/${what}`, { params, body })),
+        );
+      },
     });
+  // The dialog keeps to the revision that it was opened on, whatever arrives behind it.
   const sign = () =>
     ask({
-      title: `Sign the report of case ${screen.case}`,
+      title: `Sign the report of ${whose(screen)}`,
       note: "Signing freezes the images, the classes and the versions. After it, only an amendment changes anything.",
       action: "Sign",
-      fields: { conclusion: { label: "Conclusion", kind: "area", optional: true } },
+      fields: {
+        conclusion: {
+          label: "Conclusion",
+          value: draft ?? screen.conclusion,
+          kind: "area",
+          optional: true,
+        },
+      },
       submit: async ({ conclusion }) => {
-        await change((params, revision) =>
-          take(
-            api.POST("/api/screens/{screen_id}/sign", { params, body: { revision, conclusion } }),
-          ),
-        );
-        tell("The report is signed.");
+        try {
+          await change(async (params) => {
+            const body = { revision, conclusion };
+            const signed = await take(api.POST("/api/screens/{screen_id}/sign", { params, body }));
+            onSigned(signed);
+            return signed;
+          });
+          setDraft(undefined);
+          tell("The report is signed.");
+        } catch (error) {
+          if (!(error instanceof Overtaken)) throw error;
+          setDraft(conclusion === screen.conclusion ? undefined : conclusion);
+          complain(
+            error.now?.state === "signed"
+              ? "The report was already signed."
+              : "Not signed: someone else has worked on this smear meanwhile. Check it again.",
+          );
+        }
       },
     });
   return (
@@ -116,6 +141,19 @@ export function Summary({ screen, editable, change }: Props) {
         ))}
       </Section>
       <Section title="Report">
+        {screen.needs_amendment && <SignedFor key={screen.identified_in} screen={screen} />}
+        {screen.conclusion && (
+          <p class="words">
+            {screen.conclusion}
+            <small>Conclusion of the last report</small>
+          </p>
+        )}
+        {draft && (
+          <p class="words">
+            {draft}
+            <small>Your conclusion, not signed yet</small>
+          </p>
+        )}
         {screen.state !== "signed" &&
           obstacles.map((obstacle) => (
             <p key={obstacle} class="muted">
@@ -134,7 +172,7 @@ export function Summary({ screen, editable, change }: Props) {
             <Button
               kind="primary"
               onClick={sign}
-              disabled={!!obstacles.length || !has("pathologist")}
+              disabled={!!obstacles.length || saving || !has("pathologist")}
             >
               {has("pathologist") ? "Sign" : "A pathologist signs"}
             </Button>
@@ -149,6 +187,9 @@ export function Summary({ screen, editable, change }: Props) {
               <span class="grow">
                 Version {version}
                 {version < screen.reports && <span class="muted">, superseded</span>}
+                {version === screen.reports && screen.needs_amendment && (
+                  <span class="warn">, needs amendment</span>
+                )}
               </span>
               {Object.entries({ html: "Print", csv: "CSV", fhir: "FHIR" }).map(([kind, title]) => (
                 <a
@@ -165,5 +206,17 @@ export function Summary({ screen, editable, change }: Props) {
         )}
       </Section>
     </aside>
+  );
+}
+
+/** The staff see the corrected patient above the cells; a viewer sees the one who was signed for. */
+function SignedFor({ screen }: { screen: Api["Screen"] }) {
+  const former = useCase(screen.case)?.former_patients ?? [];
+  if (!isStaff())
+    return <p class="warn">It was signed for {whose(screen)}, before a correction.</p>;
+  return (
+    <p class="warn">
+      The last report was not signed for {whose(screen)}. {!!former.length && formerly(former)}
+    </p>
   );
 }

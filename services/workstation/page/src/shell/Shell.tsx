@@ -14,6 +14,7 @@ import { Slides } from "../slides/Slides";
 import { Users } from "../Users";
 import { CommandButton, commands, keyName, listenForKeys, performTyped } from "./commands";
 import { ask, Dialogs, isDialogOpen, Modal, showDialog } from "./dialogs";
+import { watchErasures } from "./erasures";
 import { activities, answer, attempt, complain, notice, resumeActivities, tell } from "./notices";
 import { go, link, route, type View } from "./route";
 import { startTalking, stopTalking, TALK_KEY, voice } from "./voice";
@@ -38,6 +39,7 @@ export function Shell() {
 
   useEffect(() => {
     connect();
+    watchErasures();
     listenForKeys().catch(complain);
     if (isStaff() || has("administrator")) resumeActivities().catch(complain);
     addEventListener("keydown", (event) => {
@@ -205,6 +207,7 @@ function showAccount() {
     ask({
       title: "Change your password",
       action: "Change",
+      standalone: true,
       fields: {
         old: { label: "Present password", kind: "password" },
         new: { label: "New password", kind: "password" },

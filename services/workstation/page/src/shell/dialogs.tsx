@@ -19,15 +19,27 @@ interface Question<Name extends string> {
   action: string;
   /** It cannot be undone. */
   grave?: boolean;
+  /** It is not about the case on show, so it stays when that goes. */
+  standalone?: boolean;
   fields: Record<Name, Field>;
   /** The form stays open, with what was typed, until this succeeds. */
   submit: (values: Record<Name, string>) => unknown;
 }
 
-const shown = signal<{ title: string; content: ComponentChildren; wide?: boolean } | null>(null);
+const shown = signal<{
+  title: string;
+  content: ComponentChildren;
+  wide?: boolean;
+  standalone?: boolean;
+} | null>(null);
 
 export function closeDialog(): void {
   shown.value = null;
+}
+
+/** For a component that shows one case's things: its dialogs go when it does. */
+export function useOwnDialogs(): void {
+  useLayoutEffect(() => () => void (shown.value?.standalone || closeDialog()), []);
 }
 
 export function showDialog(title: string, content: ComponentChildren): void {
@@ -42,7 +54,7 @@ export function ask<Name extends string>(question: Question<Name>): void {
       done={() => shown.value?.content === content && closeDialog()}
     />
   );
-  shown.value = { title: question.title, content };
+  shown.value = { title: question.title, content, standalone: question.standalone };
 }
 
 export function Form<Name extends string>(

@@ -1,6 +1,8 @@
 /** Which view shows, and the case that new work goes to. */
 
 import { signal } from "@preact/signals";
+import { getCase, isGone } from "../api";
+import { onErasure } from "./erasures";
 
 export type View =
   "cases" | "microscope" | "cells" | "slides" | "review" | "libraries" | "users" | "operations";
@@ -12,6 +14,12 @@ function read(): { view: string; id: string } {
 
 export const route = signal(read());
 export const currentCase = signal<string | null>(null);
+
+onErasure(async () => {
+  const chosen = currentCase.value;
+  if (chosen && (await isGone(getCase(chosen))) && currentCase.value === chosen)
+    currentCase.value = null;
+});
 
 function follow(): void {
   const now = read();

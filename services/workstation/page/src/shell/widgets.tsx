@@ -2,40 +2,59 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { api, take } from "../api";
+import { getCase, isOutage, type Refusal, take } from "../api";
 import { sentence } from "../format";
+import { useErasure } from "./erasures";
 import { attempt } from "./notices";
 
 export interface Loaded<Data> {
   data?: Data;
   error?: string;
+  /** Of the reply that the error came in. */
+  status?: number;
   busy: boolean;
   reload: () => void;
+  /** As `reload`, but in an outage it fails and leaves what is on show. */
+  refresh: () => Promise<Data | undefined>;
   set: (data: Data) => void;
 }
 
-/** Data is dropped when `key` changes, so that one patient's never shows under another's name. */
+/**
+ * Data is dropped when `key` changes, so that one patient's never shows under another's name.
+ * It is loaded again whenever a case is erased.
+ */
 export function useLoad<Data>(load: () => Promise<Data>, key: string, keep = false): Loaded<Data> {
-  const [state, setState] = useState<{ key: string; data?: Data; error?: string }>({ key });
+  type State = { key: string } & Pick<Loaded<Data>, "data" | "error" | "status">;
+  const [state, setState] = useState<State>({ key });
   const [round, setRound] = useState(0);
   const [answered, setAnswered] = useState<string>();
   const asked = `${round} ${key}`;
-  useEffect(() => {
-    let wanted = true;
-    load()
-      .then(
-        (data) => wanted && setState({ key, data }),
-        (error: Error) => wanted && setState({ key, error: error.message }),
-      )
-      .then(() => wanted && setAnswered(asked));
-    return () => {
-      wanted = false;
-    };
-  }, [key, round]);
+  const requests = useRef(0);
+
+  async function request(refreshing: boolean) {
+    const mine = ++requests.current;
+    const next: State = await load().then(
+      (data) => ({ key, data }),
+      (error: Refusal) => {
+        if (refreshing && isOutage(error)) throw error;
+        return { key, error: error.message, status: error.status };
+      },
+    );
+    if (mine === requests.current) {
+      setState(next);
+      setAnswered(asked);
+    }
+    return next.data;
+  }
+
+  const refresh = () => request(true);
+  useEffect(() => void request(false), [key, round]);
+  useErasure(refresh);
   return {
     ...(state.key === key || keep ? state : {}),
     busy: answered !== asked,
     reload: () => setRound((last) => last + 1),
+    refresh,
     set: (data) => setState({ key, data }),
   };
 }
@@ -178,18 +197,27 @@ export function Facts({ rows }: { rows: [string, ComponentChildren][] }) {
   );
 }
 
+export const useCase = (accession: string | null | undefined) =>
+  useLoad(async () => (accession ? take(getCase(accession)) : null), accession ?? "").data;
+
 /** Shown above every view of a case's images. */
 export function CaseTag({ accession }: { accession: string | null | undefined }) {
-  const { data } = useLoad(
-    async () =>
-      accession ? take(api.GET("/api/cases/one", { params: { query: { accession } } })) : null,
-    accession ?? "",
-  );
+  return <Identity accession={accession} patient={useCase(accession)?.patient} />;
+}
+
+/** As `CaseTag`, for a record that names its own patient. */
+export function Identity({
+  accession,
+  patient,
+}: {
+  accession?: string | null;
+  patient?: string | null;
+}) {
   if (!accession) return <span class="case none">No case</span>;
   return (
     <span class="case">
       <b>{accession}</b>
-      {data?.patient && <span>Patient {data.patient}</span>}
+      {patient && <span>Patient {patient}</span>}
     </span>
   );
 }

@@ -3,7 +3,7 @@ import { type Api, api, type Box, isStaff, take } from "../api";
 import { colourOf, counted, when } from "../format";
 import { startScreen } from "../review/Review";
 import { share } from "../sharing";
-import { ask } from "../shell/dialogs";
+import { ask, useOwnDialogs } from "../shell/dialogs";
 import { go, link, route } from "../shell/route";
 import {
   Button,
@@ -115,6 +115,7 @@ function Shelf() {
 function OneSlide({ slide, changed }: { slide: Api["Slide"]; changed: () => void }) {
   const params = { path: { slide_id: slide.id } };
   const marks = useLoad(() => take(api.GET("/api/slides/{slide_id}/marks", { params })), slide.id);
+  useOwnDialogs();
   const [tool, setTool] = useState<Tool>("pan");
   const [selected, select] = useState<string>();
   const [goal, setGoal] = useState<Box>();

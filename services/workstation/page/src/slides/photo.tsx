@@ -1,7 +1,8 @@
 /** A dropped photo, and where it lies. */
 
 import { signal } from "@preact/signals";
-import { type Api, api, imageUrl, take, uploadImage } from "../api";
+import { type Api, api, imageUrl, isGone, take, uploadImage } from "../api";
+import { onErasure } from "../shell/erasures";
 import { go } from "../shell/route";
 import { Button, Section } from "../shell/widgets";
 
@@ -9,6 +10,8 @@ interface Photo {
   image: Api["WorkingImage"];
   survey?: Api["Survey"];
   shown?: Api["Place"];
+  /** Slides that have gone since the survey. */
+  gone?: string[];
 }
 
 export const photo = signal<Photo | null>(null);
@@ -36,27 +39,37 @@ function showPlace(place: Api["Place"]): void {
   go("slides", place.slide_id);
 }
 
+function placesOf({ survey, gone }: Photo): [Api["Place"], string][] {
+  const fix = survey?.fix;
+  const noted = <Place extends Api["Place"]>(
+    places: Place[] = [],
+    note: (place: Place) => string,
+  ) => places.map((place): [Api["Place"], string] => [place, note(place)]);
+  return [
+    ...noted(fix ? [fix] : [], (one) => `${one.relation}, score ${one.correlation.toFixed(2)}`),
+    ...noted(fix?.other_scans, () => "another scan of this glass"),
+    ...noted(fix?.runners_up, ({ score }) => `runner-up, score ${score.toFixed(2)}`),
+    ...noted(survey?.equal_places, ({ score }) => `candidate, score ${score.toFixed(2)}`),
+  ].filter(([place]) => !gone?.includes(place.slide_id));
+}
+
+onErasure(async () => {
+  const held = photo.value;
+  if (!held) return;
+  const gone = [...(held.gone ?? [])];
+  for (const [{ slide_id }] of placesOf(held))
+    if (await isGone(api.GET("/api/slides/{slide_id}", { params: { path: { slide_id } } })))
+      gone.push(slide_id);
+  if (!photo.value || photo.value.survey !== held.survey) return;
+  // A photo that lies on an erased slide is that patient's too.
+  photo.value = gone.includes(held.survey?.fix?.slide_id ?? "") ? null : { ...photo.value, gone };
+});
+
 export function PhotoPanel({ slide }: { slide?: Api["Slide"] }) {
   if (!photo.value) return null;
   const { image, survey, shown } = photo.value;
   const fix = survey?.fix;
-  const places: [Api["Place"], string][] = [
-    ...(fix
-      ? [[fix, `${fix.relation}, score ${fix.correlation.toFixed(2)}`] as [Api["Place"], string]]
-      : []),
-    ...(fix?.other_scans ?? []).map((place): [Api["Place"], string] => [
-      place,
-      "another scan of this glass",
-    ]),
-    ...(fix?.runners_up ?? []).map((place): [Api["Place"], string] => [
-      place,
-      `runner-up, score ${place.score.toFixed(2)}`,
-    ]),
-    ...(survey?.equal_places ?? []).map((place): [Api["Place"], string] => [
-      place,
-      `candidate, score ${place.score.toFixed(2)}`,
-    ]),
-  ];
+  const places = placesOf(photo.value);
   return (
     <Section
       title="Where the photo lies"
