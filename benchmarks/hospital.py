@@ -1,4 +1,4 @@
-"""The services as separate processes on RabbitMQ and Redis: what that costs, and how they scale.
+"""The services as separate processes on their servers: what that costs, and how they scale.
 
 Name some of `overhead`, `importing`, `memory` and `sizes` to run only those.
 """
@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import psycopg
 
 import parfocal
 from benchmarks.cell_queries import DATA, PBC, pbc_files
@@ -134,11 +135,18 @@ def memory(hospital: Hospital) -> None:
 def sizes(hospital: Hospital) -> None:
     lab = hospital.lab
 
-    def grown(what: str, count: int, work: Callable[[], object]) -> None:
-        before = lab.node.store.usage().used_bytes
-        work()
+    def used_bytes() -> np.ndarray:
         time.sleep(3)  # for Redis to free its buffers
-        print(f"{what}: {(lab.node.store.usage().used_bytes - before) / count:,.0f} bytes of Redis")
+        with psycopg.connect(hospital.settings["database_url"], autocommit=True) as connection:
+            connection.execute("VACUUM")
+            ((size,),) = connection.execute("SELECT pg_database_size(current_database())")
+        return np.array([lab.node.store.usage().used_bytes, size])
+
+    def grown(what: str, count: int, work: Callable[[], object]) -> None:
+        before = used_bytes()
+        work()
+        in_redis, in_database = (used_bytes() - before) / count
+        print(f"{what}: {in_redis:,.0f} bytes of Redis, {in_database:,.0f} of PostgreSQL")
 
     def slides() -> None:
         for number in range(200):
@@ -148,7 +156,7 @@ def sizes(hospital: Hospital) -> None:
             lab.add_slide(write_slide(tiny, image), f"slide {number:06}", case=f"H27-{number:06}")
 
     def reports() -> None:
-        for _ in range(10):
+        for _ in range(30):
             screen = lab.screen("film", "blood", case="H27-000001")
             screen = lab.reclassify(screen.id, [cell.id for cell in screen.cells], "neutrophil")
             lab.note_viewed(screen.id, "neutrophil")
@@ -164,11 +172,11 @@ def sizes(hospital: Hospital) -> None:
         2000,
         lambda: [lab.add_mark("biopsy", point=(n, 9), label="x") for n in range(2000)],
     )
-    grown("a signed screen", 10, reports)
+    grown("a signed screen", 30, reports)
     grown(
         "an audit entry",
         2000,
-        lambda: [lab.audit("saw", "slide a of case H27-000001") for _ in range(2000)],
+        lambda: [lab.acting_as(f"user {n}").slide("slide 000001") for n in range(2000)],
     )
     slide = lab.slide("biopsy")
     megapixels = slide.width * slide.height / 1e6

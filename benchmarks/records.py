@@ -2,7 +2,7 @@
 
 Each archive is generated in store format 1 and upgraded. A case has a slide with a file of its own,
 a mark, a signed screen of five cells whose pictures are drawn from a pool, and four audit entries.
-Name `embedded` or `hospital` to run only that; a number sets the larger size.
+Name some of `embedded`, `hospital` and `redis` to run only those; a number sets the larger size.
 """
 
 import hashlib
@@ -18,9 +18,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import parfocal
 from parfocal.contracts.base import content_id
@@ -30,17 +32,21 @@ from parfocal.contracts.screens import Counting, Suggestion
 from parfocal.contracts.slides import slide_id
 from parfocal.images import volume
 from parfocal.runtime.node import Node
+from parfocal.runtime.service import Context
 from parfocal.settings import load_settings
 from parfocal.slides.indexing import VERSION
 from parfocal.store import FORMAT_1, open_store
 from parfocal.store.port import Batch
-from parfocal.synthetic.smear import draw_smear
+from parfocal.synthetic.scene import write_cells
+from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_smear
+from parfocal_indexer import retiring, sweeping
 from tests import servers
 from tests.specimens import write_slide
 from tests.workstation.archive import COUNT, MADE
 
 SMALL, LARGE, ROUNDS = 2_000, 200_000, 15
 CELLS, PICTURES = 5, 1000
+FURTHER_CASES = 50
 SERVICES = ("case-records", "feature-indexer")
 Settings = dict[str, Any]
 
@@ -203,10 +209,53 @@ def measure(mode: str, sizes: tuple[int, int]) -> None:
             )
 
 
+def redis_growth() -> None:
+    """What a whole case adds to Redis: at once, and when its map and its jobs have aged."""
+
+    def work(number: int) -> None:
+        image = draw_smear(1000, 700, seed=number).image
+        lab.add_case(name := accession(number), patient="Ada")
+        lab.add_slide(write_slide(folder / "film.tiff", image, PIXEL_SIZE_UM), name, case=name)
+        lab.add_mark(name, point=(10, 20))
+        screen = lab.screen(name, "blood")
+        lab.reclassify(screen.id, [cell.id for cell in screen.cells], "neutrophil")
+        lab.note_viewed(screen.id, "neutrophil")
+        lab.sign(screen.id)
+
+    def held_bytes() -> int:
+        servers.until(lambda: not node.store.keys("outbox"))
+        return sum(
+            len(f"{address}") + len(value or b"")
+            for batch in node.store.snapshot()
+            for address, value in (*batch.writes.items(), *batch.appends)
+        )
+
+    def aged_bytes() -> int:
+        context = Context(node.settings, node.store, node.volume, "", node.ask, node.submit)
+        servers.until(lambda: not lab.jobs(unfinished=True))
+        with patch.object(retiring, "IDLE", timedelta(0)):
+            retiring.retire_maps(context)
+        with patch.object(sweeping, "JOBS_KEPT", timedelta(0)):
+            sweeping.sweep_now(context)
+        return held_bytes()
+
+    with ExitStack() as stack:
+        lab = stack.enter_context(parfocal.connect(**site(stack, "hospital")))
+        node, folder = lab.node, lab.settings.home.parent
+        for service in (*SERVICES, "retrieval", "segmentation-worker"):
+            node.serve(service, lasting=False)
+        lab.add_cells(write_cells(folder / "cells"), "blood", pixel_size_um=PIXEL_SIZE_UM)
+        work(0)
+        before = aged_bytes()
+        for number in range(FURTHER_CASES):
+            work(number + 1)
+        at_once, aged = ((size - before) / FURTHER_CASES for size in (held_bytes(), aged_bytes()))
+    print(f"\nRedis, for each further case: {at_once:,.0f} bytes at once, {aged:,.0f} that stay")
+
+
 if __name__ == "__main__":
     large = next((int(word) for word in sys.argv[1:] if word.isdecimal()), LARGE)
-    for chosen in [one for one in ("embedded", "hospital") if one in sys.argv] or [
-        "embedded",
-        "hospital",
-    ]:
-        measure(chosen, (SMALL, large))
+    parts = {mode: partial(measure, mode, (SMALL, large)) for mode in ("embedded", "hospital")}
+    parts["redis"] = redis_growth
+    for name in [one for one in parts if one in sys.argv] or parts:
+        parts[name]()

@@ -69,6 +69,8 @@ class Process:
             )
 
     def stop(self):
+        if self.process.returncode is not None:  # its number may be another's by now
+            return
         # PostgreSQL's children each lead a group of their own.
         for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
             with suppress(OSError):
