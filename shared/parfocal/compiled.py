@@ -110,7 +110,7 @@ def _converted(argument: Any, dtype: np.dtype) -> Any:
 
 @cache
 def cache_folder() -> Path | None:
-    """The installation's cache if it is writable, else the user's own copy of it, or None.
+    """Give the installation's cache if it is writable, else the user's own copy of it, or None.
 
     numba does not read a cache that it cannot write to.
     """
@@ -134,7 +134,7 @@ def _installed_files() -> list[Path]:
 
 
 def _private_folders() -> Iterator[Path]:
-    """The user's cache, and one for a user who has no home."""
+    """Yield the user's cache, and one for a user who has no home."""
     with suppress(RuntimeError):
         yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "parfocal")
     with suppress(OSError):

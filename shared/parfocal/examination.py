@@ -17,13 +17,14 @@ SCALE_LIMIT = 20  # between an image's pixel size and its library's
 
 
 def segment_for(image: np.ndarray, pick: Pick) -> Segmentation:
+    """Segment an image with a pick's region and resolutions."""
     return segment(image, **pick.model_dump(exclude={"at", "contour"}))
 
 
 def examine(
     image: np.ndarray, pick: Pick, scale: float = 1, segmentation: Segmentation | None = None
 ) -> tuple[Outline, Description] | None:
-    """None if there is no cell where the pick says."""
+    """Outline and describe the cell at a pick, or give None if there is none."""
     segmentation = segmentation or segment_for(image, pick)
     outline = _chosen(segmentation.objects, pick.at or _centre_of(pick.contour))
     if (drawn := pick.contour) and (drawn.nucleus or drawn.cell):
@@ -34,7 +35,7 @@ def examine(
 
 
 def scale_between(image_um: float | None, library_um: float | None) -> float:
-    """An unknown pixel size is taken to be the other's."""
+    """Divide the image's pixel size by the library's. An unknown one is taken to be the other."""
     scale = image_um / library_um if image_um and library_um else 1
     if not 1 / SCALE_LIMIT <= scale <= SCALE_LIMIT:
         raise BadInput(
@@ -46,7 +47,7 @@ def scale_between(image_um: float | None, library_um: float | None) -> float:
 def measured(
     outline: Outline, description: Description, pixel_size_um: float | None
 ) -> MeasuredCell:
-    """With lengths and areas in micrometres too, where the pixel size is known."""
+    """Make a cell's record, with micrometres too where the pixel size is known."""
     measurements = asdict(description.measurements)
     if pixel_size_um:
         for name, value in list(measurements.items()):
@@ -71,7 +72,7 @@ def _centre_of(contour: Contour | None) -> Point | None:
 
 
 def _chosen(objects: list[Outline], at: Point | None) -> Outline | None:
-    """The first object or, of those whose boxes hold the point, the one centred nearest to it."""
+    """Choose the first object or, of those whose boxes hold the point, the one centred nearest."""
     if at is None:
         return objects[0] if objects else None
     x, y = at

@@ -18,6 +18,7 @@ MAX_TOML_LINE = 1000  # the parser's cost grows with the square of a dotted key'
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a file, or raise `BadInput` if it has more than `limit` bytes."""
     with file_errors(path), path.open("rb") as file:
         content = file.read(limit + 1)
     if len(content) > limit:
@@ -27,6 +28,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Read a UTF-8 file of at most `limit` bytes, with or without a byte order mark."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), "utf-8-sig").read()
     except UnicodeDecodeError:
@@ -34,6 +36,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a small TOML file, or raise `BadInput` with what is wrong in it."""
     import tomllib
 
     text = read_text(path, MAX_TOML_BYTES)
@@ -50,7 +53,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def printable(name: object) -> str:
-    """A name from an old disk or archive may not be UTF-8, and no message could carry it."""
+    """Make a name fit for a message: one from an old disk or archive may not be UTF-8."""
     return str(name).encode(errors="replace").decode()
 
 
@@ -62,7 +65,7 @@ class Folder:
         self._listing = cache(_by_spelling)
 
     def find(self, name: str) -> Path:
-        """The name as it is written; failing that, the one that differs only in letter case."""
+        """Find a name as it is written; failing that, the one that differs only in letter case."""
         if "\0" in name or len(name) > MAX_PATH_LENGTH:
             raise BadInput(f"{name[:50]!r} is not a file's name")
         path = self.path
@@ -85,18 +88,20 @@ def _spelling(name: str) -> str:
 
 
 def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
+    """Raise `Conflict` if the path exists, unless `overwrite` allows that."""
     if not overwrite and path.exists():
         raise Conflict(f"{path} already exists; choose another name, or use overwrite")
 
 
 def write_file(path: Path, content: bytes, *, overwrite: bool = False) -> None:
+    """Write a user's file, replacing one that exists only with `overwrite`."""
     refuse_to_overwrite(path, overwrite)
     with file_errors(path), path.open("wb" if overwrite else "xb") as file:
         file.write(content)
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """For files of our own. After a crash it is the old one or the new, whole."""
+    """Write a file of our own so that after a crash it is the old one or the new, whole."""
     draft = path.with_name(f"{path.name}.new")
     with file_errors(path, Unavailable):
         with draft.open("wb") as file:

@@ -49,7 +49,7 @@ class Settings(BaseSettings):
         return self.embedded or self.database_url is not None
 
     def microscope_name(self) -> str:
-        """The one in the microscope's file, so that no two names drive one instrument."""
+        """Give the name, from the microscope's file if any, so that one instrument has only one."""
         if self.microscope_file is None:
             return self.microscope or "simulator"
         try:
@@ -88,7 +88,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
-    """None leaves a setting to the environment. An empty string unsets it."""
+    """Read the environment's settings under those given. None overrides nothing; '' unsets."""
     chosen = {
         name: None if value == "" else value for name, value in given.items() if value is not None
     }

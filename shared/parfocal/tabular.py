@@ -59,13 +59,13 @@ class Row:
 
 
 def column_key(heading: str) -> str:
-    """A heading in lower case with underscores, so that its spelling does not matter."""
+    """Put a heading in lower case with underscores, so that its spelling does not matter."""
     plain = folded(unicodedata.normalize("NFKC", heading[:MAX_HEADING])).replace("μ", "u")
     return re.sub(r"[\W_]+", "_", plain).strip("_")
 
 
 def read_rows(path: Path, *, needs_one_of: Sequence[set[str]], limit: int = MAX_ROWS) -> list[Row]:
-    """The rows below the first line that has all the columns of one of the sets."""
+    """Read the rows below the first line that has all the columns of one of the sets."""
     text = read_text(path)
     for separator in SEPARATORS:
         top = _reader(io.StringIO(text[:HEADER_WITHIN_CHARACTERS]), separator)
@@ -83,7 +83,7 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> It
 
 
 def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row, after the number of the line on which it starts."""
+    """Yield each row, after the number of the line on which it starts."""
     number, length = 1, 0
     taken: list[str] = []
 
@@ -134,7 +134,7 @@ def _rows(
 
 
 def _columns(path: Path, header: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Each column's key, empty if it has no heading; and the headings by key."""
+    """Give each column's key, empty if it has no heading; and the headings by key."""
     if sum(1 for heading in header if heading.strip()) > MAX_COLUMNS:
         raise BadInput(f"{path}: past the limit of {MAX_COLUMNS:,} columns")
     keys = [heading and column_key(heading) for heading in header]
@@ -144,7 +144,7 @@ def _columns(path: Path, header: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def _decimal_mark(values: Iterable[str], separator: str) -> str | None:
-    """Semicolons are the sign of a country where either may be meant."""
+    # Semicolons are the sign of a country where either may be meant.
     if separator == ",":
         return "."
     decimals = filter(None, map(_DECIMAL.fullmatch, values))
@@ -164,7 +164,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> byte
 
 
 def _as_text(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    # An apostrophe keeps a spreadsheet from running the text as a formula.
     return _BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
 
 

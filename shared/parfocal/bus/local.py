@@ -43,7 +43,7 @@ class LocalBus:
                 self._dead_letters.popleft()
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
-        """Answered on the caller's thread, which nothing can time out."""
+        """Run the handler on the caller's thread, which nothing can time out."""
         if address not in self._handlers:
             raise not_running(address)
         handle, turns = self._handlers[address]

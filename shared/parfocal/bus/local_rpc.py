@@ -48,6 +48,7 @@ class RpcServer:
 
 
 def call_rpc(home: Path, address: str, body: bytes, timeout_s: float) -> bytes:
+    """Send a request to the local process that answers at an address, and give its reply."""
     try:
         port, key = _key_file(home, address).read_text().split()
         with Client(("127.0.0.1", int(port)), authkey=key.encode()) as connection:

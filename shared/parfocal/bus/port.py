@@ -33,40 +33,44 @@ class Bus(Protocol):
     """Safe to use from several threads. Any failure is raised as `Unavailable`."""
 
     def send(self, address: str, bodies: Sequence[bytes]) -> None:
-        """Returns once the bus has them. They wait for a worker, and arrive at least once."""
+        """Queue messages for a worker, to arrive at least once. Returns once the bus has them."""
 
     def work(self, address: str, handle: Work, threads: int = 1) -> None: ...
 
     def backlog(self, address: str) -> Backlog: ...
 
     def take_dead_letters(self, keep: Callable[[Delivery], object]) -> None:
-        """Each leaves the bus once `keep` has returned."""
+        """Pass each dead letter to `keep`. It leaves the bus once `keep` has returned."""
 
     def ask(self, address: str, body: bytes, timeout_s: float) -> bytes:
-        """The reply. The request is handled at most once, and fails at once with nobody there."""
+        """Get a request's reply. It is handled at most once; with nobody there it fails at once."""
 
     def answer(
         self, address: str, handle: Answer, threads: int = 1, *, alone: bool = False
     ) -> None:
-        """With `alone`, fail if another answers at this address, and keep others from it."""
+        """Answer requests. With `alone`, fail if another answers here, and keep others out."""
 
     def close(self) -> None:
-        """Lets the messages in hand finish."""
+        """Disconnect, once the messages in hand have finished."""
 
 
 def job_queue(address: str) -> str:
+    """Name the queue that holds the steps of jobs for an address."""
     return f"parfocal.jobs.{address}"
 
 
 def query_queue(address: str) -> str:
+    """Name the queue that holds the requests for an address."""
     return f"parfocal.queries.{address}"
 
 
 def service_at(address: str) -> str:
+    """Give the service's name, which is an address up to its first dot."""
     return address.partition(".")[0]
 
 
 def not_running(address: str) -> Outage:
+    """Make the error for an address at which nobody answers."""
     service = service_at(address)
     return Outage(f"{service} is not running; start it with `parfocal serve {service}`")
 
@@ -77,4 +81,5 @@ class AlreadyRunning(Unavailable):
 
 
 def timed_out(address: str, timeout_s: float) -> Outage:
+    """Make the error for a request whose reply did not come in time."""
     return Outage(f"{service_at(address)} did not answer within {timeout_s:g} s")

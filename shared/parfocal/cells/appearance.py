@@ -92,7 +92,7 @@ def _line_cues(brightness: list[np.ndarray], slopes: list[np.ndarray]) -> Cues:
 
 
 def _grain_cues(brightness: list[np.ndarray]) -> Cues:
-    """Granules, chromatin clumps and lobes. Polarity tells dark on light from light on dark."""
+    """Yield cues of granules, chromatin clumps and lobes. Polarity tells dark from light ones."""
     details = [finer - coarser for finer, coarser in pairwise(brightness)]
     for detail in details:
         yield "detail", detail / np.sqrt(np.abs(detail) + QUIET)
@@ -113,7 +113,7 @@ def _place_cues(patch: Patch, nucleus: Form, cell: Form) -> Cues:
 
 
 def _mean_and_log_covariance(values: np.ndarray) -> np.ndarray:
-    """Of (cues, pixels). The logarithm is symmetric, so half of it is kept."""
+    """Summarise (cues, pixels). The logarithm is symmetric, so half of it is kept."""
     means = values.mean(axis=1)
     covariance = values @ values.T / values.shape[1] - np.outer(means, means)
     variances, axes = np.linalg.eigh(covariance)
@@ -126,7 +126,7 @@ def _slope(image: np.ndarray) -> np.ndarray:
 
 
 def _ridge(image: np.ndarray) -> np.ndarray:
-    """How much more the image bends one way than across it: lines, not spots."""
+    """Measure how much more the image bends one way than across it: lines, not spots."""
     unequal_bends = (cv2.Sobel(image, -1, 2, 0) - cv2.Sobel(image, -1, 0, 2)) / 2
     return _length(unequal_bends, cv2.Sobel(image, -1, 1, 1))
 

@@ -47,7 +47,7 @@ class PaperMetric:
     def distances(
         self, query: np.ndarray, vectors: np.ndarray, attribute: str, texture: str = "mahalanobis"
     ) -> np.ndarray:
-        """The query's distance from each vector in one attribute.
+        """Measure the query's distance from each vector in one attribute.
 
         0 is the same, and 1 as far as two of the library's cells usually are.
         """
@@ -58,7 +58,7 @@ class PaperMetric:
 
 
 def fit_paper_metric(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> PaperMetric:
-    """For every choice of attributes, the weights that maximise the paper's J.
+    """Fit, for every choice of attributes, the weights that maximise the paper's J.
 
     `classes` and `groups` are integers; a cell's neighbours never come from its own group.
     """
@@ -102,7 +102,7 @@ def _best_weights(distances: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _criterion(distances: np.ndarray, classes: np.ndarray) -> float:
-    """J: the sum over the classes of the share of their cells that win their own vote."""
+    """Compute J: the sum over the classes of the share of their cells that win their own vote."""
     nearest = np.argpartition(distances, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS]
     rows = np.arange(len(classes))
     votes = np.eye(classes.max() + 1)[classes[nearest]].sum(axis=1)

@@ -47,7 +47,7 @@ def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> C
 def _held_out_prediction(
     features: np.ndarray, classes: np.ndarray, groups: np.ndarray
 ) -> Prediction:
-    """Each cell as a metric sees it that never saw its group.
+    """Predict each cell with a metric that never saw its group.
 
     The whole metric is fitted again: whitening alone remembers enough to make its own cells look
     more familiar than any query will.
@@ -66,7 +66,7 @@ def _held_out_prediction(
 
 
 def _fit_steepness(scores: np.ndarray, classes: np.ndarray) -> float:
-    """By likelihood, with Platt's softened targets: few cells cannot prove certainty."""
+    """Fit by likelihood, with Platt's softened targets: few cells cannot prove certainty."""
     doubt = 1 / (len(classes) + 2)
     targets = np.eye(scores.shape[1])[classes] * (1 - doubt) + doubt / scores.shape[1]
     candidates = np.geomspace(0.1, 60, 100)

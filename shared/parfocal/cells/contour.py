@@ -30,7 +30,7 @@ class ControlPoints:
 
 
 def control_points(outline: Outline) -> ControlPoints:
-    """As few handles as it takes to follow the outline, placed where it bends."""
+    """Choose as few handles as it takes to follow the outline, placed where it bends."""
     corner = outline.box[:2]
     return ControlPoints(
         [_handles(edge + corner) for edge in _edges(outline.mask == NUCLEUS)],
@@ -45,7 +45,7 @@ def outline_from_control_points(
     *,
     keep: Outline | None = None,
 ) -> Outline:
-    """The outline whose edges are closed cubic splines through these points.
+    """Make the outline whose edges are closed cubic splines through these points.
 
     To correct only the nucleus or only the cell, pass None for the other and the old outline as
     `keep`: that part then stays pixel for pixel. (Passing back its `control_points` keeps it to
@@ -70,7 +70,7 @@ def outline_from_control_points(
 
 
 def closed_spline(points: Points) -> np.ndarray:
-    """A polygon along the periodic cubic spline through the points, parametrised by chord."""
+    """Trace a polygon along the periodic cubic spline through the points, parametrised by chord."""
     knots = _checked(points)
     chords = np.roll(knots, -1, axis=0) - knots
     lengths = np.hypot(*chords.T)
@@ -87,7 +87,7 @@ def closed_spline(points: Points) -> np.ndarray:
 
 
 def _checked(points: Points) -> np.ndarray:
-    """Without repeats, so that a curve may be given closed."""
+    """Check the points and drop repeats, so that a curve may be given closed."""
     try:
         knots = np.array([(x, y) for x, y in points], float).reshape(-1, 2)
     except (TypeError, ValueError):
@@ -112,7 +112,7 @@ def _with_holes(curves: list[np.ndarray], box: Box) -> np.ndarray:
 
 
 def _edges(mask: np.ndarray) -> list[np.ndarray]:
-    """The curves around a mask's pieces and holes, between pixels, largest first."""
+    """Trace the curves around a mask's pieces and holes, between pixels, largest first."""
     padded = np.pad(mask, 1)
     fine = masks.resized(padded, tuple(side * SUBPIXELS for side in padded.shape))
     contours = cv2.findContours(fine.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]

@@ -20,12 +20,12 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        """The share of cells that were classed rightly. No decision counts as wrong."""
+        """Give the share of cells that were classed rightly. No decision counts as wrong."""
         return float(np.trace(self.confusion) / self.confusion.sum())
 
     @property
     def j(self) -> float:
-        """The paper's criterion: the sum of the classes' own accuracies."""
+        """Give the paper's criterion: the sum of the classes' own accuracies."""
         return float((np.diag(self.confusion) / self.confusion.sum(axis=1)).sum())
 
 
@@ -49,7 +49,7 @@ class Evaluation:
 
 
 def plan_folds(labels: np.ndarray, cases: np.ndarray, folds: int) -> np.ndarray:
-    """Each cell's fold. There are no more folds than cases."""
+    """Assign each cell a fold. There are no more folds than cases."""
     groups = case_groups(np.asarray(cases, str))
     if (folds := min(folds, len(np.unique(groups)))) < 2:
         raise BadInput("cross-validation needs cells of two cases or more")
@@ -59,7 +59,7 @@ def plan_folds(labels: np.ndarray, cases: np.ndarray, folds: int) -> np.ndarray:
 def judge_fold(
     vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray, held: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The held cells' suggestions ('' for none), by a model and neighbours from the others only."""
+    """Suggest the held cells' classes ('' for none), by a model and neighbours from the rest."""
     model = fit(vectors[~held], labels[~held], cases[~held])
     default, paper = zip(*_search(model, vectors[~held], labels[~held], vectors[held]), strict=True)
     return {
@@ -89,7 +89,7 @@ def summarise(labels: np.ndarray, folds: Sequence[Mapping[str, np.ndarray]]) -> 
 def _search(
     model: Model, vectors: np.ndarray, labels: np.ndarray, queries: np.ndarray
 ) -> Iterator[tuple[Decision, Decision]]:
-    """Each query's decision by the default metric, and by the paper's."""
+    """Yield each query's decision by the default metric, and by the paper's."""
     index = Index(model.embed(vectors))
     for query, point in zip(queries, model.embed(queries), strict=True):
         rows, distances = index.nearest(point, NEIGHBOURS)

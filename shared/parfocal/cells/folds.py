@@ -4,13 +4,13 @@ import numpy as np
 
 
 def case_groups(cases: np.ndarray) -> np.ndarray:
-    """An integer for each cell, shared within a case; a cell without a case ('') is on its own."""
+    """Give each case's cells one number; a cell without a case ('') gets a number of its own."""
     groups = np.unique(cases, return_inverse=True)[1]
     return np.where(cases == "", len(cases) + np.arange(len(cases)), groups)
 
 
 def assign_folds(classes: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
-    """A fold for each cell: a group stays whole, and each class is spread as evenly as it can be.
+    """Assign each cell a fold, keeping groups whole and spreading each class as evenly as can be.
 
     `classes` and `groups` are integers. With fewer groups than folds, the last folds are empty.
     """

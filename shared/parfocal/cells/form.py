@@ -58,7 +58,7 @@ def measure_form(mask: np.ndarray) -> Form:
 
 
 def lobe_counts(form: Form) -> list[int]:
-    """For each of CUTS, how many lobes are left when all that is narrower is cut away."""
+    """Count, for each of CUTS, the lobes that are left when all that is narrower is cut away."""
     x, y, width, height = cv2.boundingRect(form.contour)
     depth = form.depth[y : y + height, x : x + width]
     counts = []
@@ -69,7 +69,7 @@ def lobe_counts(form: Form) -> list[int]:
 
 
 def form_features(form: Form) -> list[float]:
-    """The learned metric's features of one region's size and shape."""
+    """Compute the learned metric's features of one region's size and shape."""
     mean_depth = float(form.depth.sum()) / form.area
     lengths = [form.radius, form.thickness, mean_depth, form.indentation]
     return [
@@ -81,7 +81,7 @@ def form_features(form: Form) -> list[float]:
 
 
 def relation_features(nucleus: Form, cell: Form) -> list[float]:
-    """How much of the cell the nucleus takes, and where it lies."""
+    """Measure how much of the cell the nucleus takes, and where it lies."""
     rim = np.sort(cell.depth[nucleus.contour[:, 1], nucleus.contour[:, 0]])
     rim_widths = rim[[len(rim) // 10, len(rim) // 2, -1]]
     return [
@@ -97,12 +97,12 @@ def _depth_inside(mask: np.ndarray) -> np.ndarray:
 
 
 def _perimeter(piece: np.ndarray) -> float:
-    """Without the pixels' staircase; pi is for the half pixel outside the border's centres."""
+    """Measure without the pixels' staircase; pi is for the half pixel outside their centres."""
     return cv2.arcLength(cv2.approxPolyDP(piece, 1.0, closed=True), closed=True) + np.pi
 
 
 def _join(pieces: list[np.ndarray]) -> np.ndarray:
-    """One path around all the pieces, crossing each gap there and back, as a filament would."""
+    """Make one path around all the pieces, crossing each gap there and back, like a filament."""
     path, *others = sorted(pieces, key=len, reverse=True)
     for piece in others:
         gaps = np.hypot(path[:, :1] - piece[:, 0], path[:, 1:] - piece[:, 1])

@@ -16,7 +16,7 @@ PIXEL_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
 def elliptic_coefficients(contour: np.ndarray) -> np.ndarray:
-    """The (HARMONICS, 2, 2) matrices [[a, b], [c, d]] of a polygon of (x, y) points.
+    """Compute the (HARMONICS, 2, 2) matrices [[a, b], [c, d]] of a polygon of (x, y) points.
 
     Harmonic n adds its matrix times (cos nt, sin nt), as t goes evenly along the polygon.
     """
@@ -33,7 +33,7 @@ def elliptic_coefficients(contour: np.ndarray) -> np.ndarray:
 
 
 def shape_invariants(contour: np.ndarray) -> np.ndarray:
-    """40 numbers that do not depend on the polygon's place, turn, size, start or direction."""
+    """Describe a polygon by 40 numbers that ignore its place, turn, size, start and direction."""
     if (contour == contour[0]).all():
         contour = contour[0] + PIXEL_CORNERS
     harmonics = elliptic_coefficients(contour.astype(np.float64))
@@ -52,7 +52,7 @@ def shape_invariants(contour: np.ndarray) -> np.ndarray:
 
 
 def normalised_shape(invariants: np.ndarray) -> np.ndarray:
-    """The (n, 2) outline that the invariants stand for, its major semi-axis 1 along x."""
+    """Rebuild the (n, 2) outline that the invariants stand for, its major semi-axis 1 along x."""
     return DRAWING_WAVES @ invariants.reshape(HARMONICS, 2, 2).mT.reshape(-1, 2)
 
 

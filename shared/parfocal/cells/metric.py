@@ -61,7 +61,7 @@ class LearnedMetric:
         return Prediction(scores, strangeness, np.linalg.norm(whitened, axis=1))
 
     def first_duplicates(self, features: np.ndarray) -> np.ndarray:
-        """For each cell, the first row that seems to show the very same cell; mostly its own."""
+        """Find for each cell the first row that seems to show the same cell; mostly its own."""
         whitened = _standardise(features, self.mean, self.spread) @ self.whitening
         directions = _directions(whitened).astype(np.float32)
         return (directions @ directions.T > DUPLICATE_COSINE).argmax(axis=1)
@@ -70,7 +70,7 @@ class LearnedMetric:
         return _kernel(directions, self.landmarks) @ self.coefficients
 
     def _gap_to_class(self, direction: np.ndarray, label: int) -> float:
-        """0 for the same direction as the class's nearest cells, 1 for an unrelated one."""
+        """Give 0 for the same direction as the class's nearest cells, 1 for an unrelated one."""
         members = self.members[self.class_starts[label] : self.class_starts[label + 1]]
         cosines = np.sort(np.einsum("kf,f->k", members, direction))[-CLASS_NEIGHBOURS:]
         return max(1 - cosines.sum() / CLASS_NEIGHBOURS, TINY)
@@ -118,14 +118,14 @@ def _within_class_whitening(standard: np.ndarray, targets: np.ndarray) -> np.nda
 
 
 def _regress(directions: np.ndarray, targets: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """Kernel ridge regression, in Nyström's approximation."""
+    """Fit a kernel ridge regression, in Nyström's approximation."""
     design = _kernel(directions, landmarks)
     penalty = RIDGE * _kernel(landmarks, landmarks) + TINY * np.eye(len(landmarks))
     return np.linalg.solve(design.T @ design + penalty, design.T @ targets)
 
 
 def _traits(standard: np.ndarray) -> np.ndarray:
-    """The principal axes, scaled so that two cells usually lie TRAIT_WEIGHT apart on them."""
+    """Find the principal axes, scaled so that two cells usually lie TRAIT_WEIGHT apart on them."""
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     return axes[:, -TRAITS:] * TRAIT_WEIGHT / np.sqrt(2 * variances[-TRAITS:].sum() + TINY)
 

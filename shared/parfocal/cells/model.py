@@ -28,7 +28,7 @@ class Model:
     calibration: Calibration
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
-        """(n, d) float32 points, whose Euclidean distance is the default metric."""
+        """Map vectors to (n, d) float32 points, whose Euclidean distance is the default metric."""
         starts = range(0, max(len(vectors), 1), EMBED_ROWS)
         chunks = (vectors[start : start + EMBED_ROWS, layout.FEATURES] for start in starts)
         return np.vstack([self.learned.embed(chunk) for chunk in chunks])
@@ -68,7 +68,7 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
 
 
 def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Cells that must not vouch for each other: a case, or copies of one picture.
+    """Group cells that must not vouch for each other: a case, or copies of one picture.
 
     A group that holds most of a class is broken up, since without it the class would be unknown.
     """
@@ -81,7 +81,7 @@ def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndar
 
 
 def _first_of_each_class(classes: np.ndarray, total: int) -> np.ndarray:
-    """Rows for about `total` cells, shared as evenly as the classes' sizes allow."""
+    """Choose rows for about `total` cells, shared as evenly as the classes' sizes allow."""
     ranks = np.empty(len(classes), int)
     for label, size in enumerate(np.bincount(classes)):
         ranks[classes == label] = np.arange(size)

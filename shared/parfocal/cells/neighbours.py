@@ -31,14 +31,14 @@ class Index:
         return len(self._rows)
 
     def points(self) -> np.ndarray:
-        """The points, in the order in which they were given."""
+        """Give the points, in the order in which they were given."""
         filled = self._leaves.transpose(0, 2, 1).reshape(-1, self._leaves.shape[1])
         return filled[np.argsort(self._rows)]
 
     def nearest(
         self, point: np.ndarray, k: int, excluded: np.ndarray | None = None, reach: float = np.inf
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and distances of up to k points within reach, nearest first, ties by row.
+        """Find the rows and distances of up to k points within reach, nearest first, ties by row.
 
         `excluded` has a bool for each row.
         """
@@ -49,7 +49,7 @@ class Index:
 def smallest(
     distances: np.ndarray, k: int, rows: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and values of the k smallest distances, smallest first, ties by row."""
+    """Find the rows and values of the k smallest distances, smallest first, ties by row."""
     limit = np.partition(distances, k - 1)[k - 1] if k < len(distances) else np.inf
     places = np.flatnonzero(distances <= limit)
     rows = places if rows is None else rows[places]
@@ -64,7 +64,10 @@ def paper_distances(
     attributes: Collection[str],
     texture: str = "mahalanobis",
 ) -> np.ndarray:
-    """The paper's weighted sum over the chosen attributes. ValueError for an unknown name."""
+    """Sum the chosen attributes' distances with the paper's weights.
+
+    Raises ValueError for an unknown name.
+    """
     total = np.zeros(len(vectors))
     for name, weight in model.paper.weights_for(attributes).items():
         total += weight * model.paper.distances(query_vector, vectors, name, texture)
@@ -74,7 +77,7 @@ def paper_distances(
 def attribute_distances(
     model: Model, query_vector: np.ndarray, vectors: np.ndarray, texture: str = "mahalanobis"
 ) -> dict[str, np.ndarray]:
-    """The query's distance from each vector, in each attribute.
+    """Measure the query's distance from each vector, in each attribute.
 
     0 is the same, and 1 as far as two of the library's cells usually are.
     """
@@ -84,7 +87,7 @@ def attribute_distances(
 
 
 def _in_leaves(points: np.ndarray) -> np.ndarray:
-    """The rows, halved again and again along the axis on which they differ most."""
+    """Order the rows by halving them again and again along the axis on which they differ most."""
     rows = np.arange(len(points), dtype=np.int32)
     parts = [rows]
     while parts:
@@ -138,7 +141,7 @@ def _measure(leaf: np.ndarray, point: np.ndarray, distances: np.ndarray) -> None
 
 @subroutine
 def _distances_to_boxes(boxes: np.ndarray, point: np.ndarray) -> np.ndarray:
-    """Summed as a point's are, so that rounding never puts a box further than a point in it."""
+    # Summed as a point's are, so that rounding never puts a box further than a point in it.
     squares = np.zeros(boxes.shape[2], np.float32)
     for axis in range(len(point)):
         lows, highs, coordinate = boxes[0, axis], boxes[1, axis], point[axis]

@@ -9,7 +9,7 @@ TOLERANCE = 0.02
 
 
 def downhill_simplex(cost: Callable[[np.ndarray], float], start: np.ndarray) -> np.ndarray:
-    """The cheapest point found, from a first simplex with unit edges at `start`."""
+    """Search for the point of least cost, from a first simplex with unit edges at `start`."""
 
     def vertex(point: np.ndarray) -> tuple[float, np.ndarray]:
         return cost(point), point

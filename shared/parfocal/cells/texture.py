@@ -40,7 +40,7 @@ def window_features(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def pack_texture(features: np.ndarray) -> np.ndarray:
-    """The TEXTURE_LENGTH numbers that stand for the distribution of (n, FEATURES) features."""
+    """Summarise the distribution of (n, FEATURES) features in TEXTURE_LENGTH numbers."""
     mean = features.mean(axis=0)
     centred = features - mean
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
@@ -50,14 +50,14 @@ def pack_texture(features: np.ndarray) -> np.ndarray:
 
 
 def unpack_texture(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, the orthogonal axes and the residual variance, of one texture or of many."""
+    """Give the mean, the orthogonal axes and the residual variance, of one texture or of many."""
     packed = packed.astype(np.float64)
     axes = packed[..., FEATURES:-1].reshape(*packed.shape[:-1], RANK, FEATURES)
     return packed[..., :FEATURES], axes, packed[..., -1]
 
 
 def mahalanobis(query: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """The distance from the query's mean to each reference, under the reference's covariance."""
+    """Give the distance from the query's mean to each reference, under the latter's covariance."""
     means, axes, residuals = unpack_texture(references)
     gaps = means - query[:FEATURES]
     variances = np.einsum("nrf,nrf->nr", axes, axes) + residuals[:, None]
@@ -66,7 +66,7 @@ def mahalanobis(query: np.ndarray, references: np.ndarray) -> np.ndarray:
 
 
 def bhattacharyya(query: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """The distance between the query's distribution and each reference's, covariances included.
+    """Give the distance from the query's distribution to each reference's, covariances included.
 
     Their average covariance is again of low rank, so Woodbury's identity inverts it cheaply.
     """
@@ -95,7 +95,7 @@ def _log_determinant(axes: np.ndarray, residual: np.ndarray) -> np.ndarray:
 
 @kernel("float64[:, :]", "uint8[:, :]")
 def _tile_products(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """For each tile and neighbourhood, the products of the TERMS, summed over masked pixels."""
+    """Sum the products of the TERMS over masked pixels, for each tile and neighbourhood."""
     height, width = grey.shape
     tiles = np.zeros((height // TILE + 3, width // TILE + 3, len(REACHES), TERMS, TERMS))
     for y in range(height):
@@ -119,7 +119,7 @@ def _tile_products(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 @kernel("float64[:, :, :, :, :]")
 def _fit_windows(tiles: np.ndarray) -> np.ndarray:
-    """The features of each window that has at least half as many pixels as the fullest."""
+    """Fit the features of each window that has at least half as many pixels as the fullest."""
     rows, columns = tiles.shape[0] - 2, tiles.shape[1] - 2
     counts = np.zeros((rows, columns))
     for row, column, down, across in np.ndindex(rows, columns, 3, 3):

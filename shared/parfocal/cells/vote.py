@@ -64,7 +64,7 @@ NO_CELL = Decision(None, 0.0, reason=Reason.NO_CELL)
 def decide(
     model: Model, query_vector: np.ndarray, labels: Collection[str], distances: np.ndarray
 ) -> Decision:
-    """The vote of the neighbours, however many and by whichever metric they were found.
+    """Take the neighbours' vote, however many they are and whichever metric found them.
 
     The confidence and the refusals come from the learned metric in any case, so a vote by chosen
     attributes that it disbelieves comes with a low confidence.

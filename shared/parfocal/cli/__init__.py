@@ -68,6 +68,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line, and turn an error into a message and an exit status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our work is parallel already
     gc.set_threshold(50_000)  # importing makes many objects and little garbage
     atexit.register(gc.freeze)  # and the system frees them quicker than the collector

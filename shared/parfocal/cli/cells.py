@@ -36,6 +36,7 @@ Resolution = Annotated[float, typer.Option(help="A multiple of the default; high
 
 
 def pick(region: str | None, at: str | None, contour: Path | None) -> dict[str, Any]:
+    """Turn --region, --at and a contour's file into the fields of a `Pick`."""
     from pydantic import ValidationError
 
     from parfocal.contracts.base import explain

@@ -61,6 +61,7 @@ def _where(mark: "Mark") -> str:
 
 
 def words_of(mark: "Mark") -> str:
+    """Join a mark's label and description, for printing."""
     return ": ".join(filter(None, (mark.label, mark.description))) or "(no description)"
 
 
@@ -191,6 +192,7 @@ def _say_around(path: Path, marks: "MarksAround") -> None:
 
 
 def way_to(far: "MarkElsewhere") -> str:
+    """Word how far off a mark is and in which direction, followed by its own words."""
     distance = f"{far.distance_um:.0f} µm" if far.distance_um else f"{far.distance_px:.0f} px"
     way = COMPASS.split(", ")[round(far.direction_deg / 45) % 8]
     return f"{distance} {way}: {words_of(far.mark)}"

@@ -47,6 +47,7 @@ def stitch(
 
 
 def say_scan(scan: "Scan") -> None:
+    """Print a stitched slide's size, and which tiles the stage alone placed."""
     slide, tiles = scan.slide, counted(len(scan.tiles), "tile")
     names = " = ".join([slide.name, *slide.other_names])
     say(f"{names} is stitched from {tiles} and mapped: {slide.width} x {slide.height} pixels.")

@@ -30,7 +30,7 @@ PixelSize = Annotated[float | None, typer.Option(help="Micrometres per pixel, if
 
 class _Group(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """Wraps each command's first sentence, which Typer would cut short."""
+        """List the commands, wrapping each one's first sentence, which Typer would cut short."""
         with formatter.section("Commands"):
             formatter.write_dl(
                 [(name, one.get_short_help_str(200)) for name, one in self.commands.items()]
@@ -38,6 +38,7 @@ class _Group(TyperGroup):
 
 
 def group(description: str) -> typer.Typer:
+    """Make a group of commands with plain help and plain tracebacks."""
     return typer.Typer(
         cls=_Group,
         help=description,
@@ -49,26 +50,29 @@ def group(description: str) -> typer.Typer:
 
 
 def status_of(error: ParfocalError) -> int:
+    """Choose the exit status for an error."""
     if isinstance(error, NotFound):
         return NOT_FOUND
     return BAD_INPUT if isinstance(error, BadInput) else FAILURE
 
 
 def printable(text: object) -> str:
-    """On one line, and unable to command the terminal."""
+    """Put text on one line, and make it unable to command the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", str(text))
 
 
 def say(text: str = "") -> None:
+    """Print one line on standard output, at once."""
     print(printable(text), flush=True)
 
 
 def complain(text: str) -> None:
+    """Print one line on standard error, after the program's name."""
     print(f"parfocal: {printable(text)}", file=sys.stderr, flush=True)
 
 
 def say_json(*parts: Any) -> None:
-    """Records and dictionaries, merged into one object. Pixels are left out."""
+    """Print records and dictionaries, merged into one JSON object. Pixels are left out."""
     from pydantic_core import to_jsonable_python
 
     merged: dict[str, object] = {}
@@ -86,10 +90,12 @@ def _without_masks(value: Any) -> Any:
 
 
 def report(record: Any, as_json: bool, sentence: str) -> None:
+    """Print the record as JSON, or else the sentence."""
     say_json(record) if as_json else say(sentence)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Print rows in aligned columns, with a dash for None."""
     lines = [list(header), *(["-" if v is None else printable(v) for v in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -99,6 +105,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: s
 def say_records(
     records: Iterable[Any], as_json: bool, none: str, **columns: Callable[[Any], object]
 ) -> None:
+    """Print records as lines of JSON, or as a table of `columns`, or `none` for an empty table."""
     if as_json:
         for record in records:
             say_json(record)
@@ -109,14 +116,17 @@ def say_records(
 
 
 def counted(number: int, noun: str) -> str:
+    """Word a count with its noun, as in "1 cell" and "1,200 cells"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def when(moment: Any) -> str:
+    """Format a moment in local time, to the minute."""
     return moment.astimezone().strftime("%Y-%m-%d %H:%M")
 
 
 def numbers(text: str | None, count: int, option: str) -> Any:
+    """Parse an option's `count` numbers with commas between, or give None if it was not given."""
     if text is None:
         return None
     try:
@@ -129,6 +139,7 @@ def numbers(text: str | None, count: int, option: str) -> Any:
 
 
 def check_outputs(images: Sequence[Path], overwrite: bool, *outputs: Path | None) -> None:
+    """Refuse an output file that would have to show several images, or overwrite unasked."""
     for output in filter(None, outputs):
         if len(images) > 1:
             raise BadInput(f"{output} can show only one image, and {len(images)} were given")
@@ -136,7 +147,7 @@ def check_outputs(images: Sequence[Path], overwrite: bool, *outputs: Path | None
 
 
 def end_with(problems: Sequence["Problem"]) -> None:
-    """The rest was done, but a script must be able to tell that something was not."""
+    """Print what was skipped and exit, with a status that tells a script if anything was."""
     for problem in problems:
         complain(f"skipped {problem.source}: {problem.reason}")
     raise typer.Exit(BAD_INPUT if problems else ANSWER)
@@ -145,7 +156,10 @@ def end_with(problems: Sequence["Problem"]) -> None:
 def for_each_image(
     paths: Sequence[Path], as_json: bool, handle: Callable[[Path, Any], bool]
 ) -> None:
-    """`handle` says whether it found an answer. One unreadable file does not stop the others."""
+    """Pass each image to `handle`, which says whether it found an answer, and then exit.
+
+    One unreadable file does not stop the others.
+    """
     from parfocal.images.picture import read_picture
 
     status = ANSWER
@@ -168,6 +182,7 @@ class _Notices(logging.Handler):
 
 
 def show_notices() -> None:
+    """Show the log's notices about compiling, and nothing else of it."""
     # What embedded services log reaches the user as the command's own error.
     logging.getLogger("parfocal").addHandler(logging.NullHandler())
     logging.getLogger("parfocal.compiled").handlers = [_Notices()]
@@ -175,6 +190,7 @@ def show_notices() -> None:
 
 @contextmanager
 def connected(**settings: Any) -> Iterator["Lab"]:
+    """Connect for one command, with progress and prompts on the terminal."""
     from parfocal.cli.progress import ProgressDisplay
     from parfocal.client import connect
 

@@ -19,7 +19,7 @@ MORE_MARKS = 4
 
 
 def tour(lab: Lab, scene: Scene, tell: Callable[[str], None]) -> tuple[dict, np.ndarray]:
-    """Both main jobs: what was found, and a picture of it."""
+    """Locate a field and search for a cell, and give what was found and a picture of it."""
     cells, slide = (_kind(made) for made in (scene.synthetic_cells, scene.synthetic_slide))
     added = lab.add_cells(scene.cells, LIBRARY, pixel_size_um=scene.cell_pixel_size_um)
     for problem in added.problems:
@@ -58,7 +58,7 @@ def tour(lab: Lab, scene: Scene, tell: Callable[[str], None]) -> tuple[dict, np.
 
 
 def furnish(lab: Lab, scene: Scene) -> None:
-    """What the workstation needs besides: an account, more marks, and a smear to review."""
+    """Add what the workstation needs besides: an account, more marks, and a smear to review."""
     lab.add_user(GUEST, secrets.token_urlsafe(), ["technologist", "pathologist", "administrator"])
     for number, place in enumerate(scene.places[2::3][:MORE_MARKS], 2):
         lab.add_mark(scene.slide_name, point=place, label=f"mark {number}")

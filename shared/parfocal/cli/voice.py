@@ -47,7 +47,7 @@ def commands(as_json: Json = False) -> None:
 
 
 def _report_on(path: Path, as_json: bool) -> int:
-    """The exit status for one file. An unreadable one does not stop the others."""
+    """Report on one file and give its exit status. An unreadable one does not stop the others."""
     try:
         heard = _hear_file(path)
     except BadInput as error:

@@ -36,7 +36,7 @@ def connect(
     prompt: OnPrompt | None = None,
     **settings: object,
 ) -> Lab:
-    """Embedded, to the servers that the environment names, or to a workstation at `url`.
+    """Connect to embedded services, the environment's servers, or a workstation at `url`.
 
     Keywords override the PARFOCAL_* variables of the same name. `progress` hears of long work.
     `prompt` is told what a person must do at the microscope, and returns whether it was done.

@@ -29,7 +29,7 @@ class AccountCalls(Link):
     def add_user(
         self, name: str, password: str | None, roles: Sequence[Role], *, only_if_first: bool = False
     ) -> Account:
-        """With no password, it signs in through the hospital's provider or with a token."""
+        """Make an account. With no password, it uses the hospital's provider or a token."""
         hashed = "" if password is None else _hashed(password, name)
         query = AddAccount(
             name=name, roles=roles, password_hash=hashed, only_if_first=only_if_first
@@ -45,8 +45,9 @@ class AccountCalls(Link):
         disabled: bool | None = None,
         unbind: bool = False,
     ) -> Account:
-        """A new password signs the user out everywhere.
+        """Change an account's password or roles, or disable it.
 
+        A new password signs the user out everywhere.
         After `unbind`, the account is bound afresh at its next sign-in through the provider.
         """
         hashed = None if password is None else _hashed(password, name)
@@ -56,6 +57,7 @@ class AccountCalls(Link):
         return self._ask(query)
 
     def users(self) -> list[Account]:
+        """List the accounts."""
         return self._ask(ListAccounts())
 
     def share(
@@ -83,26 +85,33 @@ class AccountCalls(Link):
         return self._ask(query)
 
     def new_token(self, name: str, days: float = 365) -> str:
-        """For `connect(url, token=...)`. It replaces the account's last. Only its hash is kept."""
+        """Replace an account's token, for `connect(url, token=...)`. Only its hash is kept."""
         token = f"pf_{secrets.token_urlsafe(32)}"
         self._ask(SetToken(name=name, token_hash=content_id(token), days=days))
         return token
 
     def revoke_token(self, name: str) -> Account:
+        """Make an account's token stop working."""
         return self._ask(SetToken(name=name, token_hash=None))
 
     def account_of_token(self, token: str) -> Account | None:
+        """Find a token's account; None if it is disabled, or the token is wrong or expired."""
         query = FindToken(token_hash=content_id(_encoded(token)))
         return self._ask(query)
 
     def sign_in_through_provider(self, name: str, subject: str) -> Credentials:
+        """Check that an account is this OpenID Connect subject's, binding it the first time."""
         return self._ask(BindIdentity(name=name, identity=subject))
 
     def credentials(self, name: str) -> Credentials:
+        """Read an account with the hashes of its password and token."""
         return self._ask(GetCredentials(name=name))
 
     def verify_password(self, name: str, password: str) -> Credentials | None:
-        """Takes as long for an unknown name as for a wrong password."""
+        """Give an enabled account's credentials if the password is right, or else None.
+
+        It takes as long for an unknown name as for a wrong password.
+        """
         import argon2
 
         try:
@@ -118,6 +127,7 @@ class AccountCalls(Link):
         return found if found and not found.account.disabled else None
 
     def audit_trail(self, *, containing: str = "", before: int | None = None) -> AuditPage:
+        """Read a page of the audit trail, newest first. Pass its `earlier` as `before` for more."""
         return self._ask(ReadAudit(containing=containing, before=before))
 
 

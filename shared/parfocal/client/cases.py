@@ -17,28 +17,31 @@ class CaseCalls(Link):
     def add_case(
         self, accession: str, *, patient: str | None = None, replace: bool = False
     ) -> Case:
-        """Another patient needs `replace`. Signed reports keep theirs."""
+        """Open a case. Changing its patient needs `replace`; signed reports keep theirs."""
         return self._ask(AddCase(accession=accession, patient=patient, replace=replace))
 
     def case(self, accession: str) -> Case:
+        """Read the case with this accession number."""
         return self._ask(GetCase(accession=accession))
 
     def cases(self) -> list[Case]:
-        """The newest first."""
+        """List the cases, the newest first."""
         return self._ask(ListCases())
 
     def find_cases(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundCases:
-        """With their slides and screens, by part of an accession number, patient or slide name."""
+        """Find cases, with their slides and screens, by part of an accession, patient or slide."""
         return self._ask(FindCases(search=search, limit=limit, within=within))
 
     def find_slides(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundSlides:
+        """Search the slides: an exact name first, then by name."""
         return self._ask(FindSlides(search=search, limit=limit, within=within))
 
     def find_screens(
         self, search: str = "", *, limit: int = 200, within: Within | None = None
     ) -> FoundScreens:
+        """Search the screens: those that need a signature first, then the newest."""
         return self._ask(FindScreens(search=search, limit=limit, within=within))

@@ -35,6 +35,7 @@ class Source:
 
 
 def list_cells(path: Path) -> list[Source | Problem]:
+    """List the cells of a folder or a CSV file, with a `Problem` for each unusable entry."""
     listing = path
     with file_errors(path):
         if path.is_dir() and not (listing := Folder(path).find(LISTING)).is_file():
@@ -106,7 +107,7 @@ def _in_row(row: Row, folder: Folder) -> Source | Problem:
 
 
 def exported_names(cell: LibraryCell) -> list[str]:
-    """Where the image and each video go. Each has a folder, so that it keeps its own name."""
+    """Give paths for the image and each video. Each has a folder, so that it keeps its name."""
     return [
         f"files/{part.file[:16]}/{_plain_name(part.name)}" for part in (cell.image, *cell.videos)
     ]
@@ -117,7 +118,7 @@ def _plain_name(name: str) -> str:
 
 
 def listing(cells: Sequence[LibraryCell]) -> bytes:
-    """The CSV file that `list_cells` reads back."""
+    """Encode the CSV file that `list_cells` reads back."""
     headings: dict[str, str] = {}
 
     def heading(name: str) -> str:

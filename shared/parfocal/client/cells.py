@@ -48,7 +48,7 @@ class CellCalls(Link):
     def measure(
         self, image: Image, *, pixel_size_um: float | None = None, **pick: Any
     ) -> MeasuredCell | None:
-        """The central object, or the one that the fields of `Pick` choose; None without one."""
+        """Measure the central object, or the one that `Pick`'s fields choose; None without one."""
         query = Measure(image=pixels(image), pixel_size_um=pixel_size_um, pick=Pick(**pick))
         return self._ask(query)
 
@@ -65,7 +65,7 @@ class CellCalls(Link):
         exclude_case: str | None = None,
         **pick: Any,
     ) -> SearchResult:
-        """The `k` library cells most like the one picked, and their vote.
+        """Find the `k` library cells most like the one picked, and their vote.
 
         With `attributes`, the metric is a weighted sum of those alone, instead of the learned one.
         """
@@ -83,14 +83,14 @@ class CellCalls(Link):
         return self._ask(query)
 
     def picture_of_search(self, image: Image, result: SearchResult) -> np.ndarray:
-        """The outlined cell beside its matches."""
+        """Draw the outlined cell beside its matches."""
         from parfocal.pictures.cells import draw_search
 
         matches = [pixels(self.file(match.image.file)) for match in result.matches]
         return draw_search(pixels(image), result, matches)
 
     def save_result(self, examination: Examination, number: int | None = None) -> SavedResult:
-        """Under a number of your own that is still free."""
+        """Save an examination under a number of your own that is still free."""
         if result := examination.result:
             examination = examination.model_copy(
                 update={"result": result.model_copy(update={"cell": None})}
@@ -98,8 +98,9 @@ class CellCalls(Link):
         return self._ask(SaveResult(examination=examination, number=number))
 
     def saved_results(self, case: str | None = None) -> list[SavedResult]:
-        """Your own, or everyone's for a case."""
+        """List your own saved results, or everyone's for a case."""
         return self._ask(ListResults(case=case))
 
     def remove_result(self, number: int) -> None:
+        """Delete one of your saved results."""
         self._ask(RemoveResult(number=number))

@@ -48,6 +48,7 @@ class ControlCalls(Link):
         self._workflow = threading.local()
 
     def close(self) -> None:
+        """Release the microscope's controls, and close the connection."""
         with suppress(ParfocalError):
             self.release_controls()
         super().close()
@@ -57,7 +58,7 @@ class ControlCalls(Link):
         self._tell(Stop)
 
     def take_controls(self) -> Lease:
-        """Every command that moves does this by itself. They are held until released or closed."""
+        """Hold the controls until released or closed. Every command that moves does this itself."""
         lease = self._change_lease("take")
         with self._holding_lock:
             if self._holding is None or self._holding.is_set():
@@ -66,15 +67,17 @@ class ControlCalls(Link):
         return lease
 
     def release_controls(self) -> None:
+        """Give up the controls, if this connection holds them."""
         if self._holding and not self._holding.is_set():
             self._holding.set()
             self._change_lease("release")
 
     def ask_for_controls(self) -> Lease:
+        """Tell the holder that you want the controls, or to watch."""
         return self._change_lease("ask")
 
     def hand_over(self, user: str) -> Lease:
-        """You stay as a watcher."""
+        """Give the controls to another user. You stay as a watcher."""
         self.take_controls()
         return self._change_lease("hand over", user)
 
@@ -84,6 +87,7 @@ class ControlCalls(Link):
         return self._change_lease("admit", user)
 
     def dismiss(self, user: str) -> Lease:
+        """Stop a user from watching, or turn down their request."""
         return self._change_lease("dismiss", user)
 
     def _change_lease(self, action: str, user: str | None = None) -> Lease:
@@ -105,7 +109,7 @@ class ControlCalls(Link):
 
     @contextmanager
     def _in_control(self) -> Iterator[int]:
-        """All that is driven inside counts as one command, which any stop voids."""
+        """Count all that is driven inside as one command, which any stop voids."""
         outer = getattr(self._workflow, "stops", None)
         self._workflow.stops = self.take_controls().stops if outer is None else outer
         try:
@@ -141,7 +145,7 @@ class ControlCalls(Link):
         return wire.parse(task.result, reply)
 
     def _news_of(self, task: Task, patience_s: float) -> Task:
-        """The gateway goes on with its task while it cannot be reached."""
+        # The gateway goes on with its task while it cannot be reached.
         deadline = time.monotonic() + patience_s
         while True:
             try:

@@ -34,7 +34,7 @@ class FollowCalls(MarkCalls, MicroscopeCalls):
     def follow(
         self, slide: str, frames: Iterable[Image | Frame] | None = None, *, count: bool = True
     ) -> Generator[LiveView, None, None]:
-        """A view for each frame of the microscope's camera, or of `frames`.
+        """Yield a view for each frame of the microscope's camera, or of `frames`.
 
         With `count`, sharp, located frames at screening magnification are saved as your coverage.
         """
@@ -54,13 +54,15 @@ class FollowCalls(MarkCalls, MicroscopeCalls):
             trail.save()
 
     def coverage(self, slide: str, *, user: str | None = None) -> Coverage:
+        """Read which parts of a slide you, or another user, have looked at."""
         return self._ask(GetCoverage(slide=slide, user=user))
 
     def clear_coverage(self, slide: str) -> None:
-        """Your own, to screen the slide afresh."""
+        """Forget what you have looked at, to screen the slide afresh."""
         self._ask(ClearCoverage(slide=slide))
 
     def picture_of_coverage(self, slide: str, *, user: str | None = None) -> np.ndarray:
+        """Draw the slide's overview, darkened where the user has not looked."""
         from parfocal.pictures.slides import draw_coverage
 
         coverage = self.coverage(slide, user=user)
@@ -131,7 +133,7 @@ class _Trail:
         return self._coverage.seen[rows, columns] > 0
 
     def _fault(self, image: np.ndarray, fix: Fix) -> str | None:
-        """Sharpness is judged against the map, since some tissue is smooth in any focus."""
+        # Sharpness is judged against the map, since some tissue is smooth in any focus.
         import cv2
 
         from parfocal.slides.sharpness import crispness, octave_energies
@@ -150,7 +152,7 @@ class _Trail:
         return "blurred" if seen < SHARP_ENOUGH * mapped else None
 
     def _cover(self, fix: Fix, to_field: np.ndarray, size: tuple[int, int]) -> None:
-        """Only squares that lie wholly in the field."""
+        """Cover only squares that lie wholly in the field."""
         seen, square = self._coverage.seen, self._coverage.square_px
         reach = math.hypot(*size) / 2 / fix.zoom
         columns, rows = (

@@ -109,15 +109,17 @@ class LibraryCalls(Link):
         return report
 
     def library(self, name: str) -> Library:
+        """Read the record of the library with this name."""
         return self._ask(GetLibrary(library=name))
 
     def libraries(self) -> list[Library]:
+        """List the libraries of diagnosed cells."""
         return self._ask(ListLibraries())
 
     def cells(
         self, library: str, *, label: str | None = None, skip: int = 0
     ) -> Iterator[LibraryCell]:
-        """By id. Skipping is quick only without a label."""
+        """Iterate over a library's cells, by id. Skipping is quick only without a label."""
         ids = self._ask(ListCellIds(library=library))
         pages = (
             self._ask(GetCells(library=library, cells=ids[start : start + PAGE]))
@@ -129,6 +131,7 @@ class LibraryCalls(Link):
         return islice((cell for cell in cells if folded(cell.label) == folded(label)), skip, None)
 
     def cell(self, cell_id: str, library: str) -> LibraryCell:
+        """Read one cell of a library, or raise `Unknown`."""
         for cell in self._ask(GetCells(library=library, cells=[cell_id])):
             return cell
         raise Unknown(f"library {library!r} has no cell {cell_id!r}")
@@ -136,17 +139,20 @@ class LibraryCalls(Link):
     def relabel_cells(
         self, ids: Sequence[str], library: str, *, label: str, truth: str | None = None
     ) -> Library:
-        """`truth` says how the new label was established."""
+        """Give cells another label. `truth` says how it was established."""
         command = RelabelCells(library=library, cells=ids, label=label, truth=truth)
         return self._run(command)
 
     def remove_cells(self, ids: Sequence[str], library: str) -> Library:
+        """Take cells out of a library, and give the library as it then is."""
         return self._run(RemoveCells(library=library, cells=ids))
 
     def remove_library(self, name: str) -> Library:
+        """Remove a library with all its cells."""
         return self._run(RemoveLibrary(library=name))
 
     def evaluate(self, library: str, *, folds: int = 10) -> Evaluation:
+        """Cross-validate a library, and list the cells most likely mislabelled."""
         return self._run(EvaluateLibrary(library=library, folds=folds))
 
     def export_cells(self, library: str, folder: PathName) -> int:
@@ -202,7 +208,7 @@ class LibraryCalls(Link):
 
 
 def _in_jobs(cells: Sequence[NewCell]) -> Iterator[list[NewCell]]:
-    """Runs that each fit one message and one transaction."""
+    """Split cells into runs that each fit one message and one transaction."""
     run: list[NewCell] = []
     size = 0
     for cell in cells:

@@ -31,12 +31,14 @@ OUTAGE_S = 30  # of a server, that waiting for a job rides out
 
 
 def as_path(name: PathName) -> Path:
+    """Make a `Path` of a caller's argument, or raise `BadInput`."""
     if not isinstance(name, str | PathLike) or "\0" in str(name):
         raise BadInput(f"expected the path of a file or folder, not this {type(name).__name__}")
     return Path(name)
 
 
 def pixels(image: Image) -> np.ndarray:
+    """Read an image from its path, or give an array as it is."""
     if isinstance(image, np.ndarray):
         return image
     if not isinstance(image, str | PathLike):
@@ -57,7 +59,7 @@ class Link:
     def __init__(
         self, node: Connection, progress: OnProgress | None, identity: Identity | None
     ) -> None:
-        """With an `identity`, it borrows the node to act for someone, and leaves it open."""
+        """Own the node or, with an `identity`, borrow it to act for someone and leave it open."""
         self._identity = identity or Identity(node.user)
         self.user = self._identity.user
         self.settings = node.settings
@@ -72,22 +74,24 @@ class Link:
         self.close()
 
     def close(self) -> None:
+        """Close the connection, unless it is borrowed."""
         if not self._borrowed:
             self._node.close()
 
     @property
     def node(self) -> Node:
-        """For what needs the store and the volume themselves."""
+        """Give the node, for what needs the store and the volume themselves. Not over HTTPS."""
         if not isinstance(self._node, Node):
             raise BadInput("this works only on the server itself, and not over HTTPS")
         return self._node
 
     @property
     def meter(self) -> Meter:
+        """Give the meter of what this process has done lately. Not over HTTPS."""
         return self.node.meter
 
     def file(self, file_id: str) -> Path:
-        """Where to read a stored original: a cell's image, a video clip or a snapshot."""
+        """Give the path of a stored original: a cell's image, a video clip or a snapshot."""
         return self._node.volume.path(file_id)
 
     def keep(self, content: bytes) -> str:
@@ -95,16 +99,16 @@ class Link:
         return self._node.volume.put_bytes(content)
 
     def scratch(self) -> TemporaryDirectory[str]:
-        """A private folder on the volume's own disk, for a large file on its way in."""
+        """Make a private folder on the volume's own disk, for a large file on its way in."""
         with disk_errors(self._node.volume.transit):
             return TemporaryDirectory(dir=self._node.volume.transit)
 
     def jobs(self, *, unfinished: bool = False) -> list[Job]:
-        """The newest first. `wait` gives a job's result."""
+        """List the jobs, the newest first. `wait` gives a job's result."""
         return self._ask(ListJobs(unfinished=unfinished))
 
     def cancel(self, job_id: str) -> Job:
-        """Nothing of a cancelled job is kept. One that has ended stays as it is."""
+        """Stop a job, and keep nothing of it. One that has ended stays as it is."""
         return self._ask(CancelJob(job=job_id))
 
     def wait(self, job_id: str) -> Job:
@@ -133,7 +137,7 @@ class Link:
         return job
 
     def _ask(self, request: Request) -> Any:
-        """What is being rebuilt is waited for."""
+        """Send a request, and wait for anything that is being rebuilt."""
         request = request.sent(self.user, self._identity.via)
         deadline = time.monotonic() + self._identity.patience_s
         while True:

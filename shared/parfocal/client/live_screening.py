@@ -42,7 +42,7 @@ class _Drive:
     focused_at_um: Point = (math.inf, math.inf)
 
     def place_um(self, stop: Point) -> Point | None:
-        """None beyond the stage's travel."""
+        """Give the stage's position for a stop, or None beyond its travel."""
         x0, y0, x1, y1 = self.status.travel_um or (0, 0, 0, 0)
         x, y = self.bearings.stage_um(stop, self.optics)
         return (x, y) if x0 <= x <= x1 and y0 <= y <= y1 else None
@@ -102,7 +102,7 @@ class LiveScreening(NavigationCalls):
         return int(np.ptp(glance[..., 1])) < GLASS_LEVELS
 
     def _look_from(self, drive: _Drive, place_um: Point, stop: Point) -> tuple[Frame, bool]:
-        """The frame, and whether it was found on the map, which then corrects the bearings."""
+        """Take a frame there, and say if it was found on the map, which corrects the bearings."""
         self.move(*place_um)
         if math.dist(place_um, drive.focused_at_um) > REFOCUS_EVERY_UM and self._try_to_focus():
             drive.focused_at_um = place_um
@@ -115,7 +115,7 @@ class LiveScreening(NavigationCalls):
 
 
 def _finder(status: Status, objective: str, map_um: float | None) -> str:
-    """The objective to find the place with. Once there is oil on the slide, no dry one will do."""
+    """Choose the objective to find the place with. With oil on the slide, no dry one will do."""
 
     def ratio(name: str) -> float:
         return (map_um or 0) / status.optics(name).pixel_size_um

@@ -77,11 +77,11 @@ class MarkCalls(SlideCalls):
         return result.marks[0]
 
     def marks(self, slide: str, *, removed: bool = False) -> list[Mark]:
-        """The oldest first. With `removed`, the ones that can be restored instead."""
+        """List a slide's marks, oldest first; with `removed`, the restorable ones instead."""
         return self._ask(ListMarks(slide=slide, removed=removed))
 
     def mark_history(self, mark: Mark | str) -> list[Mark]:
-        """Every revision; the last is the current one."""
+        """List every revision of a mark; the last is the current one."""
         mark_id = mark.id if isinstance(mark, Mark) else mark
         return self._ask(MarkHistory(mark=mark_id))
 
@@ -96,7 +96,7 @@ class MarkCalls(SlideCalls):
         description: str | None = None,
         revision: int | None = None,
     ) -> Mark:
-        """Raises `Conflict` if the mark has changed since the revision that you saw.
+        """Change a mark, or raise `Conflict` if it has changed since the revision that you saw.
 
         A bare id needs `revision` once somebody else has edited the mark.
         """
@@ -105,13 +105,15 @@ class MarkCalls(SlideCalls):
         return self._change(mark, revision, changes)
 
     def remove_mark(self, mark: Mark | str, *, revision: int | None = None) -> Mark:
+        """Hide a mark. `restore_mark` brings it back."""
         return self._change(mark, revision, MarkChanges(removed=True))
 
     def restore_mark(self, mark: Mark | str, *, revision: int | None = None) -> Mark:
+        """Bring back a removed mark."""
         return self._change(mark, revision, MarkChanges(removed=False))
 
     def marks_around(self, field: Image, slide: str | None = None) -> MarksAround | None:
-        """The marks in a camera field, and the way to the others. None if it is not found."""
+        """Find the marks in a camera field, and the way to the others. None if it is not found."""
         image = pixels(field)
         if (fix := self.locate(image, slide)) is None:
             return None
@@ -183,7 +185,7 @@ class MarkCalls(SlideCalls):
     def _format(
         self, path: Path, slide: str, cropped: bool | None
     ) -> tuple[Callable[[Path], Iterator[NewMark | Problem]], Callable[[list], bytes], np.ndarray]:
-        """The file's reader and writer, and the matrix from its coordinates to the slide's."""
+        """Give the file's reader and writer, and the matrix from its coordinates to the slide's."""
         is_geojson = path.suffix.lower() in (".geojson", ".json")
         if not is_geojson and path.suffix.lower() != ".csv":
             raise BadInput(f"{path}: name a file of marks .geojson or .csv")
@@ -198,6 +200,7 @@ class MarkCalls(SlideCalls):
 def figure_of(
     point: Point | None, box: Corners | None, polygon: Sequence[Point] | None
 ) -> Figure | None:
+    """Make a figure of whichever one is given, or give None if none is."""
     if sum(given is not None for given in (point, box, polygon)) > 1:
         raise BadInput("a mark is a point, a box or a polygon; give only one")
     if box is not None:

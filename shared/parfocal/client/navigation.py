@@ -40,7 +40,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         return arrival.model_copy(update={"mark": mark})
 
     def go_to(self, slide: str, point: Point, *, objective: str | None = None) -> Arrival:
-        """The same, for any point of a slide, in its level-0 pixels."""
+        """Drive to any point of a slide, in its level-0 pixels, as `go_to_mark` does to a mark."""
         with self._in_control():
             status = self.microscope()
             wanted = status.lens(objective or status.objective).name
@@ -102,7 +102,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         raise NotFound(f"nothing within {SEARCH_RADIUS_UM / 1000:g} mm looks like slide {slide!r}")
 
     def _places_to_look(self, slide: str) -> Iterator[None]:
-        """Here; here with the widest useful field that needs no person; then in a spiral."""
+        """Look here; here with the widest useful field that needs no person; then in a spiral."""
         yield
         now = self.microscope()
         if now.turns_nosepiece and not now.lens(now.objective).oil:
@@ -139,7 +139,7 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
         return (frame, fix) if fix else None
 
     def _refuse_other_glass(self, other: Fix, slide: str, frame: Frame) -> None:
-        """It may be a finer scan of the same glass, which a wider view of it would show."""
+        # It may be a finer scan of the same glass, which a wider view of it would show.
         turn = other.matrix[:, :2] * WIDER
         wide = np.column_stack([turn, other.centre - turn @ _middle(frame)])
         if not self.locate(self.view(other.slide, wide, frame.image.shape[1::-1]), slide):
@@ -152,14 +152,14 @@ class NavigationCalls(MarkCalls, MicroscopeCalls):
 
 
 def _way_um(status: Status, frame: Frame, fix: Fix, point: Point) -> Point:
-    """The stage travel that brings a point of the slide to the middle of the frame."""
+    """Compute the stage travel that brings a point of the slide to the middle of the frame."""
     (in_frame,) = apply(invert(fix.matrix), [point])
     x_um, y_um = status.optics(frame.position.objective).matrix @ (in_frame - _middle(frame))
     return x_um, y_um
 
 
 def _turn(status: Status, then: Position, fix: Fix, now: Position) -> np.ndarray:
-    """The linear part of a fix, as it will be through the objective now in place."""
+    """Predict the linear part of a fix, as it will be through the objective now in place."""
     before, after = (status.optics(position.objective).matrix for position in (then, now))
     return fix.matrix[:, :2] @ np.linalg.solve(before, after)
 

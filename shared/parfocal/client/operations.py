@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 
 class OperationCalls(Link):
     def overview(self) -> Overview:
-        """Workers, queues, microscopes and storage, with what is wrong and what to do."""
+        """Report on workers, queues, microscopes and storage, with what is wrong and what to do."""
         return self._ask(GetOverview())
 
     def dead_letters(self) -> list[DeadLetter]:
-        """Messages that were refused, and jobs that ran out of attempts. The newest first."""
+        """List refused messages, and jobs that ran out of attempts, the newest first."""
         return self._ask(ListDeadLetters())
 
     def retry_dead_letter(self, letter_id: str) -> Job:
@@ -35,6 +35,7 @@ class OperationCalls(Link):
         return self._ask(RetryDeadLetter(letter=letter_id))
 
     def drop_dead_letter(self, letter_id: str) -> DeadLetter:
+        """Forget a dead letter without retrying it."""
         return self._ask(DropDeadLetter(letter=letter_id))
 
     def back_up(self, folder: PathName, *, keep: int = 7) -> Backup:

@@ -39,16 +39,20 @@ class Remote:
         self.volume = RemoteFiles(self._server)
 
     def ask(self, request: Request, account: Account | None = None) -> Any:
+        """Send a request, with its deadline moved to the server's clock, and give the reply."""
         deadline = request.deadline and request.deadline + self._clock_offset_s
         return self._send(request.model_copy(update={"deadline": deadline}), request.reply)
 
     def submit(self, command: JobCommand) -> Job:
+        """Start a job on the server."""
         return self._send(command, Job)
 
     def need(self, service: str) -> None:
+        """Do nothing: the server runs its own services."""
         pass
 
     def close(self) -> None:
+        """Delete the fetched files, and disconnect."""
         self.volume.close()
         self._server.close()
 
@@ -75,12 +79,14 @@ class Server:
         )
 
     def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        """Make an HTTP request, and read the whole response."""
         with self.stream(method, path, **options) as response:
             response.read()
             return response
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx2.Response]:
+        """Open an HTTP response, turning refusals and network failures into our errors."""
         if self._http.is_closed:
             raise Unavailable("the connection is closed")
         try:
@@ -95,6 +101,7 @@ class Server:
             raise Unavailable(f"cannot use {self._url}: {cause}") from error
 
     def close(self) -> None:
+        """Close the HTTP connections."""
         self._http.close()
 
     def _refusal(self, response: httpx2.Response) -> Exception:
@@ -117,6 +124,7 @@ class RemoteFiles:
         self.transit = Path(self._folder.name)
 
     def path(self, file_id: str) -> Path:
+        """Download a stored file, once, and give the path of the copy."""
         path = self.transit / hashlib.sha256(file_id.encode()).hexdigest()
         with self._fetching, file_errors(self.transit, Unavailable):
             if not path.exists():
@@ -129,9 +137,11 @@ class RemoteFiles:
         return path
 
     def put_bytes(self, content: bytes) -> str:
+        """Upload bytes as a file, and give its id."""
         return self._server.request("POST", "/files", content=content).json()
 
     def put_file(self, source: Path) -> str:
+        """Upload a file, unless it is large and the server has it, and give its id."""
         with file_errors(source), source.open("rb") as file:
             if source.stat().st_size > ASK_FIRST_BYTES:
                 digest = digest_of(source)
@@ -140,15 +150,19 @@ class RemoteFiles:
             return self._server.request("POST", "/files", content=file, timeout=STORING_S).json()
 
     def put_folder(self, members: Mapping[str, Path]) -> str:
+        """Upload files that belong together, under their relative names, and give their id."""
         files = {name: self.put_file(source) for name, source in members.items()}
         options = {"headers": {"content-type": "application/json"}, "timeout": STORING_S}
         return self._server.request("POST", "/folders", json=files, **options).json()
 
     def put_message(self, body: bytes) -> str:
+        """Upload a message that is too large for the bus, and give its name."""
         return self._server.request("POST", "/parcels", content=body).json()
 
     def take_message(self, name: str) -> bytes:
+        """Refuse: a large message cannot be fetched over HTTPS."""
         raise BadInput("the message is too large for a gateway")
 
     def close(self) -> None:
+        """Delete the downloaded copies."""
         self._folder.cleanup()

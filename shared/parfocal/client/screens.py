@@ -42,7 +42,9 @@ PRINT_QUALITY = 92
 
 
 class ScreenCalls(LiveScreening):
-    """`revision` is the screen's, as the reviewer saw it. A change that would undo what somebody
+    """Screening, review and signing.
+
+    `revision` is the screen's, as the reviewer saw it. A change that would undo what somebody
     else has done since raises `Conflict`.
     """
 
@@ -77,15 +79,16 @@ class ScreenCalls(LiveScreening):
         per_100: Sequence[str] = (),
         case: str | None = None,
     ) -> Screen:
-        """The same at the microscope, with the mapped slide on its stage. `stop` cancels it."""
+        """Do as `screen`, at the microscope, with the mapped slide on it. `stop` cancels it."""
         order = _order(slide, library, count, mark_classes, not_counted, per_100, case)
         return self.get_screen(self._screen_live(order, objective).id)
 
     def screens(self, slide: str | None = None, case: str | None = None) -> list[ScreenSummary]:
-        """The newest first."""
+        """List the screens, the newest first."""
         return self._ask(ListScreens(slide=slide, case=case))
 
     def get_screen(self, screen_id: str) -> Screen:
+        """Read a screen as it now stands, with its cells."""
         return self._ask(GetScreen(screen=screen_id))
 
     def reclassify(
@@ -97,7 +100,7 @@ class ScreenCalls(LiveScreening):
         role: CountedAs | None = None,
         revision: int | None = None,
     ) -> Screen:
-        """To any class. `role` says how it is counted, if its name does not."""
+        """Give cells any class. `role` says how it is counted, if its name does not."""
         if label is None:
             raise BadInput("name the class, or reject the cells")
         return self._review(
@@ -107,7 +110,7 @@ class ScreenCalls(LiveScreening):
     def reject_cells(
         self, screen_id: str, cell_ids: Sequence[str], *, revision: int | None = None
     ) -> Screen:
-        """As artefacts. They stay in the record, and reclassifying brings them back."""
+        """Reject cells as artefacts. They stay in the record; reclassifying brings them back."""
         return self._review(DecideCells, screen_id, revision, cells=cell_ids, label=None)
 
     def add_missed_cell(
@@ -119,7 +122,7 @@ class ScreenCalls(LiveScreening):
         role: CountedAs | None = None,
         picture: Image | None = None,
     ) -> Screen:
-        """At a point of the slide. Its picture is cut from the map, unless one is given."""
+        """Add a cell at a point of the slide. Its picture is cut from the map, unless given."""
         screen = self.get_screen(screen_id)
         slide = self._ask(GetSlideById(slide_id=screen.slide_id))
         side_px = picture_side_px(slide.pixel_size_um)
@@ -142,6 +145,7 @@ class ScreenCalls(LiveScreening):
         return self._ask(change.model_copy(update={"picture": file}))
 
     def comment(self, screen_id: str, text: str) -> Screen:
+        """Add a comment, which the report will carry."""
         return self._review(AddComment, screen_id, text=text)
 
     def note_viewed(self, screen_id: str, label: str, *, revision: int | None = None) -> Screen:
@@ -154,6 +158,7 @@ class ScreenCalls(LiveScreening):
     def set_screen_case(
         self, screen_id: str, accession: str, *, revision: int | None = None
     ) -> Screen:
+        """Say which case a screen belongs to."""
         return self._review(SetScreenCase, screen_id, revision, accession=accession)
 
     def sign(
@@ -170,13 +175,13 @@ class ScreenCalls(LiveScreening):
         return self._review(Amend, screen_id, reason=reason)
 
     def report(self, screen_id: str, version: int | None = None) -> Report:
-        """By default, the last that was signed."""
+        """Read a signed report: by default, the last."""
         return self._ask(GetReport(screen=screen_id, version=version))
 
     def export_report(
         self, screen_id: str, format: ReportFormat, version: int | None = None
     ) -> bytes:
-        """As "html" to print, as "csv", or as "fhir": a DiagnosticReport in JSON."""
+        """Encode a report as "html" to print, "csv", or "fhir": a DiagnosticReport in JSON."""
         if format not in get_args(ReportFormat):
             raise BadInput(f"a report's format is html, csv or fhir, not {format!r}")
         report = self.report(screen_id, version)

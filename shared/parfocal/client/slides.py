@@ -61,24 +61,28 @@ class SlideCalls(Link):
             raise type(error)(str(error).replace(AddSlide.THE_FILE, str(path))) from None
 
     def slide(self, name: str) -> Slide:
+        """Read the record of the slide with this name."""
         return self._ask(GetSlide(slide=name))
 
     def slide_with_id(self, slide_id: str) -> Slide:
+        """Read a slide's record by its id, which renaming does not change."""
         return self._ask(GetSlideById(slide_id=slide_id))
 
     def set_slide_case(self, name: str, accession: str, *, replace: bool = False) -> Slide:
-        """`replace` moves a slide that already belongs to another case."""
+        """Put a slide in a case. Moving it from another case needs `replace`."""
         command = AddSlide(slide=name, file=self.slide(name).file, case=accession, replace=replace)
         return self._run(command)
 
     def slides(self) -> list[Slide]:
+        """List the slides."""
         return self._ask(ListSlides())
 
     def rename_slide(self, name: str, new_name: str) -> Slide:
+        """Give a slide another name."""
         return self._run(RenameSlide(slide=name, name=new_name))
 
     def remove_slide(self, name: str, *, with_marks: bool = False) -> Slide:
-        """A slide that has marks is removed only if they may go too."""
+        """Remove a slide. One that has marks needs `with_marks`, and they go too."""
         return self._run(RemoveSlide(slide=name, with_marks=with_marks))
 
     def reindex_slide(self, name: str, *, detector: Detector = "blobs") -> Slide:
@@ -93,7 +97,7 @@ class SlideCalls(Link):
         pixel_size_um: float | None = None,
         near: Point | None = None,
     ) -> Fix | None:
-        """Where the field lies; None if nowhere, or in several places equally (see `survey`).
+        """Find where a field lies; None if nowhere, or in several places equally (see `survey`).
 
         The field's pixel size and its last position on `slide` are hints: they only save time.
         """
@@ -107,7 +111,7 @@ class SlideCalls(Link):
         pixel_size_um: float | None = None,
         near: Point | None = None,
     ) -> Survey:
-        """As `locate`, but where several places fit equally it lists them."""
+        """Do as `locate`, but where several places fit equally, list them."""
         import cv2
 
         grey = cv2.cvtColor(View(image=pixels(image)).image, cv2.COLOR_RGB2GRAY)
@@ -115,26 +119,26 @@ class SlideCalls(Link):
         return self._ask(query)
 
     def locate_on_section(self, image: Image, slide: str) -> Fix | None:
-        """The corresponding place on a neighbouring section, by its glands and not its nuclei.
+        """Find a field's place on a neighbouring section, by its glands and not its nuclei.
 
         The first call for a slide maps its glands.
         """
         return self.survey_section(image, slide).fix
 
     def survey_section(self, image: Image, slide: str) -> Survey:
-        """As `locate_on_section`, but where several places fit equally it lists them."""
+        """Do as `locate_on_section`, but where several places fit equally, list them."""
         query = Locate(image=pixels(image), slide=slide, detector="glands")
         if "glands" not in self.slide(slide).maps:
             self.reindex_slide(slide, detector="glands")
         return self._ask(query)
 
     def view(self, slide: str, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """The picture of (width, height) whose (x, y) lies at `matrix @ (x, y, 1)` on the slide."""
+        """Render a (width, height) picture whose (x, y) is the slide's `matrix @ (x, y, 1)`."""
         query = ViewSlide(slide=slide, matrix=matrix, width=size[0], height=size[1])
         return self._ask(query).image
 
     def picture_of_fix(self, image: Image, fix: Fix) -> np.ndarray:
-        """The field's outline on the slide's overview, and the field beside its match."""
+        """Draw the field's outline on the slide's overview, and the field beside its match."""
         from parfocal.pictures.slides import draw_fix
 
         return draw_fix(pixels(image), fix, self.slide(fix.slide), partial(self.view, fix.slide))

@@ -94,7 +94,7 @@ class StitchCalls(SlideCalls):
         return Scan(slide=self._join(adding), tiles=aligned.tiles)
 
     def _join(self, started: JobCommand) -> Any:
-        """Asking again joins a job under way; one that has already ended gives the same again."""
+        # Asking again joins a job under way; one that has already ended gives the same again.
         return self._run(started.model_copy(update={"id": new_id()}))
 
     def _refuse_taken_name(self, name: str) -> None:

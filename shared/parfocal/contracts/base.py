@@ -24,7 +24,7 @@ MAX_PIXELS = 250_000_000
 
 
 def explain(error: ValidationError) -> str:
-    """The first fault, without the value: it may be a patient's."""
+    """Word the first fault, without the value: it may be a patient's."""
     fault = error.errors(include_input=False)[0]
     where = tidy(".".join(str(part) for part in fault["loc"]))
     what = fault["msg"].removeprefix("Value error, ")
@@ -47,7 +47,7 @@ class Model(BaseModel):
             raise BadInput(explain(error)) from None
 
     def __eq__(self, other: object) -> bool:
-        """As pydantic's, which cannot compare arrays."""
+        """Compare as pydantic does, and arrays too, which it cannot."""
         if type(other) is not type(self):
             return NotImplemented
         pairs = ((value, getattr(other, name)) for name, value in self)
@@ -55,24 +55,28 @@ class Model(BaseModel):
 
 
 def new_id() -> str:
+    """Make a random id of 32 hexadecimal digits."""
     return uuid.uuid4().hex
 
 
 def content_id(*parts: str | bytes) -> str:
+    """Hash the parts into an id of 32 hexadecimal digits."""
     encoded = (part.encode() if isinstance(part, str) else part for part in parts)
     return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:32]
 
 
 def now() -> datetime:
+    """Give the present moment, in UTC."""
     return datetime.now(UTC)
 
 
 def tidy(name: str) -> str:
+    """Normalise a name to NFC, with single spaces and none at its ends."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def folded(name: str) -> str:
-    """The form in which names are compared: letter case and spacing do not count."""
+    """Give the form in which names are compared: letter case and spacing do not count."""
     return tidy(name).casefold()
 
 

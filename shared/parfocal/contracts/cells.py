@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def _outwards(box: Any) -> Any:
-    """Points are continuous, and a region is whole pixels."""
+    """Round a box outwards: points are continuous, and a region is whole pixels."""
     with suppress(TypeError, ValueError, OverflowError):
         x0, y0, x1, y1 = box
         return math.floor(x0), math.floor(y0), math.ceil(x1), math.ceil(y1)
@@ -69,7 +69,7 @@ class Cell(Model):
         return (x0 + x1) / 2, (y0 + y1) / 2
 
     def contour(self) -> Contour:
-        """Handles that follow this outline, for a person to move."""
+        """Give handles that follow this outline, for a person to move."""
         from parfocal.cells.contour import control_points
         from parfocal.cells.outline import Outline
 

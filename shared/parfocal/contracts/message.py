@@ -90,11 +90,11 @@ class Message(Model):
     via: SkipJsonSchema[Via] = Field("service", exclude=True)
 
     def files(self) -> list[str]:
-        """The files of the volume that it needs, or would have a record name."""
+        """List the files of the volume that it needs, or would have a record name."""
         return []
 
     def subject(self) -> Subject:
-        """By default, what its fields of the usual names say."""
+        """Say what it is about: by default, what its fields of the usual names say."""
         usual = ("case", "slide", "slide_id", "mark", "screen", "library")
         fields = {name: getattr(self, name, None) for name in usual}
         return Subject(**fields | {"case": getattr(self, "accession", fields["case"])})
@@ -107,7 +107,7 @@ class Message(Model):
         return self.policy.words.format_map(vars(self))
 
     def narrowed_to(self, account: Account, library_id: str | None = None) -> Self:
-        """As much of it as someone who is not of the staff may ask."""
+        """Give as much of it as someone who is not of the staff may ask."""
         return self
 
     def sent(self, actor: str, via: Via) -> Self:
@@ -127,7 +127,7 @@ class Request(Message):
         return self.service
 
     def patience_s(self, timeout_s: float) -> float:
-        """How long its sender waits for the reply."""
+        """Say how long its sender waits for the reply."""
         return timeout_s
 
 

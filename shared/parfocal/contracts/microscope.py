@@ -31,10 +31,12 @@ Region = tuple[float, float, float, float]  # x0, y0, x1, y1 of the stage, in mi
 
 
 def gateway_address(microscope: str) -> str:
+    """Derive the bus address of a microscope's gateway from the microscope's name."""
     return f"{GATEWAY}.{content_id(folded(microscope))[:12]}"
 
 
 def stop_address(microscope: str) -> str:
+    """Give the separate address at which a microscope's gateway takes a stop."""
     return f"{gateway_address(microscope)}.stop"
 
 
@@ -57,7 +59,7 @@ class Optics(Model):
 
     @property
     def flipped(self) -> bool:
-        """One axis runs backwards. Two would be a half turn."""
+        """Tell whether one axis runs backwards. Two would be a half turn."""
         return bool(np.linalg.det(self.matrix) < 0)
 
     @property
@@ -96,6 +98,7 @@ AnyLens = TypeVar("AnyLens", bound=_Named)
 
 
 def find_lens(lenses: Sequence[AnyLens], name: str | None) -> AnyLens:
+    """Find an objective by its name, with or without the final "x", or raise `Unknown`."""
     if name is None:
         raise BadInput("which objective is in place is not known; choose one first")
     for lens in lenses:
@@ -238,7 +241,7 @@ class ChangeLease(MicroscopeCommand):
     user: Name | None = None
 
     def as_operation(self) -> Operation:
-        """Anyone may ask, which is how the holder learns that they want to watch."""
+        """Let anyone ask, which is how the holder learns that they want to watch."""
         usual = super().as_operation()
         roles = PEOPLE if self.action == "ask" else usual.policy.roles
         return usual.model_copy(update={"policy": usual.policy.model_copy(update={"roles": roles})})

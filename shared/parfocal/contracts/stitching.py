@@ -58,7 +58,7 @@ class ScanCommand(SlideCommand):
     replace: bool = False
 
     def adding(self, file: str = "0" * 64) -> AddSlide:
-        """The command that ends the work; without a file, one to rehearse."""
+        """Make the command that ends the work; without a file, one to rehearse."""
         return AddSlide(file=file, **self.destination())
 
     def destination(self) -> dict[str, Any]:
@@ -158,6 +158,7 @@ def check_layout(positions: Sequence[Point], size: Size) -> None:
 
 
 def check_size(name: str, size: Size, expected: Size) -> None:
+    """Refuse a tile whose size differs from the first tile's."""
     if size != expected:
         raise BadInput(
             f"{name} is {size[0]} x {size[1]} pixels, "

@@ -28,6 +28,7 @@ def encode_message(message: Message) -> bytes:
 
 
 def decode_message(body: bytes, kinds: Iterable[type[Kind]]) -> Kind:
+    """Decode a message of one of these kinds, or raise `BadInput`."""
     try:
         fields = _decode(body)
         if not isinstance(fields, dict):
@@ -43,10 +44,12 @@ def decode_message(body: bytes, kinds: Iterable[type[Kind]]) -> Kind:
 
 
 def encode_reply(result: object) -> bytes:
+    """Encode a handler's result as a reply."""
     return _encode({"result": _plain(result)})
 
 
 def encode_failure(error: ParfocalError) -> bytes:
+    """Encode an error as a reply."""
     return _encode(failure_of(error).model_dump())
 
 
@@ -56,6 +59,7 @@ def failure_in(reply: bytes) -> Failure | None:
 
 
 def decode_reply(body: bytes, kind: Any) -> Any:
+    """Decode a reply's result as `kind`, or raise the error that it carries."""
     reply = _decode(body)
     if "error" in reply:
         raise error_of(Failure(**reply))
@@ -63,16 +67,19 @@ def decode_reply(body: bytes, kind: Any) -> Any:
 
 
 def parse(value: object, kind: Any) -> Any:
+    """Validate plain data as a type, and give the typed value."""
     return _adapter(kind).validate_python(value)
 
 
 def failure_of(error: ParfocalError) -> Failure:
+    """Describe an error as a `Failure`, under the name of its nearest public class."""
     public = next((kind.__name__ for kind in type(error).mro() if kind.__name__ in BY_NAME), "")
     cause = type(error).__name__ if isinstance(error, Outage) else None
     return Failure(error=public, message=str(error), cause=cause)
 
 
 def error_of(failure: Failure) -> ParfocalError:
+    """Make the error that a `Failure` describes."""
     kinds: dict[str, type[ParfocalError]] = {**BY_NAME, "Outage": Outage, "Rebuilding": Rebuilding}
     return kinds.get(failure.cause or failure.error, ParfocalError)(failure.message)
 

@@ -17,7 +17,7 @@ OME_NAME = re.compile(r"""\b(?:FileName|MetadataFile)\s*=\s*(?:"([^"]*)|'([^']*)
 
 
 def companions(slide: Path) -> dict[str, Path]:
-    """The other files that OpenSlide will read, by their relative names.
+    """Find the other files that OpenSlide will read, by their relative names.
 
     The format is told by content, as OpenSlide tells it. A name or a link that leads out of the
     slide's folder is refused.
@@ -54,7 +54,7 @@ def check_ome_names(slide: Path, description: str) -> None:
 
 
 def _named_in(index: Path, keys: tuple[bytes, ...]) -> list[str]:
-    """Every such value, in any group and however often the key is repeated."""
+    """List every value of these keys, in any group and however often a key is repeated."""
     lines = (line.strip() for line in read_bytes(index, MAX_INDEX_BYTES).split(b"\n"))
     return [os.fsdecode(line.partition(b"=")[2].strip()) for line in lines if line.startswith(keys)]
 

@@ -36,7 +36,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """The picture as RGB uint8, upright, with transparent areas white."""
+    """Read the picture as RGB uint8, upright, with transparent areas white."""
     with file_errors(path), Path(path).open("rb") as file:
         if not (head := file.read(HEAD_BYTES)):
             raise BadInput(f"{path}: the file is empty")
@@ -80,7 +80,7 @@ def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
 
 
 def is_tiff(path: Path) -> bool:
-    """Whether the file begins as a TIFF does, whatever its name."""
+    """Tell whether the file begins as a TIFF does, whatever its name."""
     with file_errors(path), path.open("rb") as file:
         return file.read(4) in TIFF_SIGNATURES
 
@@ -123,7 +123,7 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _loses_depth(picture: ImageFile.ImageFile) -> bool:
-    """Pillow keeps only the high byte of colour, which leaves a 12-bit picture nearly black."""
+    # Pillow keeps only the high byte of colour, which leaves a 12-bit picture nearly black.
     if picture.mode not in ("RGB", "RGBA", "LA"):
         return False
     how = str([(tile.codec_name, tile.args) for tile in picture.tile])
@@ -158,7 +158,7 @@ def _orientation(picture: Image.Image) -> object:
 
 
 def is_named_as_picture(path: Path) -> bool:
-    """Whether the extension is that of a picture format that can be read and written."""
+    """Tell whether the extension is that of a picture format that can be read and written."""
     return path.suffix.lower() in FORMAT_OF
 
 

@@ -19,7 +19,7 @@ Row = Sequence[bytes]  # JPEG tiles, from left to right
 
 
 def encode_tiles(picture: np.ndarray) -> list[Row]:
-    """An RGB picture as rows of tiles. Its last pixels are repeated to fill them."""
+    """Encode an RGB picture as rows of tiles. Its last pixels are repeated to fill them."""
     height, width = picture.shape[:2]
     padding = (0, -height % TILE_SIDE, 0, -width % TILE_SIDE)
     picture = cv2.copyMakeBorder(picture, *padding, cv2.BORDER_REPLICATE)

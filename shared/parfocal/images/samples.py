@@ -6,12 +6,12 @@ CAMERA_DEPTHS = (8, 10, 12, 14, 16)
 
 
 def peak_of(samples: np.ndarray) -> float:
-    """The greatest finite sample, and at least 0."""
+    """Find the greatest finite sample, and at least 0."""
     return float(samples.max(initial=0, where=np.isfinite(samples)))
 
 
 def white_for(peak: float, dtype: np.dtype) -> float:
-    """The top of the least camera depth that holds the peak: bright fields fill their range."""
+    """Give the top of the least camera depth that holds the peak: bright fields fill theirs."""
     if dtype.kind == "f" and peak < 2:  # resampling overshoots 1 a little
         return 1
     return next((2**bits - 1 for bits in CAMERA_DEPTHS if peak < 2**bits), peak)

@@ -55,11 +55,11 @@ class Slide:
 
     @classmethod
     def of_picture(cls, rgb: np.ndarray) -> "Slide":
-        """A slide in memory, from uint8 of shape (height, width, 1, 3 or 4)."""
+        """Make a slide in memory, from uint8 of shape (height, width, 1, 3 or 4)."""
         return cls(Scan([picture_level(rgb)]))
 
     def view(self, matrix: np.ndarray, size: tuple[int, int], *, grey: bool = False) -> np.ndarray:
-        """The picture of `size` (width, height) whose point (x, y) lies at `matrix @ (x, y, 1)`.
+        """Render a picture of `size` (width, height) whose (x, y) lies at `matrix @ (x, y, 1)`.
 
         It is RGB, or with `grey` its luma, which is quicker. Outside the slide is glass.
         """
@@ -114,7 +114,7 @@ def _resample(
 def _region(
     level: Level, tiles: ByteCache[np.ndarray], box: tuple[int, ...], grey: bool
 ) -> np.ndarray:
-    """The pixels in a box (x0, y0, x1, y1) that lies inside the level."""
+    """Read the pixels in a box (x0, y0, x1, y1) that lies inside the level."""
     x0, y0, x1, y1 = box
     width, height = level.tile_size
     region = np.empty((y1 - y0, x1 - x0) if grey else (y1 - y0, x1 - x0, 3), np.uint8)
@@ -129,7 +129,7 @@ def _region(
 
 
 def _every_octave(stored: list[Level], tiles: ByteCache[np.ndarray]) -> list[Level]:
-    """The file's levels, with computed ones in the gaps and beyond the coarsest."""
+    """List the file's levels, with computed ones in the gaps and beyond the coarsest."""
     levels = []
     for level, following in zip(stored, [*stored[1:], None], strict=True):
         limit = following.shrink[0] if following else math.inf

@@ -24,7 +24,7 @@ class ByteCache(Generic[Value]):
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """The cached value, or else the one that `make` gives.
+        """Give the cached value, or else the one that `make` gives.
 
         `make` runs outside the lock, so it may be slow and may use this cache.
         """

@@ -42,7 +42,7 @@ class Scan:
 
 
 def picture_level(rgb: np.ndarray) -> Level:
-    """A level that lies in memory."""
+    """Make a level of a picture that lies in memory."""
 
     def read_tile(column: int, row: int, grey: bool) -> np.ndarray:
         tile = rgb[row * TILE_SIDE :, column * TILE_SIDE :][:TILE_SIDE, :TILE_SIDE]
@@ -52,7 +52,7 @@ def picture_level(rgb: np.ndarray) -> Level:
 
 
 def shrink_of(full_size: tuple[int, int], size: tuple[int, int]) -> tuple[float, float]:
-    """A level's downsampling in x and y.
+    """Compute a level's downsampling in x and y.
 
     Level sizes are rounded, so their ratio is only used where no whole number explains them.
     """
@@ -63,7 +63,7 @@ def shrink_of(full_size: tuple[int, int], size: tuple[int, int]) -> tuple[float,
 
 
 def opaque(pixels: np.ndarray, grey: bool, glass: Colour = WHITE) -> np.ndarray:
-    """(height, width, 1, 3 or 4) as RGB or grey, with glass behind what is transparent."""
+    """Convert (height, width, 1, 3 or 4) to RGB or grey, with glass behind what is transparent."""
     if pixels.shape[2] == 1:
         return pixels[..., 0] if grey else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     if pixels.shape[2] == 4:
@@ -82,7 +82,7 @@ def check_size(path: Path, size: tuple[int, int]) -> None:
 
 
 def plausible_pixel_size(stated_um: str | float | None) -> float | None:
-    """The stated pixel size in µm, or None if no microscope could have it."""
+    """Give the stated pixel size in µm, or None if no microscope could have it."""
     try:
         size_um = float(stated_um or 0)
     except ValueError:

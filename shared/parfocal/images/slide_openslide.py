@@ -23,7 +23,7 @@ from parfocal.images.tiff import MAX_TILE_PIXELS
 
 
 def vendor_of(path: Path) -> str | None:
-    """OpenSlide's name for the file's format, or None if it cannot read it."""
+    """Give OpenSlide's name for the file's format, or None if it cannot read it."""
     return openslide.OpenSlide.detect_format(path)
 
 

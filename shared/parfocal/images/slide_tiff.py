@@ -58,7 +58,7 @@ def open_tiff(path: Path) -> Scan | None:
 
 
 def _pyramid(images: list[TiffImage]) -> list[TiffImage]:
-    """The first and its reduced copies, without labels, thumbnails or other focal planes."""
+    """Pick the first and its reduced copies, without labels, thumbnails or other focal planes."""
     full_width, full_height = images[0].size
     by_width = {full_width: images[0]}
     for image in images:

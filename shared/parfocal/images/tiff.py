@@ -50,7 +50,7 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def images_of(tiff: TiffFile) -> list["TiffImage"]:
-    """The main image, then the others: reduced copies, labels, thumbnails and focal planes."""
+    """List the main image, then the rest: reduced copies, labels, thumbnails and focal planes."""
     if not tiff.pages:
         raise ValueError("it holds no image")
     pages = _some(tiff.pages)
@@ -92,7 +92,7 @@ class TiffImage:
 
     @cached_property
     def grid(self) -> tuple[int, int]:
-        """Columns and rows of tiles."""
+        """Count the columns and rows of tiles."""
         return -(-self.size[0] // self.tile_size[0]), -(-self.size[1] // self.tile_size[1])
 
     @property
@@ -107,7 +107,7 @@ class TiffImage:
 
     @property
     def is_readable(self) -> bool:
-        """Whether it can be decoded here. Lab colour and fax codecs are left to other readers."""
+        """Tell if it can be decoded here. Lab colour and fax codecs are left to other readers."""
         page = self.page
         return (
             page.compression in (COMPRESSION.JPEG, *BYTE_CODECS, *PICTURE_CODECS)
@@ -134,7 +134,7 @@ class TiffImage:
                 raise ValueError("its pixels run past the end of the file")
 
     def white(self) -> float:
-        """The sample that stands for full brightness, from tiles spread over the image."""
+        """Find the sample that stands for full brightness, from tiles spread over the image."""
         page, count = self.page, math.prod(self.grid)
         dtype = np.dtype(page.dtype)
         from_light = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK)
@@ -148,7 +148,7 @@ class TiffImage:
         return white_for(max(peaks, default=0), dtype)
 
     def whole(self, white: float) -> np.ndarray:
-        """All the pixels, as `tile` gives them, and not yet upright."""
+        """Read all the pixels, as `tile` gives them, and not yet upright."""
         if math.prod(self.size) > MAX_PIXELS:
             raise Image.DecompressionBombError
         (width, height), pixels = self.tile_size, None
@@ -163,7 +163,7 @@ class TiffImage:
         return pixels
 
     def mapped(self) -> np.ndarray | None:
-        """Plain uncompressed rows, as an array that is read only where it is looked at."""
+        """Map plain uncompressed rows as an array that is read only where it is looked at."""
         page = self.page
         kind = (page.photometric, page.shaped[0], page.shaped[-1], page.dtype)
         plain = ((PHOTOMETRIC.RGB, 1, 3, np.uint8), (PHOTOMETRIC.MINISBLACK, 1, 1, np.uint8))
@@ -174,12 +174,12 @@ class TiffImage:
             return np.asarray(file.memmap_array(np.uint8, page.shaped[2:], page.dataoffsets[0]))
 
     def tile(self, column: int, row: int, white: float) -> np.ndarray | None:
-        """uint8 grey, RGB or RGBA, of three dimensions. None where nothing was scanned."""
+        """Read a tile as 3-dimensional uint8 grey, RGB or RGBA. None where nothing was scanned."""
         samples = self._samples(row * self.grid[0] + column)
         return None if samples is None else self._coloured(samples, white)
 
     def luma(self, column: int, row: int) -> np.ndarray | None:
-        """A tile in grey. It needs `has_luma`, and is quicker than `tile`."""
+        """Read a tile in grey. It needs `has_luma`, and is quicker than `tile`."""
         if not (encoded := self._encoded(self.page, row * self.grid[0] + column)):
             return None
         tables = self.page.jpegtables

@@ -133,7 +133,7 @@ class Volume:
 
     @contextmanager
     def spared(self) -> Iterator[None]:
-        """Meanwhile nobody else deletes files. Whoever deletes must hold this too."""
+        """Keep others from deleting files meanwhile. Whoever deletes must hold this too."""
         with disk_errors(self._files):
             try:
                 self._sparing.acquire(timeout=PATIENCE_S)
@@ -194,7 +194,7 @@ class Volume:
         return self._files / file_id[:2] / file_id
 
     def keep(self, digest: str) -> bool:
-        """Whether the file is here. If so, it counts as recent again."""
+        """Tell whether the file is here. If so, it counts as recent again."""
         with disk_errors(self._files), self._lock:
             (self._stores / self.store_id).touch()
             if present := self._place(digest).exists():
@@ -225,10 +225,12 @@ class Volume:
 
 
 def digests(file_ids: Iterable[str]) -> set[str]:
+    """Give the digests that file ids begin with; the files of a stored folder share one."""
     return {file_id.partition("/")[0] for file_id in file_ids}
 
 
 def digest_of(path: Path) -> str:
+    """Compute a file's SHA-256, in hexadecimal."""
     with file_errors(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -93,7 +93,7 @@ class JobAdministration:
 
 
 def _keep(delivery: Delivery, transaction: Transaction) -> None:
-    """The store lacks only what no worker got to refuse."""
+    # The store lacks only what no worker got to refuse.
     key = dead_letters.letter_id(delivery.body)
     if dead_letters.LETTERS.get(transaction, key):
         return

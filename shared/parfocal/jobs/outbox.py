@@ -23,7 +23,7 @@ class Outbox:
         send: Callable[[str, Sequence[bytes]], None],
         is_ours: Callable[[str], bool],
     ) -> None:
-        """`is_ours` says of a job's id whether this process sends its steps."""
+        """Make an outbox that sends the steps of the jobs whose ids `is_ours` accepts."""
         self._store, self._send, self._is_ours = store, send, is_ours
 
     def transact(self, change: Callable[[Transaction], Result]) -> Result:

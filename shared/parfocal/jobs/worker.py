@@ -99,7 +99,7 @@ class Worker:
         dead_letters.keep(transaction, record, delivery.body)
 
     def _attempt(self, step: Step, delivery: Delivery) -> bool:
-        """False if the step has used up its attempts."""
+        """Try a step, and give False if it has used up its attempts."""
         if (stored := jobs.steps_of(step.job_id).get(self.store, step.id)) is None:
             return True
         if step.bulky and not self.store.usage().has_room:
@@ -133,7 +133,7 @@ class Worker:
         return True
 
     def _set_aside(self, step: Step, outage: Outage) -> None:
-        """The worker goes on to other steps, one of which may be what this one waits for."""
+        # The worker goes on to other steps, one of which may be what this one waits for.
         log.warning("%s waits for an outage to end", type(step).__name__)
         while True:
             try:

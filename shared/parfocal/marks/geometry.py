@@ -25,18 +25,18 @@ def apply(matrix: np.ndarray, points: Iterable[Point]) -> list[Point]:
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
-    """The inverse of a 2x3 affine matrix."""
+    """Invert a 2x3 affine matrix."""
     return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2]
 
 
 def moved(figure: Figure, move: Callable[[list[Point]], list[Point]]) -> Figure:
-    """A figure whose outline and holes have each been passed through `move`."""
+    """Pass a figure's outline and each of its holes through `move`."""
     holes = [move(hole) for hole in figure.holes]
     return Figure(kind=figure.kind, points=move(figure.points), holes=holes)
 
 
 def transformed(figure: Figure, matrix: np.ndarray) -> Figure:
-    """A figure mapped through a 2x3 affine matrix."""
+    """Map a figure through a 2x3 affine matrix."""
     return moved(figure, lambda points: apply(matrix, points))
 
 
@@ -61,7 +61,7 @@ def to_shapely(figure: Figure) -> shapely.Geometry:
 
 
 def _is_scribble(polygon: shapely.Polygon) -> bool:
-    """Its loops could number the square of its corners, and exhaust the memory."""
+    # Its loops could number the square of its corners, and exhaust the memory.
     rings = map(shapely.get_coordinates, shapely.get_rings(polygon))
     edges = shapely.linestrings(np.vstack([np.stack([xy[:-1], xy[1:]], 1) for xy in rings]))
     tree = shapely.STRtree(edges)
@@ -73,7 +73,7 @@ def _is_scribble(polygon: shapely.Polygon) -> bool:
 
 
 def _from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
-    """One figure for each part."""
+    """Yield one figure for each part."""
     if geometry.is_empty:
         raise BadInput("its geometry is empty")
     if shapely.get_num_coordinates(geometry) > MAX_CORNERS_IN_ALL:
@@ -94,7 +94,7 @@ def _from_shapely(geometry: shapely.Geometry) -> Iterator[Figure]:
 
 
 def as_drawn(figure: Figure) -> str | None:
-    """What to export beside a figure whose valid geometry is not the figure itself."""
+    """Give the JSON to export beside a figure whose valid geometry differs from it, or None."""
     geometry = to_shapely(figure)
     with suppress(BadInput):  # its loops may have more corners than a figure can
         if shapely.get_num_geometries(geometry) == 1 and list(_from_shapely(geometry)) == [figure]:
@@ -103,7 +103,7 @@ def as_drawn(figure: Figure) -> str | None:
 
 
 def imported(geometry: shapely.Geometry, drawn: object) -> list[Figure]:
-    """The figure as it was drawn, unless another program has edited its geometry."""
+    """Give the figure as it was drawn, unless another program has edited its geometry."""
     if shapely.get_num_geometries(geometry) > MAX_MARKS_AT_ONCE:
         raise BadInput(f"past the limit of {MAX_MARKS_AT_ONCE:,} parts")
     if isinstance(drawn, str):
@@ -115,7 +115,7 @@ def imported(geometry: shapely.Geometry, drawn: object) -> list[Figure]:
 
 
 def _has_same_corners(one: shapely.Geometry, other: shapely.Geometry) -> bool:
-    """In any order, and though rounded."""
+    """Compare corners in any order, and though rounded."""
     corners = [shapely.get_parts(shapely.extract_unique_points(each)) for each in (one, other)]
     return all(
         shapely.STRtree(these).query_nearest(those, ROUNDING_PX, all_matches=False).shape[1]
@@ -129,7 +129,7 @@ def _vertices(geometry: shapely.Geometry) -> list[Point]:
 
 
 def _is_box(points: list[Point]) -> bool:
-    """A rectangle's diagonals are equal and halve each other."""
+    # A rectangle's diagonals are equal and halve each other.
     if len(points) != 4 or len(set(points)) != 4:
         return False
     a, b, c, d = (complex(*point) for point in points)
@@ -140,7 +140,7 @@ def _is_box(points: list[Point]) -> bool:
 def place_in_field(
     mark: Mark, to_field: np.ndarray, size: tuple[int, int], field_pixel_size_um: float | None
 ) -> MarkInField | MarkElsewhere:
-    """Where a mark shows in a field of (width, height), or else which way it lies."""
+    """Find where a mark shows in a field of (width, height), or else which way it lies."""
     width, height = size
     points = np.array(mark.figure.points) @ to_field[:, :2].T + to_field[:, 2]
     low, high = points.min(axis=0), points.max(axis=0)

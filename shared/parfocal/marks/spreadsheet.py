@@ -86,7 +86,7 @@ def _row(mark: Mark) -> dict[str, object]:
 
 
 def _wkt(geometry: shapely.Geometry) -> str:
-    """shapely's own drops the last digit, which can make a thin outline cross itself."""
+    # shapely's own drops the last digit, which can make a thin outline cross itself.
 
     def listed(part: Sequence[Any]) -> str:
         if isinstance(part[0], float):

@@ -22,6 +22,7 @@ Pixels follow the JSON after a zero byte."""
 
 
 def asyncapi() -> Json:
+    """Build the AsyncAPI 3.0 document of the public messages, apart from the microscope's."""
     kinds = [kind for kind in PUBLIC if kind.service != GATEWAY and kind is not Beat]
     shapes, schemas = _schemas(
         [(kind, "validation") for kind in kinds]
@@ -78,7 +79,7 @@ def _schemas(wanted: list[tuple[Any, Any]]) -> tuple[dict[tuple[Any, Any], Json]
 
 
 def _payload(kind: type[Message], schemas: Json) -> Json:
-    """On the wire, a message also names its type, and must name its actor."""
+    # On the wire, a message also names its type, and must name its actor.
     own = schemas.get(kind.__name__) or schemas[f"{kind.__name__}-Input"]
     fields = {name: schema for name, schema in own["properties"].items() if name != "job"}
     return own | {

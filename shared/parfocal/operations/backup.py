@@ -142,7 +142,7 @@ def note_erasures_everywhere(site: Installation) -> None:
 
 
 def _supersedes(site: Installation, backup: Backup) -> bool:
-    """An empty new store or database must not push out the backups that it is about to need."""
+    # An empty new store or database must not push out the backups that it is about to need.
     return all(
         origin == own or site.store.get(RESTORES, [origin]) == [FINISHED]
         for origin, own in (

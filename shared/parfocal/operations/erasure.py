@@ -49,7 +49,7 @@ def _remove_cells(library_id: str, erasure: Erasure, transaction: Transaction) -
 
 
 def _forget(erasure: Erasure, transaction: Transaction) -> None:
-    """Jobs' results, their failures and dead letters can name the case too."""
+    # Jobs' results, their failures and dead letters can name the case too.
     store, names_it = transaction.store, _test_for([*erasure.ids, *erasure.files, *erasure.names])
     for map_id in erasure.maps:
         drop_map(transaction, map_id)
@@ -62,7 +62,7 @@ def _forget(erasure: Erasure, transaction: Transaction) -> None:
 
 
 def _test_for(words: Iterable[str]) -> Callable[[bytes], bool]:
-    """For any of them as a whole string, in either kind of quotes and at any depth of escaping."""
+    """Make a test for any of them as a whole string, in either quotes and however escaped."""
 
     def pieces(quoted: str) -> set[str]:
         return set(re.split("[\"']", folded(quoted).replace("\\", "")))

@@ -37,6 +37,7 @@ def findings(
 
 
 def fault(what: str, remedy: str) -> Finding:
+    """Make a finding whose severity is "fault"."""
     return Finding(severity="fault", what=what, remedy=remedy)
 
 

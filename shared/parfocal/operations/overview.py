@@ -75,7 +75,7 @@ def overview(
 
 
 def _queue(service: str, workers: int, unfinished: list[Job], backlog: Backlog | None) -> Queue:
-    """The broker also holds what was published straight to it, and sees a worker's death first."""
+    # The broker also holds what was published straight to it, and sees a worker's death first.
     own = [job for job in unfinished if job.service == service]
     depth = sum(max(job.total - job.done, 1) for job in own)
     return Queue(

@@ -16,12 +16,12 @@ _FONT = cv2.FontFace("sans")
 
 
 def blank(width: int, height: int) -> np.ndarray:
-    """A white RGB picture."""
+    """Make a white RGB picture."""
     return np.full((height, width, 3), PAPER, np.uint8)
 
 
 def text_width(text: str, size: int) -> int:
-    """The width of a line of text, in pixels."""
+    """Measure the width of a line of text, in pixels."""
     return cv2.getTextSize((0, 0), text, (0, 0), _FONT, size)[2]
 
 
@@ -32,20 +32,20 @@ def write(image: np.ndarray, text: str, centre: Point, size: int, colour: Colour
 
 
 def caption(text: str, size: int = 16, colour: Colour = INK) -> np.ndarray:
-    """A strip that holds one line of text."""
+    """Draw a strip that holds one line of text."""
     strip = blank(text_width(text, size) + 4, round(size * 1.4))
     write(strip, text, (strip.shape[1] / 2, strip.shape[0] / 2), size, colour)
     return strip
 
 
 def fitted(image: np.ndarray, scale: float) -> np.ndarray:
-    """An image resized by a factor."""
+    """Resize an image by a factor."""
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
 def trace(image: np.ndarray, points: np.ndarray, colour: Colour, thickness: int = 2) -> None:
-    """A closed line through continuous (x, y) points."""
+    """Draw a closed line through continuous (x, y) points, in place."""
     sixteenths = np.rint((np.asarray(points) - 0.5) * 16).astype(np.int32)
     cv2.polylines(image, [sixteenths], True, colour, thickness, cv2.LINE_AA, 4)
 
@@ -67,6 +67,6 @@ def in_a_row(panels: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def labelled(panel: np.ndarray, title: str, *notes: str) -> np.ndarray:
-    """A panel with a title and smaller notes below it."""
+    """Put a title and smaller notes below a panel."""
     lines = [caption(title), *(caption(note, 14, MUTED) for note in notes)]
     return stacked([panel, *lines], gap=2, margin=0)

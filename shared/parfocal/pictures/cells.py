@@ -66,7 +66,7 @@ def draw_search(
 
 
 def _around(image: np.ndarray, box: Box, side: int) -> tuple[np.ndarray, tuple[int, int]]:
-    """A square centred on the box, and its corner."""
+    """Cut out a square centred on the box, and give its corner too."""
     left, top = (box[0] + box[2] - side) // 2, (box[1] + box[3] - side) // 2
     shift = np.array([[1.0, 0, -left], [0, 1, -top]])
     return cv2.warpAffine(image, shift, (side, side), borderValue=canvas.PAPER), (left, top)

@@ -16,7 +16,7 @@ View = Callable[[np.ndarray, tuple[int, int]], np.ndarray]
 
 
 def _overview_of(slide: Slide, view: View, side: int) -> tuple[np.ndarray, float]:
-    """The whole slide, and its level-0 pixels for each of the picture's."""
+    """Render the whole slide, and give its level-0 pixels for each of the picture's."""
     step = max(slide.width, slide.height) / side
     size = (math.ceil(slide.width / step), math.ceil(slide.height / step))
     return view(np.eye(2, 3) * step, size), step

@@ -21,6 +21,7 @@ UCUM = "http://unitsofmeasure.org"
 
 
 def to_fhir(report: Report) -> bytes:
+    """Encode a report as a DiagnosticReport in JSON."""
     screen = report.screen
     common: dict[str, object] = {"status": _status(report)}
     if report.patient:
@@ -49,7 +50,7 @@ def to_fhir(report: Report) -> bytes:
 
 
 def _status(report: Report) -> str:
-    """FHIR's one status for a report that was released and no longer stands is this."""
+    # "entered-in-error" is FHIR's one status for a report that was released and no longer stands.
     if report.superseded or report.needs_amendment:
         return "entered-in-error"
     return "amended" if report.version > 1 else "final"

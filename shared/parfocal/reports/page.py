@@ -22,7 +22,7 @@ class Html(str):
 
 
 def to_page(report: Report, jpeg_of: Callable[[str], bytes]) -> bytes:
-    """`jpeg_of` reads a cell's picture."""
+    """Encode a report as one HTML page. `jpeg_of` reads a cell's picture."""
     footer = f"Case {report.screen.case}, report {report.screen.id}, version {report.version}"
     style = files(__package__).joinpath("page.css").read_text()
     head = _tag(

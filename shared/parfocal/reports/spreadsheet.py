@@ -15,6 +15,7 @@ COLUMNS = (
 
 
 def to_spreadsheet(report: Report) -> bytes:
+    """Encode a report as CSV, with its case and version on every row."""
     key = {"case": report.screen.case, "version": report.version}
     return to_csv(COLUMNS, (key | row for row in _rows(report)))
 

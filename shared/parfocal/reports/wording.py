@@ -12,10 +12,12 @@ NEEDS_AMENDMENT = (
 
 
 def moment(time: datetime) -> str:
+    """Format a time in UTC, to the minute."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def result_of(share: ClassCount) -> str:
+    """Word a class's result: a percentage, a number per 100 white cells, or "not counted"."""
     if share.percent is None:
         return "not counted"
     if share.role == "white cell":
@@ -24,10 +26,12 @@ def result_of(share: ClassCount) -> str:
 
 
 def interval_of(share: ClassCount) -> str:
+    """Word a class's confidence interval, or give '' if it has none."""
     return "{:.1f} to {:.1f}%".format(*share.interval) if share.interval else ""
 
 
 def suggestion_of(cell: ScreenedCell) -> str:
+    """Word the class that was suggested for a cell and its confidence, or why there is none."""
     if (suggestion := cell.suggestion) is None:
         return "missed"
     if suggestion.label is None:
@@ -36,12 +40,14 @@ def suggestion_of(cell: ScreenedCell) -> str:
 
 
 def decision_of(cell: ScreenedCell) -> str:
+    """Word what a reviewer decided about a cell and who it was, or give '' if nobody has."""
     if (decision := cell.decision) is None:
         return ""
     return f"{decision.label or 'rejected'}, by {decision.by}"
 
 
 def identity_of(report: Report) -> dict[str, str]:
+    """Give the lines that identify a report, by their headings."""
     screen = report.screen
     return {
         "Case": screen.case or "",
@@ -53,6 +59,7 @@ def identity_of(report: Report) -> dict[str, str]:
 
 
 def method_of(report: Report) -> dict[str, str]:
+    """Give the lines that say how the count was made, by their headings."""
     screen, made = report.screen, report.screen.provenance
     source = f"at the microscope, at {made.objective}" if made.objective else "from the scan"
     pixels = f", {made.pixel_size_um:.3g} µm a pixel" if made.pixel_size_um else ""
@@ -66,11 +73,13 @@ def method_of(report: Report) -> dict[str, str]:
 
 
 def warnings_of(report: Report) -> list[str]:
+    """List a report's warnings, first any that it is superseded or needs an amendment."""
     since = [SUPERSEDED] * report.superseded + [NEEDS_AMENDMENT] * report.needs_amendment
     return since + report.screen.warnings
 
 
 def amendments_of(report: Report) -> list[str]:
+    """Word each amendment, with its version, author, time and reason."""
     return [
         f"Amended for version {version} by {amendment.by}, {moment(amendment.at)}: "
         + amendment.reason
@@ -79,4 +88,5 @@ def amendments_of(report: Report) -> list[str]:
 
 
 def comments_of(report: Report) -> list[str]:
+    """Word each comment, with its author and time."""
     return [f"{one.by}, {moment(one.at)}: {one.text}" for one in report.screen.comments]

@@ -20,6 +20,7 @@ BUCKETS_S = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30,
 
 
 def metrics_of(meter: Meter, services: Iterable[str]) -> prometheus.CollectorRegistry:
+    """Make a registry of this process's metrics, which the meter keeps up to date."""
     registry = prometheus.CollectorRegistry()
     prometheus.ProcessCollector(registry=registry)
     labels = ["service", "kind", "type"]
@@ -93,6 +94,8 @@ class Site(Collector):
 def serve_metrics(
     registry: prometheus.CollectorRegistry, ready: threading.Event, host: str, port: int
 ) -> None:
+    """Serve /metrics and /healthz on a background thread."""
+
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if self.path == "/metrics":

@@ -26,6 +26,7 @@ class JsonLines(logging.Formatter):
 
 
 def log_as_a_service() -> None:
+    """Send the log to standard error: as JSON lines, or as plain lines on a terminal."""
     handler = logging.StreamHandler()
     if sys.stderr.isatty():
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -81,7 +81,7 @@ class Meter:
         )
 
     def _forget(self) -> int:
-        """Returns the present slot."""
+        """Drop the slots that are no longer recent, and give the present one."""
         slot = int(time.monotonic() // SLOT_S)
         for old in [each for each in self._slots if each <= slot - RECENT_S // SLOT_S]:
             del self._slots[old]

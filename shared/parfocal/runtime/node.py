@@ -153,7 +153,7 @@ class Node:
         return self.guard.exchange(message, self._send, account)
 
     def need(self, service: str) -> None:
-        """With no servers, start a service unless another process holds it."""
+        """Start a service if there are no servers, unless another process holds it."""
         if self.embedded and service not in (DESK, *self._running):
             if self._closing.is_set():
                 raise Outage("the connection is closed")

@@ -49,7 +49,7 @@ class Comparison:
         self.correlations = self._fs / np.sqrt((self._ff + TINY) * (self._ss + TINY))
 
     def correction(self, on_slide: np.ndarray) -> tuple[complex, complex]:
-        """A Gauss-Newton step: z in the field shows what is at `turn * z + shift` in the scan."""
+        """Take a Gauss-Newton step: z in the field shows the scan's `turn * z + shift`."""
         explained = np.maximum(self.correlations, 0) ** 2 * on_slide
         # The inverse of each cell's residual variance, kept finite for perfect and empty cells.
         weights = explained / (1 + MODEL_ERROR - explained) / (self._ss + NOISE_ENERGY)
@@ -80,22 +80,22 @@ class Comparison:
         )
 
     def hopeless(self) -> bool:
-        """Whether not even the cells of the landmarks that suggested this pose look alike."""
+        """Tell if not even the cells of the landmarks that suggested this pose look alike."""
         return bool(np.count_nonzero(self.correlations > AGREES / 2) < 2)
 
     def sharpness(self, cells: np.ndarray) -> float:
-        """The log of the scan's mean squared frequency in these cells. Blur lowers it."""
+        """Give the log of the scan's mean squared frequency in these cells. Blur lowers it."""
         slopes = (self._xx + self._yy)[cells].sum()
         return math.log((slopes + TINY) / (self._ss[cells].sum() + TINY))
 
     def clearest(self) -> complex:
-        """The centre of the cell round which the field shows the most that agrees."""
+        """Find the centre of the cell round which the field shows the most that agrees."""
         shown = np.sqrt(self._ss) * (self.correlations > AGREES)
         around = cv2.blur(shown.reshape(self._grid), (3, 3), borderType=cv2.BORDER_CONSTANT)
         return complex(self.centres[around.argmax()])
 
     def _after_local_shifts(self) -> np.ndarray:
-        """The correlations if each cell could move a little by itself, to first order."""
+        """Give the correlations if each cell could move a little by itself, to first order."""
         ridge = RIDGE * (self._xx + self._yy) + TINY
         xx, yy, (x, y) = self._xx + ridge, self._yy + ridge, self._pull
         shift = np.stack([yy * x - self._xy * y, xx * y - self._xy * x]) / (xx * yy - self._xy**2)
@@ -111,7 +111,7 @@ def _floor(correlations: np.ndarray, weights: np.ndarray) -> float:
 
 
 def occlusion_mask(grey: np.ndarray) -> np.ndarray:
-    """Where a cell's centre would be spoilt by ink or the black round an eyepiece."""
+    """Mark where a cell's centre would be spoilt by ink or the black round an eyepiece."""
     smooth = cv2.blur(cv2.convertScaleAbs(grey), (3, 3))
     spread = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((COVER_SIDE,) * 2, np.uint8))
     covered = (spread <= COVER_SPREAD) & (smooth < int(COVER_DARK * smooth.max()))
@@ -121,7 +121,7 @@ def occlusion_mask(grey: np.ndarray) -> np.ndarray:
 
 @kernel("float32[:, :]", "float32[:, :]")
 def _cell_sums(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
-    """For each cell its centre, and sums of products of field f, scan s, and s's gradient x, y."""
+    """Give each cell's centre, and sums of products of field f, scan s, and s's gradient x, y."""
     height, width = seen.shape[0] - 2 * BORDER, seen.shape[1] - 2 * BORDER
     rows, columns = max(height // CELL_SIDE, 1), max(width // CELL_SIDE, 1)
     sums = np.zeros((12, rows, columns))

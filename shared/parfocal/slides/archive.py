@@ -99,7 +99,7 @@ class Archive:
     def _candidate_rounds(
         self, field: Field, ids: list[str], stage: Stage, near: tuple[str, float, float] | None
     ) -> Iterator[list[Candidate]]:
-        """The candidates as a stage's votes come in, whenever they are worth trying."""
+        """Yield the candidates as a stage's votes come in, whenever they are worth trying."""
         # One slide may answer early. Among several, another scan may need any of the scales.
         batches = [[shrink] for shrink in stage.shrinks] if len(ids) == 1 else [stage.shrinks]
         hits: list[Hits] = []

@@ -13,5 +13,5 @@ INDEXERS: dict[Detector, str] = {
 
 
 def indexer_for(detector: Detector) -> ModuleType:
-    """The module with this detector's VERSION, plan_blocks, index_block and build_map."""
+    """Import the module with this detector's VERSION, plan_blocks, index_block and build_map."""
     return import_module(INDEXERS[detector])

@@ -18,21 +18,21 @@ MIN_LAST_SHRINK = 1.4
 
 class Field:
     def __init__(self, image: np.ndarray) -> None:
-        """`image` is RGB or grey."""
+        """Prepare a field from an RGB or grey image."""
         self.size = (image.shape[1], image.shape[0])
         self.side = math.sqrt(math.prod(self.size))  # of a square with its area
         self._octaves = [image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)]
         self._probes: dict[float, Probes] = {}
 
     def shrunk(self, shrink: float) -> np.ndarray:
-        """Grey float32, whose point z shows the field's `shrink * z`."""
+        """Resample to grey float32, whose point z shows the field's `shrink * z`."""
         octave = max(int(math.log2(shrink / MIN_LAST_SHRINK)), 0)
         while len(self._octaves) <= octave:
             self._octaves.append(_resized(self._octaves[-1], 2))
         return _resized(self._octaves[octave].astype(np.float32), shrink / (1 << octave))
 
     def patch(self, centre: complex, shrink: float, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """Part of `shrunk`, as near to the field's point `centre` as fits, and its matrix."""
+        """Give part of `shrunk`, as near to the field's point `centre` as fits, and its matrix."""
         reach = round(side * shrink)
         left, top = (
             max(min(round(middle - reach / 2), length - reach), 0)

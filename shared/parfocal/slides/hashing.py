@@ -34,7 +34,7 @@ SPREAD = 0.33  # of the places, in lengths of the basis
 
 
 def _places() -> np.ndarray:
-    """Where the relief is read in the basis 0 -> 1: a sunflower's pattern round its middle."""
+    """Choose where the relief is read in the basis 0 -> 1: a sunflower spiral round its middle."""
     turns = np.arange(2 * SIGNS)
     places = 0.5 + SPREAD * np.sqrt(turns + 0.5) * np.exp(1j * np.pi * (3 - 5**0.5) * turns)
     # Beside the basis points the signs only repeat their classes.
@@ -62,7 +62,7 @@ class Probes(NamedTuple):
 
 
 def hash_map(landmarks: Landmarks, scale: float = 1, shift: complex = 0) -> Entries:
-    """Entries for landmarks whose point z lies at `scale * z + shift` on the slide."""
+    """Make entries for landmarks whose point z lies at `scale * z + shift` on the slide."""
     codes, _, origins, spans = _hash(landmarks, MAP_NEIGHBOURS, scale, probing=False)
     pairs = spans.view(np.float32).reshape(-1, 2)
     fits = np.finfo(np.float16).max
@@ -70,7 +70,7 @@ def hash_map(landmarks: Landmarks, scale: float = 1, shift: complex = 0) -> Entr
 
 
 def hash_field(landmarks: Landmarks, scale: float = 1) -> Probes:
-    """Probes for landmarks whose point z lies at `scale * z` in the field."""
+    """Make probes for landmarks whose point z lies at `scale * z` in the field."""
     return _hash(landmarks, FIELD_NEIGHBOURS, scale, probing=True)
 
 
@@ -123,7 +123,7 @@ def _read_relief(
     pixels: np.ndarray,
     samples: np.ndarray,
 ) -> int:
-    """The relief's signs round a basis, as bits. Leaves its magnitudes in `samples`."""
+    """Read the relief's signs round a basis, as bits, and leave its magnitudes in `samples`."""
     height, width = relief.shape
     across_x, across_y = (span.imag, -span.real) if flipped else (-span.imag, span.real)
     for bit in range(SIGNS):  # apart from the reading, so that it is vectorised
@@ -141,7 +141,7 @@ def _read_relief(
 
 @subroutine
 def _judge_signs(magnitudes: np.ndarray) -> tuple[int, int]:
-    """The clear bits of the signature, in their place in a code, and the key's doubtful signs."""
+    """Give the signature's clear bits, in their place in a code, and the key's doubtful signs."""
     faint = FAINT * magnitudes.sum() / SIGNS
     clear = doubtful = 0
     for bit in range(KEY_SIGNS, SIGNS):

@@ -34,12 +34,12 @@ Arrays = dict[str, np.ndarray]
 
 
 def plan_blocks(slide: Slide) -> list[Block]:
-    """Boxes (x0, y0, x1, y1) that cover the slide, each at most about a second's work."""
+    """List boxes (x0, y0, x1, y1) that cover the slide, each at most about a second's work."""
     return list(_grid((0, 0, slide.width, slide.height), BLOCK_SIDE))
 
 
 def index_block(slide: Slide, block: Block) -> Arrays:
-    """One block's part of the map."""
+    """Compute one block's part of the map."""
     x0, y0, x1, y1 = block
     size = (math.ceil((x1 - x0) / OVERVIEW_SHRINK), math.ceil((y1 - y0) / OVERVIEW_SHRINK))
     overview = slide.view(similarity(OVERVIEW_SHRINK, complex(x0, y0)), size, grey=True)
@@ -53,7 +53,7 @@ def index_block(slide: Slide, block: Block) -> Arrays:
 
 
 def build_map(parts: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
-    """The finished map. The order of the parts does not matter."""
+    """Join the blocks' parts, in any order, into the finished map."""
     overviews: dict[tuple[int, ...], np.ndarray] = {}
     octaves: dict[int, dict[tuple[int, ...], Entries]] = {shrink: {} for shrink in BLOCK_SHRINKS}
     for part in parts:
@@ -72,7 +72,7 @@ def build_map(parts: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
 
 
 def entries_of(arrays: Mapping[str, np.ndarray], name: str) -> Entries:
-    """One tier of a map, or one octave of a part."""
+    """Give the entries of one tier of a map, or of one octave of a part."""
     return Entries(*(arrays[f"{name}_{column}"] for column in Entries._fields))
 
 
@@ -93,7 +93,7 @@ def _grid(box: Block, side: int) -> Iterator[Block]:
 
 
 def _tissue_patches(tissue: np.ndarray, block: Block, side: int) -> Iterator[Block]:
-    """The block's patches, each trimmed to the tissue in it."""
+    """Yield the block's patches, each trimmed to the tissue in it."""
     for x0, y0, x1, y1 in _grid((0, 0, tissue.shape[1], tissue.shape[0]), side // OVERVIEW_SHRINK):
         x, y, width, height = cv2.boundingRect(tissue[y0:y1, x0:x1])
         if width:
@@ -102,7 +102,7 @@ def _tissue_patches(tissue: np.ndarray, block: Block, side: int) -> Iterator[Blo
 
 
 def _index_patch(slide: Slide, box: Block, shrink: int, slide_scale: int = 1) -> Entries:
-    """The entries whose origins lie in a box. One pixel of `slide` is `slide_scale` of level 0."""
+    """Compute the entries whose origins lie in a box. `slide_scale` takes `slide` to level 0."""
     x0, y0, x1, y1 = box
     left, top = max(x0 - MARGIN * shrink, 0), max(y0 - MARGIN * shrink, 0)
     right, bottom = min(x1 + MARGIN * shrink, slide.width), min(y1 + MARGIN * shrink, slide.height)

@@ -27,13 +27,13 @@ class Landmarks(NamedTuple):
 
 
 def find_blobs(grey: np.ndarray, min_contrast: float) -> Landmarks:
-    """Extrema of a difference of Gaussians that reach `min_contrast` grey levels."""
+    """Find extrema of a difference of Gaussians that reach `min_contrast` grey levels."""
     relief = band_pass(grey, INNER_SIGMA, OUTER_SIGMA)
     return Landmarks(*_extrema(relief, float(min_contrast)), relief)
 
 
 def band_pass(grey: np.ndarray, inner_sigma: float, outer_sigma: float) -> np.ndarray:
-    """A difference of Gaussians, as float32. The sigmas are in pixels."""
+    """Take a difference of Gaussians, as float32. The sigmas are in pixels."""
     pixels = np.asarray(grey, np.float32)
     inner, outer = (
         cv2.GaussianBlur(pixels, (2 * round(2.6 * sigma) + 1,) * 2, sigma)

@@ -8,7 +8,7 @@ POINTS_PER_CELL = 2.5
 
 
 def nearest_neighbours(points: np.ndarray, count: int) -> np.ndarray:
-    """For each point x + iy, the indices of up to `count` others, the nearest first."""
+    """Find for each point x + iy the indices of up to `count` others, the nearest first."""
     if len(points) < 2:
         return np.zeros((len(points), 0), np.int64)
     x, y = points.real - points.real.min(), points.imag - points.imag.min()

@@ -27,12 +27,12 @@ def pose_of(matrix: np.ndarray, size: tuple[int, int]) -> Pose:
 
 
 def step_of(matrix: np.ndarray) -> float:
-    """Slide pixels per field pixel."""
+    """Give a matrix's slide pixels per field pixel."""
     return math.hypot(matrix[0, 0], matrix[1, 0])
 
 
 def similarity(turn: complex, shift: complex, mirrored: bool = False) -> np.ndarray:
-    """The matrix of z -> turn * z + shift, where z is x + iy, or x - iy if mirrored."""
+    """Make the matrix of z -> turn * z + shift, where z is x + iy, or x - iy if mirrored."""
     flip = -1 if mirrored else 1
     return np.array(
         [[turn.real, -flip * turn.imag, shift.real], [turn.imag, flip * turn.real, shift.imag]],
@@ -41,14 +41,14 @@ def similarity(turn: complex, shift: complex, mirrored: bool = False) -> np.ndar
 
 
 def compose(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
-    """The matrix that applies `inner` and then `outer`."""
+    """Make the matrix that applies `inner` and then `outer`."""
     matrix = outer[:, :2] @ inner
     matrix[:, 2] += outer[:, 2]
     return matrix
 
 
 def separation(first: np.ndarray, second: np.ndarray, size: tuple[int, int]) -> float:
-    """How far apart two matrices put a field's corners at most, as a share of its diagonal."""
+    """Measure how far apart at most two matrices put a field's corners, in field diagonals."""
     width, height = size
     offsets = (first - second) @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
     return float(np.hypot(*offsets).max()) / (math.hypot(width, height) * step_of(first))

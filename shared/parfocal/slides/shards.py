@@ -28,7 +28,7 @@ class ShardedTable:
         self._sizes: dict[tuple[str, str], int] = {}
 
     def look_up(self, probes: Probes, tier: str, slide_ids: Sequence[str]) -> Hits:
-        """The hits in one tier of these slides, which they number by their place in the list."""
+        """Find the hits in one tier of these slides, numbering each by its place in the list."""
         sizes = [self._size(tier, slide_id) for slide_id in slide_ids]
         sure_bits = sure_bits_for(sum(sizes))
         beside = 0 if tier == COARSE else sum(self._size(COARSE, one) for one in slide_ids)

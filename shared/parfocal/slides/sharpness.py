@@ -10,13 +10,13 @@ DETAIL_FLOOR = 2e-5
 
 
 def luminance(image: np.ndarray) -> np.ndarray:
-    """An RGB image's grey relative to its mean, so that the lamp does not matter."""
+    """Give an RGB image's grey relative to its mean, so that the lamp does not matter."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     return grey * (1 / max(cv2.mean(grey)[0], 32))
 
 
 def octave_energies(image: np.ndarray) -> np.ndarray:
-    """The mean square of each octave of detail, from fine to coarse.
+    """Measure the mean square of each octave of detail, from fine to coarse.
 
     The finest octave is left out: it is mostly noise.
     """
@@ -42,17 +42,17 @@ def focus_score(energies: np.ndarray) -> float:
 
 
 def has_detail(energies: np.ndarray) -> bool:
-    """Whether a frame's `octave_energies` show more than noise."""
+    """Tell whether a frame's `octave_energies` show more than noise."""
     return bool(energies[1:].max() > DETAIL_FLOOR)
 
 
 def crispness(energies: np.ndarray) -> float:
-    """Fine detail over coarse: it depends on the focus far more than on how much is in view."""
+    """Divide fine detail by coarse, which depends on focus far more than on how much is in view."""
     return float(energies[0] / (energies[2] + DETAIL_FLOOR / 10))
 
 
 def find_piece(piece: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, float]:
-    """Where the middle of an RGB piece lies from the middle of an image, and their correlation."""
+    """Find an RGB piece's middle relative to an image's middle, and give their correlation."""
     scores = cv2.matchTemplate(_band(image), _band(piece), cv2.TM_CCOEFF_NORMED)
     _, best, _, (x, y) = cv2.minMaxLoc(scores)
     rows, columns = scores.shape
@@ -63,13 +63,13 @@ def find_piece(piece: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, float]
 
 
 def middle(image: np.ndarray, share: float) -> np.ndarray:
-    """The central part of an image, `share` of its width and height."""
+    """Cut out the central part of an image, `share` of its width and height."""
     top, left = (round(side * (1 - share) / 2) for side in image.shape[:2])
     return image[top : image.shape[0] - top, left : image.shape[1] - left]
 
 
 def vertex(values: np.ndarray) -> float:
-    """The top of the parabola through three evenly spaced values, in steps from the middle one."""
+    """Find the top of the parabola through three evenly spaced values, in steps from the second."""
     before, at, after = values
     bend = before - 2 * at + after
     return float((before - after) / (2 * bend)) if bend < 0 else 0

@@ -37,7 +37,7 @@ def joined(parts: Sequence[Columns]) -> Columns:
 
 
 def sure_bits_for(entries: int) -> int:
-    """How many bits of a signature must agree, in a table of so many entries.
+    """Say how many bits of a signature must agree, in a table of so many entries.
 
     A small table has few chance hits, and can afford to be lenient.
     """
@@ -59,7 +59,7 @@ def sort_entries(parts: Sequence[Entries]) -> tuple[Entries, np.ndarray]:
 
 class Table:
     def __init__(self, maps: Sequence[Entries]) -> None:
-        """`maps` are one for each slide, as `sort_entries` leaves them."""
+        """Merge `maps`, one for each slide, as `sort_entries` leaves them."""
         self.entries, self._slides = maps[0], np.zeros(0, np.uint16)
         if len(maps) > 1:
             self.entries, order = sort_entries(maps)
@@ -129,7 +129,7 @@ def _look_up(
 
 @subroutine
 def _count_bits(bits: np.uint64) -> int:
-    """The compiler knows this idiom, and makes one instruction of it."""
+    # The compiler knows this idiom, and makes one instruction of it.
     count = 0
     while bits:
         bits &= bits - np.uint64(1)

@@ -74,7 +74,7 @@ def verify(field: Field, slide: Slide, matrix: np.ndarray) -> Verification:
 
 
 def _working_shrink(side: float, step: float) -> float:
-    """It makes a working pixel a power of two of slide pixels, which slides read fastest."""
+    """Make a working pixel a power of two of slide pixels, which slides read fastest."""
     finest = 2 if side * step >= 2 * MIN_WORKING_SIDE else 1
     least = max(finest, 0.9 * step, side * step / MAX_WORKING_SIDE)
     return 2 ** math.ceil(math.log2(least)) / step

@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
 
 
 def find_candidates(hits: Hits, size: tuple[int, int], count: int) -> list[Candidate]:
-    """Up to `count` poses for a field of `size` (width, height), the best supported first."""
+    """Find up to `count` poses for a field of `size` (width, height), best supported first."""
     # Taking the field's x + iy as x - iy makes a mirrored pose a plain one.
     origins, spans, middles = (
         np.where(hits.mirrored, np.conj(z), z)
@@ -104,7 +104,7 @@ def _supporters(
 
 @subroutine
 def _fit(bases: np.ndarray, cluster: np.ndarray) -> tuple[complex, complex, int]:
-    """Least squares, dropping the worst votes until the rest fit. Moves those to the front."""
+    """Fit by least squares, dropping the worst votes until the rest fit; move those in front."""
     size = len(cluster)
     errors = np.empty(size)
     while True:

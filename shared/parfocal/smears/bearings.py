@@ -20,17 +20,17 @@ class Bearings:
 
     @classmethod
     def of(cls, frame: Frame, optics: Optics, matrix: np.ndarray) -> Self:
-        """From a frame that was located: `matrix` takes it to the slide."""
+        """Take bearings from a frame that was located: `matrix` takes it to the slide."""
         turned = cls(matrix[:, :2] @ np.linalg.inv(optics.matrix), np.zeros(2))
         return turned.shifted_to(frame, optics, matrix)
 
     def shifted_to(self, frame: Frame, optics: Optics, matrix: np.ndarray) -> Self:
-        """The turn is kept: a strong objective's small field tells it less well."""
+        """Shift to a located frame. Keep the turn, which a small field tells less well."""
         error = (matrix - self.matrix(frame, optics)) @ (*np.divide(size_of(frame), 2), 1)
         return replace(self, origin=self.origin + error)
 
     def matrix(self, frame: Frame, optics: Optics) -> np.ndarray:
-        """From the frame to the slide, by the stage alone."""
+        """Give the matrix from the frame to the slide, by the stage alone."""
         stage_um = np.array([frame.position.x_um, frame.position.y_um]) - optics.offset_um[:2]
         centre = self.slide_px_per_um @ stage_um + self.origin
         return self.matrix_at(centre, optics, size_of(frame))
@@ -48,7 +48,7 @@ class Bearings:
     def stops(
         self, zones: Sequence[Box], optics: Optics, frame_size: tuple[int, int]
     ) -> Iterator[Point]:
-        """Points of the slide, on one grid that is turned as the camera is, zone by zone."""
+        """Yield points of the slide, on one grid that is turned as the camera is, zone by zone."""
         border_px = margin_px(optics.pixel_size_um) + seam_px(optics.pixel_size_um)
         core_px = np.array(frame_size) - 2 * border_px
         if core_px.min() < border_px:
@@ -64,11 +64,12 @@ class Bearings:
 
 
 def size_of(frame: Frame) -> tuple[int, int]:
+    """Give a frame's (width, height) in pixels."""
     return frame.image.shape[1], frame.image.shape[0]
 
 
 def _nodes_over(zone: Box, grid: np.ndarray) -> Iterator[tuple[int, int]]:
-    """To and fro, the nodes whose cores reach into the zone."""
+    """Yield, to and fro, the nodes whose cores reach into the zone."""
     x0, y0, x1, y1 = zone
     corners = np.linalg.solve(grid, [[x0, x1, x0, x1], [y0, y0, y1, y1]])
     columns, rows = (

@@ -25,6 +25,7 @@ USUAL_NAMES: dict[CountedAs, str] = {
 
 
 def usual_role(label: str) -> CountedAs:
+    """Guess from a class's name how it is counted; by default, as a white cell."""
     words = re.sub(r"[\W\d_]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label)).casefold()
     # In this order, since a nucleated red cell is named like a red cell.
     for role in reversed(USUAL_NAMES):
@@ -34,13 +35,15 @@ def usual_role(label: str) -> CountedAs:
 
 
 def role_of(label: str | None, counting: Counting) -> CountedAs:
-    """An undecided cell, which has no label, counts as a white cell."""
+    """Say how a class is counted. An undecided cell, which has no label, is a white cell."""
     if label in counting.not_counted:
         return "not counted"
     return "per 100 white cells" if label in counting.per_100 else "white cell"
 
 
 def with_role(counting: Counting, label: str, role: CountedAs) -> Counting:
+    """Give a copy of the counting rules in which a class has this role."""
+
     def listing(labels: list[str], of: CountedAs) -> list[str]:
         return sorted({*labels, label} if role == of else set(labels) - {label})
 
@@ -51,18 +54,21 @@ def with_role(counting: Counting, label: str, role: CountedAs) -> Counting:
 
 
 def with_usual_names(counting: Counting, labels: Iterable[str]) -> Counting:
+    """Give each class that the counting rules do not list the role that its name suggests."""
     for label in set(labels) - {*counting.not_counted, *counting.per_100}:
         counting = with_role(counting, label, usual_role(label))
     return counting
 
 
 def spelling_of(label: str, known: Iterable[str]) -> str | None:
+    """Find the known name that differs from a label only in case or spacing, or give None."""
     return next((name for name in known if folded(name) == folded(label)), None)
 
 
 def differential(
     cells: Sequence[ScreenedCell], counting: Counting, wanted: int | None
 ) -> Differential:
+    """Count a screen's cells by class, with each class's share and any shortfall from `wanted`."""
     standings = Counter(cell.standing for cell in cells)
     counts = Counter(cell.label for cell in cells if cell.label)
     roles = {label: role_of(label, counting) for label in counts}
@@ -80,7 +86,7 @@ def differential(
 
 
 def as_suggested(cells: Sequence[ScreenedCell]) -> Counter[str | None]:
-    """The machine's own counts, before any review. None stands for no decision."""
+    """Count the machine's own suggestions, before any review. None stands for no decision."""
     return Counter(cell.suggestion.label for cell in cells if cell.suggestion)
 
 
@@ -91,7 +97,7 @@ def _share(label: str, role: CountedAs, count: int, white: int) -> ClassCount:
 
 
 def _wilson_percent(count: int, total: int) -> tuple[float, float]:
-    """How far chance alone may have moved a share that was counted in so few cells."""
+    """Give Wilson's 95% interval: how far chance may have moved a share of so few cells."""
     middle = count + Z_95**2 / 2
     reach = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4)
     low, high = (100 * (middle + side * reach) / (total + Z_95**2) for side in (-1, 1))

@@ -48,7 +48,7 @@ class _Object:
         return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
 
     def nuclear_rim(self) -> np.ndarray:
-        """Its pixels in the image, as complex numbers."""
+        """List the rim's pixels in the image, as complex numbers."""
         rims = [
             rim.reshape(-1, 2) + outline.box[:2]
             for outline in self.outlines
@@ -67,7 +67,7 @@ def find_cells(
     suggest: Callable[[np.ndarray], Suggestion],
     keep: Callable[[np.ndarray], str],
 ) -> Findings:
-    """Those that are centred in `own`, a box of the image, from its top to its bottom.
+    """Find the cells that are centred in `own`, a box of the image, from top to bottom.
 
     `scale` is the image's pixel size over the library's. `suggest` takes a feature vector, and
     `keep` stores a picture and returns its id.
@@ -109,7 +109,7 @@ def _objects(segmentation: Segmentation) -> Iterator[_Object]:
 
 
 def _share_a_nucleus(first: _Object, second: _Object) -> bool:
-    """Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none."""
+    # Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none.
     reach = max(NUCLEI_APART * (first.radius_px + second.radius_px), math.sqrt(2))
     if math.dist(first.centre, second.centre) > first.extent_px + second.extent_px:
         return False
@@ -119,7 +119,7 @@ def _share_a_nucleus(first: _Object, second: _Object) -> bool:
 def _suggestion(
     found: _Object, red_cell_diameter_px: float | None, ask: Callable[[Outline], Suggestion]
 ) -> Suggestion | None:
-    """None for an ordinary platelet; they are too many to show.
+    """Suggest a class, or give None for an ordinary platelet; they are too many to show.
 
     A large one may be a small cell after all, so the library is asked. A giant one always shows.
     """

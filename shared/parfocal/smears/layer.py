@@ -18,13 +18,14 @@ MOST_COVER = 0.75
 
 
 def layer_of(image: np.ndarray) -> Layer:
+    """Judge a field empty, one layer or thick, by how much of it cells cover."""
     if (cover := _cover(image)) > MOST_COVER:
         return "thick"
     return "one" if cover >= LEAST_COVER else "empty"
 
 
 def turn_of(sample: np.ndarray) -> int:
-    """When to screen what a sample stands for: a full single layer first, and bare glass last."""
+    """Rank a sample's area for screening: a full single layer first, and bare glass last."""
     cover = _cover(sample)
     if cover > MOST_COVER:
         return 2
@@ -32,7 +33,7 @@ def turn_of(sample: np.ndarray) -> int:
 
 
 def without_glare(image: np.ndarray, to_slide: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Beyond the edge of a slide of `size`, nothing stays brighter than the slide's own glass.
+    """Dim what lies beyond the edge of a slide of `size` to the slide's own glass.
 
     The bare lamp would pass for the glass, and the smear's tinted glass for one large cell.
     """

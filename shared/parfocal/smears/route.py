@@ -22,29 +22,37 @@ STEP_SHARE = 1 / 8  # of the fields before it
 
 
 def margin_px(pixel_size_um: float | None) -> int:
+    """Give the radius of the largest cells, in pixels."""
     return math.ceil(MARGIN_UM / (pixel_size_um or FINEST_USUAL_UM))
 
 
 def seam_px(pixel_size_um: float | None) -> int:
+    """Give the most by which two outlines of a cell, or two stage moves, differ, in pixels."""
     return math.ceil(SEAM_UM / (pixel_size_um or FINEST_USUAL_UM))
 
 
 def grown(box: Box, by: int, size: tuple[int, int]) -> Box:
+    """Widen a box on every side, within an image of `size` (width, height)."""
     x0, y0, x1, y1 = box
     return max(x0 - by, 0), max(y0 - by, 0), min(x1 + by, size[0]), min(y1 + by, size[1])
 
 
 def middle_of(box: Box) -> tuple[float, float]:
+    """Give a box's centre, as (x, y)."""
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def zones_of(width: int, height: int) -> list[Box]:
+    """Divide a slide into equal zones, at most ZONES_A_SIDE along its longer side."""
     cores_a_side = math.ceil(max(width, height) / ZONES_A_SIDE / CORE_PX)
     return cores_of((0, 0, width, height), cores_a_side * CORE_PX)
 
 
 def cores_of(zone: Box, side: int = CORE_PX) -> list[Box]:
-    """Equal boxes, to and fro across the shorter side: large cells gather at a smear's edges."""
+    """Cut a zone into equal boxes, ordered to and fro across its shorter side.
+
+    Large cells gather at a smear's edges.
+    """
     x0, y0, x1, y1 = zone
     columns, rows = (
         list(
@@ -58,7 +66,7 @@ def cores_of(zone: Box, side: int = CORE_PX) -> list[Box]:
 
 
 def in_steps(cores: Sequence[Box]) -> Iterator[list[Box]]:
-    """Short at first, so that workers share even a count that ends early."""
+    """Group cores into steps, short at first so that workers share even a count that ends early."""
     start = 0
     while start < len(cores):
         length = min(max(int(start * STEP_SHARE), LEAST_STEP_FIELDS), MOST_STEP_FIELDS)
@@ -67,5 +75,5 @@ def in_steps(cores: Sequence[Box]) -> Iterator[list[Box]]:
 
 
 def picture_side_px(pixel_size_um: float | None) -> int:
-    """Of a cell's picture: what every field is sure to show around it."""
+    """Give the side of a cell's picture: what every field is sure to show around it."""
     return 2 * margin_px(pixel_size_um)

@@ -25,7 +25,7 @@ class Disc(Protocol):
 
 
 def are_one(first: Disc, second: Disc) -> bool:
-    """Whether two outlines lie too close to be two cells in one layer."""
+    """Tell whether two outlines lie too close to be two cells in one layer."""
     reach = HALVES_APART * (first.radius_px + second.radius_px)
     return math.dist(first.centre, second.centre) < reach
 

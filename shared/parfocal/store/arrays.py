@@ -24,11 +24,12 @@ class Replaced(Unavailable):
 
 
 def pack(arrays: Arrays) -> bytes:
-    """A few megabytes at most, as one value: a line of JSON, then each array's bytes."""
+    """Encode a few megabytes at most as one value: a line of JSON, then each array's bytes."""
     return b"".join([_layout(arrays), b"\n", *(array.tobytes() for array in arrays.values())])
 
 
 def unpack(packed: bytes | None) -> Arrays:
+    """Decode what `pack` made, or raise `Replaced` if the value has gone."""
     if packed is None:
         raise Replaced
     content = io.BytesIO(packed)
@@ -40,11 +41,12 @@ def unpack(packed: bytes | None) -> Arrays:
 
 
 def array_table(name: str) -> str:
+    """Name the table in which `save_arrays` keeps a set of arrays."""
     return f"arrays/{name}"
 
 
 def save_arrays(store: Store, name: str, arrays: Arrays) -> None:
-    """Arrays of any size, a chunk a commit. They count once a record names them."""
+    """Store arrays of any size, a chunk a commit. They count once a record names them."""
     table = array_table(name)
     for key, array in arrays.items():
         content = _bytes_of(np.ascontiguousarray(array))
@@ -83,7 +85,7 @@ class StoredArrays(Mapping[str, np.ndarray]):
 
 
 def write_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:
-    """A file of each array in turn, aligned for mapping; then their places, as a line of JSON."""
+    """Write each array in turn, aligned for mapping; then their places, as a line of JSON."""
     places = {}
     with path.open("wb") as file:
         for key, array in arrays.items():
@@ -94,7 +96,7 @@ def write_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:
 
 
 def mapped_arrays(path: Path) -> Arrays:
-    """Read-only, and read from the disk only where they are touched."""
+    """Map a file of arrays read-only, to be read from the disk only where they are touched."""
     with file_errors(path, Unavailable):
         content = np.memmap(path, np.uint8, "r")
     places = json.loads(content[-PLACES_BYTES:].tobytes().rpartition(b"\n")[2])

@@ -14,16 +14,17 @@ _FINDINGS = TypeAdapter(list[Findings])
 
 
 def as_part(fields: Sequence[Findings]) -> Arrays:
+    """Encode a step's findings as a part of its job."""
     return {"findings": np.frombuffer(_FINDINGS.dump_json(list(fields)), np.uint8)}
 
 
 def findings_of(store: Store, job_id: str) -> Iterator[Findings]:
-    """What all of a job's steps found, in the order of its route."""
+    """Read what all of a job's steps found, in the order of its route."""
     return _findings_in(jobs.parts(store, job_id))
 
 
 def findings_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Findings]:
-    """The same while the job runs: of the steps that have finished, up to one's number."""
+    """Read what a running job's finished steps found, up to one's number."""
     return _findings_in(jobs.parts_so_far(store, job_id, before))
 
 

@@ -46,25 +46,29 @@ UNDER_WAY = "jobs under way"  # fingerprint -> id
 
 
 def steps_of(job_id: str) -> Table[StoredStep]:
+    """Give the table of a job's unfinished steps."""
     return Table(f"steps/{job_id}", StoredStep)
 
 
 def arrays_name(job: Job) -> str:
-    """For the arrays that it leaves. They outlive its record, and so may see its id used again."""
+    """Name the arrays that a job leaves. They outlive its record, and may see its id used again."""
     return content_id(job.id, job.created.isoformat())
 
 
 def get_job(reader: Reader, job_id: str) -> Job:
+    """Read a job, or raise `Unknown`."""
     if (job := JOBS.get(reader, job_id)) is None:
         raise Unknown(f"there is no job {job_id!r}")
     return job
 
 
 def under_way(store: Store) -> list[str]:
+    """List the ids of the jobs that have not ended."""
     return [found.decode() for found in store.get(UNDER_WAY, store.keys(UNDER_WAY)) if found]
 
 
 def unfinished(store: Store) -> list[Job]:
+    """Read the jobs that have not ended."""
     return list(JOBS.many(store, under_way(store)).values())
 
 
@@ -92,7 +96,7 @@ def submit(transaction: Transaction, command: JobCommand, *, join: bool = True) 
 
 
 def restart(transaction: Transaction, job_id: str, body: bytes, files: list[str]) -> Job:
-    """A failed job begins again from its command. One under way has its steps sent again."""
+    """Begin a failed job again from its command, or send again the steps of one under way."""
     job = get_job(transaction, job_id)
     if not job.ended:
         repost(transaction, job_id)
@@ -109,7 +113,7 @@ def restart(transaction: Transaction, job_id: str, body: bytes, files: list[str]
 
 
 def command_of(reader: Reader, job_id: str) -> bytes:
-    """What `restart` needs."""
+    """Read a job's stored command, which `restart` needs."""
     return reader.get(_COMMANDS, [job_id])[0] or b""
 
 
@@ -127,6 +131,7 @@ def begin_commit(transaction: Transaction, job_id: str) -> Job:
 
 
 def split(transaction: Transaction, job: Job, steps: Sequence[Step], last: Step) -> None:
+    """Post a job's numbered steps, and keep `last` until they have all finished."""
     for number, step in enumerate(steps):
         _post(transaction, job.id, _stored(job, step, number))
     steps_of(job.id).put(transaction, LAST, _stored(job, last))
@@ -147,6 +152,7 @@ def pause(transaction: Transaction, step: Step, awaited: str) -> None:
 
 
 def resume(transaction: Transaction, keys: Sequence[str]) -> None:
+    """Post paused steps again, by their keys in PAUSED."""
     for key, paused in PAUSED.many(transaction, keys).items():
         PAUSED.put(transaction, key, None)
         if step := steps_of(paused.job).get(transaction, paused.step):
@@ -156,12 +162,13 @@ def resume(transaction: Transaction, keys: Sequence[str]) -> None:
 
 
 def add_part(transaction: Transaction, job: Job, number: int, part: Arrays) -> None:
+    """Store what a numbered step made, and count the step as done."""
     transaction.put(f"parts/{job.id}", f"{number:09}", pack(part))
     _advance(transaction, job.model_copy(update={"done": job.done + 1}))
 
 
 def parts(store: Store, job_id: str) -> Iterator[Arrays]:
-    """What the job's steps made, in the order of their numbers, one at a time."""
+    """Read what the job's steps made, in the order of their numbers, one at a time."""
     keys = store.keys(f"parts/{job_id}")
     if len(keys) != get_job(store, job_id).total:  # another delivery of the step has ended the job
         raise Replaced
@@ -170,7 +177,7 @@ def parts(store: Store, job_id: str) -> Iterator[Arrays]:
 
 
 def parts_so_far(store: Store, job_id: str, before: int | None = None) -> Iterator[Arrays]:
-    """Of the steps that have finished, up to one's number."""
+    """Read the parts of the steps that have finished, up to one's number."""
     keys = [key for key in store.keys(f"parts/{job_id}") if before is None or int(key) < before]
     return (unpack(packed) for packed in store.get(f"parts/{job_id}", keys) if packed)
 

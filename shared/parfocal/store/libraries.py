@@ -60,19 +60,22 @@ class Chunk:
 
 
 def case_key(accession: str | None) -> bytes:
+    """Give the 16 bytes that stand for a case in a chunk; empty for no case."""
     return case_id(accession)[:16].encode() if accession else b""
 
 
 def cells_of(library: Library) -> Table[LibraryCell]:
+    """Give the table of a library's cells."""
     return Table(f"cells/{library.id}", LibraryCell)
 
 
 def arrays_of(library: Library) -> str:
-    """The table of its chunks and its model."""
+    """Name the table of a library's chunks and model."""
     return f"vectors/{library.id}"
 
 
 def get_cells(reader: Reader, library: Library, ids: Sequence[str]) -> list[LibraryCell]:
+    """Read a library's cells by id, or raise `Unknown` if one is missing."""
     cells = cells_of(library).many(reader, ids)
     if missing := [key for key in ids if key not in cells]:
         raise Unknown(f"library {library.name!r} has no cell {missing[0]!r}")
@@ -114,12 +117,14 @@ def update_index(
 
 
 def read_chunks(reader: Reader, library: Library, keys: Sequence[str]) -> Iterator[Chunk]:
+    """Read a library's chunks by key, a few at a time."""
     for start in range(0, len(keys), CHUNKS_A_READ):
         for packed in reader.get(arrays_of(library), keys[start : start + CHUNKS_A_READ]):
             yield Chunk(**unpack(packed))
 
 
 def vectors_of(reader: Reader, library: Library, cells: Sequence[LibraryCell]) -> np.ndarray:
+    """Read these cells' vectors, or raise `Replaced` if the library has changed under them."""
     numbers = [cell.chunk for cell in cells if cell.chunk is not None]
     if len(numbers) < len(cells) or max(numbers) >= len(library.chunks):
         raise Replaced
@@ -131,14 +136,14 @@ def vectors_of(reader: Reader, library: Library, cells: Sequence[LibraryCell]) -
 
 
 def in_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Many small chunks as fewer large ones."""
+    """Join many small chunks into fewer large ones."""
     remaining = iter(chunks)
     while batch := list(islice(remaining, CHUNKS_A_READ)):
         yield Chunk.join(batch)
 
 
 def sample(chunks: Iterable[Chunk], per_class: int) -> Chunk | None:
-    """The cells with the lowest ids of each class, by id: the same however they arrived."""
+    """Take the cells with the lowest ids of each class, by id: the same however they arrived."""
     kept = None
     for batch in in_batches(chunks):
         rows = batch if kept is None else Chunk.join([kept, batch])

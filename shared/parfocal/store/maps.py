@@ -31,18 +31,21 @@ WARM = Table("warm map", Warm)
 
 
 def open_map(store: Store, volume: Volume, reference: MapReference) -> Mapping[str, np.ndarray]:
+    """Open a map's arrays, from the volume if it has retired and else from the store."""
     if reference.file:
         return mapped_arrays(volume.path(reference.file))
     return StoredArrays(store, reference.id)
 
 
 def drop_map(transaction: Transaction, map_id: str) -> None:
-    """From the store. A sweep deletes the file of one that has retired."""
+    """Delete a map from the store. A sweep deletes the file of one that has retired."""
     transaction.drop(array_table(map_id))
     WARM.put(transaction, map_id, None)
 
 
 def note_use(store: Store, reference: MapReference) -> None:
+    """Note that a warm map was used, unless that was noted lately or the store refuses."""
+
     def note(transaction: Transaction) -> None:
         if warm := WARM.get(transaction, reference.id):
             WARM.put(transaction, reference.id, warm.model_copy(update={"used": now()}))

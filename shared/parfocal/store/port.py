@@ -30,7 +30,7 @@ class Usage(NamedTuple):
 
     @property
     def room_bytes(self) -> float:
-        """For imports. The rest is kept for other work."""
+        """Give the room left for imports. The rest is kept for other work."""
         if not (limit := self.limit_bytes):
             return float("inf")
         return limit - self.used_bytes - min(RESERVE_SHARE * limit, RESERVE_BYTES)
@@ -48,23 +48,23 @@ class Store(Reader, Protocol):
     """Safe to use from several threads. Any failure is raised as `Unavailable`."""
 
     def keys(self, table: str) -> list[str]:
-        """In sorted order."""
+        """List a table's keys in sorted order."""
 
     def pages(self, table: str) -> Iterator[dict[str, bytes]]:
-        """The whole table, a little at a time and in any order. An entry may come twice."""
+        """Read a whole table, a little at a time and in any order. An entry may come twice."""
 
     def commit(self, batch: Batch) -> bool:
-        """True once the batch is durable; False, with nothing changed, if it expected wrongly."""
+        """Apply a batch durably; or change nothing and give False, if it expected wrongly."""
 
     def log(self, name: str, start: int = 0, stop: int = END) -> list[bytes]:
-        """The entries from position `start` to just before `stop`."""
+        """Read the entries from position `start` to just before `stop`."""
 
     def log_length(self, name: str) -> int: ...
 
     def usage(self) -> Usage: ...
 
     def snapshot(self) -> Iterator[Batch]:
-        """Batches that make an empty store what this one was at one moment. Writers go on."""
+        """Yield batches that make an empty store what this was at one moment. Writers go on."""
 
     def scrub(self) -> None:
         """Rid the store's own files of what has been deleted."""

@@ -128,7 +128,7 @@ class RedisStore:
         return Usage(used, memory["maxmemory"] or None, durable)
 
     def snapshot(self) -> Iterator[Batch]:
-        """A copy made while writers go on, and then their changes, which put it right."""
+        """Yield a copy made while writers go on, and then their changes, which put it right."""
         ours = new_id().encode()
         with self._guarded():
             self._redis.eval(_BEGIN_JOURNAL, 1, _JOURNAL, ours, _JOURNAL_LIFE_S)
@@ -144,7 +144,7 @@ class RedisStore:
                     self._redis.unlink(_JOURNAL)
 
     def scrub(self) -> None:
-        """By a rewrite of its append-only file that begins after this call."""
+        """Wait for a rewrite of the append-only file that begins after this call."""
 
         def when_idle() -> dict[str, Any]:
             while True:

@@ -29,7 +29,7 @@ SAMPLE = "sample"  # of a large library: the cells that its model was fitted on
 
 
 def spellings(library: Library, labels: Collection[str]) -> dict[str, str]:
-    """Labels that differ in case are one: the library's own spelling, else the first in order."""
+    """Spell labels that differ in case alike: as the library does, else as the first in order."""
     known = {folded(label): label for label in [*sorted(labels, reverse=True), *library.classes]}
     return {label: known[folded(label)] for label in labels}
 
@@ -54,7 +54,10 @@ class Revision:
         self._left: list[bytes] = []  # ids
 
     def add(self, cells: Sequence[LibraryCell], vectors: Mapping[str, np.ndarray]) -> None:
-        """`vectors` are by id. An image in which no cell was found has none, and no chunk."""
+        """Add cells, with their `vectors` by id.
+
+        An image in which no cell was found has no vector, and no chunk.
+        """
         update_index(self._transaction, self._library, cells, present=True)
         for cell in cells:
             if cell.id not in vectors:
@@ -123,7 +126,7 @@ class Revision:
         return library
 
     def _refit(self) -> str | None:
-        """The model's key. In a large library most changes miss the sample, and so the model."""
+        """Refit, and give the model's key. Most changes to a large library miss its sample."""
         table = arrays_of(self._library)
         kept = None if self._emptied else self._transaction.store.get(table, [SAMPLE])[0]
         cells = sample(self._candidates(kept), FIT_CELLS_PER_CLASS)
@@ -138,7 +141,7 @@ class Revision:
         return key
 
     def _candidates(self, kept: bytes | None) -> Iterable[Chunk]:
-        """All cells, unless the last sample was kept and has lost none of its own."""
+        """Give all cells, unless the last sample was kept and has lost none of its own."""
         if (
             kept
             and not np.isin((last := Chunk(**unpack(kept))).ids, np.array(self._left, "S16")).any()

@@ -23,7 +23,7 @@ class Table(Generic[Record]):
         return self.many(reader, [key]).get(key)
 
     def many(self, reader: Reader, keys: Sequence[str]) -> dict[str, Record]:
-        """The records that exist, in the order of `keys`."""
+        """Read the records that exist, in the order of `keys`."""
         found = zip(keys, reader.get(self.name, keys), strict=True)
         return {key: self.record.model_validate_json(value) for key, value in found if value}
 
@@ -33,7 +33,7 @@ class Table(Generic[Record]):
             yield from self.many(store, keys[start : start + PAGE]).values()
 
     def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
-        """None deletes."""
+        """Write a record, or with None delete it."""
         transaction.put(self.name, key, record.model_dump_json().encode() if record else None)
 
 
@@ -58,7 +58,7 @@ class Catalogue(Table[Record]):
         return record
 
     def key_of(self, reader: Reader, name: str) -> str:
-        """Empty if nothing has that name."""
+        """Find the key of the record with this name, or give '' if there is none."""
         return (reader.get(self.names, [folded(name)])[0] or b"").decode()
 
     def unknown(self, name: str) -> Unknown:
@@ -93,7 +93,7 @@ class Replica(Generic[Record]):
         return record
 
     def current(self) -> dict[str, Record]:
-        """By id. The same object is returned for as long as nothing changes."""
+        """Give the records by id, as the same object for as long as nothing changes."""
         with self._lock:
             if self._cursor is None:
                 cursor = self._store.log_length(self._table.changes)

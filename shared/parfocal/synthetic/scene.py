@@ -84,7 +84,7 @@ def write_cells(folder: Path) -> Path:
 
 
 def _write_smear(path: Path, label: str | None) -> list[Point]:
-    """Returns where the cells with that label are, the most central first."""
+    """Write a smear, and give where the cells with that label are, the most central first."""
     smear = draw_smear(*SMEAR_SIZE, seed=1)
     per_cm = (1e4 / PIXEL_SIZE_UM,) * 2
     tifffile.imwrite(path, smear.image, tile=(512, 512), resolution=per_cm, resolutionunit=3)

@@ -62,7 +62,7 @@ class Smear:
 
 
 def draw_smear(width: int, height: int, seed: int) -> Smear:
-    """White cells of every kind in turn, well apart, among red cells."""
+    """Draw white cells of every kind in turn, well apart, among red cells."""
     rng = np.random.default_rng(seed)
     centres = _scattered(width, height, WHITE_CELL_SPACING_PX, 0.3, rng)
     labels = rng.permutation(np.resize(list(KINDS), len(centres))).tolist()
@@ -73,14 +73,14 @@ def draw_smear(width: int, height: int, seed: int) -> Smear:
 
 
 def draw_cell(label: str, seed: int) -> Smear:
-    """One white cell in the middle of a small image."""
+    """Draw one white cell in the middle of a small image."""
     rng = np.random.default_rng([seed, list(KINDS).index(label)])
     middle = CELL_IMAGE_SIDE / 2
     return _draw(CELL_IMAGE_SIDE, CELL_IMAGE_SIDE, [WhiteCell(label, (middle, middle))], rng)
 
 
 def photographed(image: np.ndarray, seed: int) -> np.ndarray:
-    """A drawn cell as a camera at 40x shows it: turned, blurred and noisy.
+    """Show a drawn cell as a camera at 40x would: turned, blurred and noisy.
 
     A library of faultless cells would know no camera's.
     """
@@ -119,7 +119,7 @@ def _scattered(
 def _around(
     shape: tuple[int, ...], centre: Point, radius: float, rng: np.random.Generator
 ) -> tuple[tuple[slice, slice], np.ndarray]:
-    """A window, and its pixels as complex numbers in radii, turned and slightly squeezed."""
+    """Give a window, and its pixels as complex numbers in radii, turned and slightly squeezed."""
     (x, y), reach = centre, radius * 1.3
     rows = slice(max(int(y - reach), 0), min(int(y + reach) + 1, shape[0]))
     columns = slice(max(int(x - reach), 0), min(int(x + reach) + 1, shape[1]))

@@ -20,7 +20,7 @@ _PEAK = 0.5
 
 
 def read_wav(wav: bytes) -> np.ndarray:
-    """One channel of float32 at `RATE_HZ`, whatever the file's rate, depth and channels."""
+    """Decode to one channel of float32 at `RATE_HZ`, whatever the rate, depth and channels."""
     if len(wav) > LARGEST_BYTES:
         raise BadInput(f"a recording may hold at most {LARGEST_BYTES // 2**20} MiB")
     try:
@@ -37,7 +37,7 @@ def read_wav(wav: bytes) -> np.ndarray:
 
 
 def trim(samples: np.ndarray) -> np.ndarray | None:
-    """The sound with a short margin round it, at a standard loudness. None for a steady hush."""
+    """Cut to the sound and a short margin, at a standard loudness. None for a steady hush."""
     frames = len(samples) // _FRAME
     if not frames:
         return None

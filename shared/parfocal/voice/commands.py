@@ -76,12 +76,12 @@ NUMBER_WORDS = (
 
 
 def parse(text: str) -> Parsed | None:
-    """The command that the whole text is, in any case or spacing, with digits or number words."""
+    """Find the command that the whole text is, in any case or spacing, with digits or words."""
     return _by_wording().get(_tidy(text))
 
 
 def wordings(command: Command) -> Iterator[tuple[str, Parsed]]:
-    """The command with each of its numbers, as it is said, and what that means."""
+    """Yield the command with each of its numbers, as it is said, and what that means."""
     if not command.numbers:
         yield command.phrase, Parsed(command.id, None, command.phrase)
     for number in command.numbers:

@@ -34,7 +34,7 @@ _TWINS = {
 
 
 def confusables(text: str) -> set[str]:
-    """The text with a word before it, with one word inflected, or with 17 for 70 and the like."""
+    """Vary the text: with a word before it, one word inflected, or 17 for 70 and the like."""
     words = text.split()
     near = [[before, *words] for before in _WORDS_BEFORE]
     for place, word in enumerate(words):
@@ -45,6 +45,6 @@ def confusables(text: str) -> set[str]:
 
 
 def normalise_transcript(transcript: str) -> str:
-    """The words alone, with numbers spelt out as they are in commands."""
+    """Keep the words alone, with numbers spelt out as they are in commands."""
     spelt = {str(number): words for number, words in enumerate(NUMBER_WORDS)}
     return " ".join(spelt.get(word, word) for word in re.findall(r"[a-z']+|\d+", transcript))

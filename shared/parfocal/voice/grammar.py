@@ -51,7 +51,7 @@ class Grammar:
         return None
 
     def margin(self, sound: np.ndarray, proposal: Proposal, confusables: Iterable[str]) -> float:
-        """How far the proposal outscores the best of the confusables whose words are known."""
+        """Measure how far the proposal outscores the best confusable whose words are known."""
         with self._lock:
             self._decoder.activate_search("commands")  # a search in use cannot be replaced
             self._define("confusables", filter(self._can_say, confusables))
@@ -81,7 +81,7 @@ def _pcm(sound: np.ndarray) -> bytes:
 
 
 def _arcs(texts: Iterable[str]) -> list[tuple[int, int, float, str]]:
-    """A tree of words, in which texts that begin alike share their beginning."""
+    """Build a tree of words, in which texts that begin alike share their beginning."""
     states: dict[tuple[str, ...], int] = {(): _START}
     arcs = []
     for text in sorted(texts):

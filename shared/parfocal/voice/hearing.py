@@ -44,12 +44,12 @@ class Heard:
 
 
 def hear(wav: bytes) -> Parsed | None:
-    """The command that the whole recording surely is. Threads may call this at once."""
+    """Give the command that the whole recording surely is. Threads may call this at once."""
     return heard.command if (heard := listen(wav)) and heard.sure else None
 
 
 def listen(wav: bytes) -> Heard | None:
-    """The command that the recording surely or probably is, and which of the two."""
+    """Give the command that the recording surely or probably is, and which of the two."""
     sound = trim(read_wav(wav))
     if sound is None or len(sound) > LONGEST_COMMAND_S * RATE_HZ:
         return None
@@ -68,7 +68,7 @@ def warm_up() -> None:
 
 
 def _doubt(sound: np.ndarray, proposal: Proposal, command: Parsed) -> float:
-    """The rescorer's doubt, less for a good fit, and more for a confusable that comes close."""
+    """Give the rescorer's doubt, less for a good fit, and more for a close confusable."""
     grammar, rescorer = _recognisers()
     spellings = _spellings(proposal.words, command.phrase)
     scores = rescorer.rescore(sound, spellings, set().union(*map(confusables, spellings)))

@@ -81,7 +81,7 @@ def _load(path: Path) -> onnxruntime.InferenceSession:
 
 
 def _read_spellings(path: Path) -> list[str]:
-    """Each token is a byte of length and then its text, with a low block for a space."""
+    # Each token is a byte of length and then its text, with a low block for a space.
     stream = io.BytesIO(path.read_bytes())
     spellings = []
     while length := stream.read(1):

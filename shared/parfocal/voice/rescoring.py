@@ -57,7 +57,7 @@ class Rescorer:
         return Scores(transcript, doubt, confusable - surprise)
 
     def _write(self, start: Step, phrases: Collection[str], *, at_most: float) -> float:
-        """The least surprise at one of the phrases and nothing after it, by Dijkstra's search."""
+        """Find the least surprise at one of the phrases and nothing more, by Dijkstra's search."""
         texts = {f" {phrase}" for phrase in phrases}
         frontier: list[tuple[float, str, int, int | None, Step]] = [(0.0, "", 0, None, start)]
         seen: set[str] = set()
@@ -79,7 +79,7 @@ class Rescorer:
         return at_most
 
     def _write_freely(self, step: Step) -> tuple[str, float]:
-        """The transcript made of the likeliest token each time, and the surprise at its words."""
+        """Transcribe by the likeliest token each time, and give the surprise at the words."""
         transcript, surprise = "", 0.0
         for _ in range(_LONGEST_TOKENS):
             token = int(step.probabilities.argmax())
@@ -93,7 +93,7 @@ class Rescorer:
         return transcript, surprise
 
     def _choose(self, step: Step, piece: str) -> tuple[int, float]:
-        """The likeliest token for a piece of text, and the surprise at it in any letter case."""
+        """Give the likeliest token for a piece of text, and the surprise at it in any case."""
         tokens = self._tokens[piece]
         chances = step.probabilities[tokens]
         return tokens[chances.argmax()], -math.log(max(chances.sum(), math.exp(-_HOPELESS)))

@@ -14,7 +14,7 @@ _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\[\]]")
 
 
 def speak(text: str) -> bytes:
-    """A WAV file of the text."""
+    """Synthesise the text as a WAV file."""
     if len(text) > LONGEST_CHARACTERS:
         raise BadInput(f"at most {LONGEST_CHARACTERS} characters can be spoken at once")
     words = _NOT_TEXT.sub(" ", text).strip()

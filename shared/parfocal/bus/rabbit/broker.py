@@ -35,7 +35,7 @@ class Broker:
             self._parameters.ssl_options = pika.SSLOptions(trust, self._parameters.host)
 
     def delivery(self, properties: Any, body: bytes) -> Delivery:
-        """RabbitMQ refuses a message whose user_id is not its sender's login."""
+        """Pair a body with any outside sender. RabbitMQ checks `user_id` against the login."""
         sender = properties.user_id or ""
         return Delivery(body, None if sender == self._services_login else sender)
 
@@ -70,6 +70,7 @@ def _cause(error: Exception) -> str:
 
 
 def declare_jobs(channel: Channel, queue: str) -> Any:
+    """Declare a durable quorum queue, and the dead-letter queue that takes what it rejects."""
     arguments: dict[str, object] = {"x-queue-type": "quorum"}
     if queue != DEAD_LETTERS:
         declare_jobs(channel, DEAD_LETTERS)
@@ -84,5 +85,5 @@ def declare_jobs(channel: Channel, queue: str) -> Any:
 
 
 def declare_queries(channel: Channel, queue: str, alone: bool) -> None:
-    """The queue goes with its last consumer, so that a query to nobody is returned at once."""
+    """Declare a queue that goes with its last consumer, so a query to nobody returns at once."""
     channel.queue_declare(queue, durable=not alone, exclusive=alone, auto_delete=True)

@@ -70,6 +70,8 @@ class Consumer:
 
 
 def working(broker: Broker, address: str, handle: Work) -> Subscribe:
+    """Make a subscription to a job queue. A step whose handler raises is queued again."""
+
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
             accepted, reply = handle(broker.delivery(properties, body))
@@ -92,6 +94,8 @@ def working(broker: Broker, address: str, handle: Work) -> Subscribe:
 
 
 def answering(broker: Broker, address: str, handle: Answer, alone: bool) -> Subscribe:
+    """Make a subscription to a query queue, which never handles a request twice."""
+
     def on_message(channel: Channel, method: Any, properties: Any, body: bytes) -> None:
         try:
             # A second delivery may have moved a stage already, or have killed the last worker.

@@ -64,7 +64,7 @@ def _check_image(image: np.ndarray) -> None:
 
 
 def _checked_region(region: Box | None, shape: tuple[int, ...]) -> Box:
-    """The part of the region that lies in the image."""
+    """Give the part of the region that lies in the image."""
     height, width = shape[:2]
     if region is None:
         return 0, 0, width, height

@@ -45,7 +45,7 @@ class Smear:
 
 
 def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
-    """A cell's edge as a polygon in survey pixels, and its part of `nucleus`.
+    """Find a cell's edge as a polygon in survey pixels, and its part of `nucleus`.
 
     Where the outline has a waist, it has taken in a neighbour. The side with less of the stain is
     split off for later, and the other is outlined again.
@@ -64,7 +64,7 @@ def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
 
 
 def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> SplitLine | None:
-    """Cells pressed flat together have no waist, but their nuclei are too thick to be lobes."""
+    # Cells pressed flat together have no waist, but their nuclei are too thick to be lobes.
     thickest_lobe = THICKEST_LOBE * red_cells.radius
     if not red_cells.trusted or nucleus.radius < 2**0.5 * thickest_lobe:
         return None
@@ -98,7 +98,7 @@ def _outline_once(
 
 
 def _close_up(nucleus: Spot, survey_shape: tuple[int, ...]) -> tuple[Box, tuple[int, int]]:
-    """A box of the survey, and the shape to view it at."""
+    """Choose a box of the survey, and the shape to view it at."""
     box = masks.box_around(nucleus.centre, REACH * nucleus.radius, survey_shape)
     height, width = (
         round(side * NUCLEUS_RADIUS_PX / nucleus.radius) for side in masks.shape_of(box)
@@ -115,7 +115,7 @@ def _trace(
     red_cells: np.ndarray,
     resolution: Resolution,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The cell's polygon and silhouette. A first outline gives the second better samples."""
+    """Find the cell's polygon and silhouette. A first outline gives the second better samples."""
     distance = masks.depth(~nucleus) / NUCLEUS_RADIUS_PX
     side = int(2 * OTHER_NUCLEI_REACH * NUCLEUS_RADIUS_PX) | 1
     neutral = cv2.blur(other_nuclei.astype(np.float32), (side, side)) < 0.1
@@ -144,6 +144,6 @@ def _trace(
 
 
 def _edge_weight(distance: np.ndarray, glassy: np.ndarray) -> np.ndarray:
-    """The nucleus's edge is the strongest of all. It is the cell's too only where glass adjoins."""
+    # The nucleus's edge is the strongest of all. It is the cell's too only where glass adjoins.
     clear_of_nucleus = np.clip(distance / BLURRED - 0.35, 0, 1)
     return np.maximum(clear_of_nucleus, cv2.dilate(glassy, np.ones((3, 3), np.uint8)))

@@ -55,7 +55,7 @@ class Neighbourhood:
     prior: np.ndarray  # float32: the evidence from colour alone
 
     def evidence(self, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        """Log odds for the cell, given samples of what is probably in it and what is not."""
+        """Give log odds for the cell, given samples of what is probably in it and what is not."""
         own, far, red = (
             self.likeness @ _shares(self.palette.seed_map, len(self.likeness), sample)
             for sample in (inside, outside, self.red_cells)
@@ -86,14 +86,14 @@ def sort_neighbourhood(
 
 
 def _glass(palette: Palette) -> np.ndarray:
-    """The mode that is this neighbourhood's glass, which may differ a little from the image's."""
+    """Find the mode of this neighbourhood's glass, which may differ a little from the image's."""
     offsets = np.linalg.norm(palette.modes - GLASS_LUV, axis=1)
     close = np.flatnonzero(offsets < 3 * GLASS_SPREAD)
     return palette.modes[close[0]] if len(close) else GLASS_LUV
 
 
 def _blueness(balanced: np.ndarray, foreign: np.ndarray) -> np.ndarray:
-    """From -1 to 1: how much bluer each pixel is than a red cell of its density."""
+    """Measure, from -1 to 1, how much bluer each pixel is than a red cell of its density."""
     density = optical_density(balanced)
     blue, green = density[..., 0] - density[..., 2], density[..., 1]
     red_cells = foreign & (green > RED_CELL_DENSITY)
@@ -114,7 +114,7 @@ def _region_means(values: np.ndarray, region_map: np.ndarray) -> np.ndarray:
 
 @kernel("int32[:, :]", "int64", "bool_[:, :]")
 def _shares(labels: np.ndarray, count: int, sample: np.ndarray) -> np.ndarray:
-    """The share of a sample of pixels that bears each label."""
+    """Count the share of a sample of pixels that bears each label."""
     shares = np.zeros(count)
     total = 0
     for row in range(labels.shape[0]):

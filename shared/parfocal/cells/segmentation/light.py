@@ -40,7 +40,7 @@ def optical_density(balanced: np.ndarray) -> np.ndarray:
 
 
 def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
-    """The lamp of an image of `size`, from a copy at any scale.
+    """Estimate the lamp of an image of `size`, from a copy at any scale.
 
     Glass is the brightest thing in most parts of a smear. So fit the shading to the bright end of
     each block of a grid, and drop the blocks that fall below the fit.
@@ -60,7 +60,7 @@ def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
 
 
 def _bright_colours(image: np.ndarray) -> np.ndarray:
-    """Each block's fourth brightest sample, which a glint or a hot pixel does not move."""
+    """Take each block's fourth brightest sample, which a glint or a hot pixel does not move."""
     samples = cv2.resize(image, (SAMPLES, SAMPLES))
     side = SAMPLES // BLOCKS
     blocks = samples.reshape(BLOCKS, side, BLOCKS, side, 3).swapaxes(1, 2).reshape(BLOCKS**2, -1, 3)

@@ -11,7 +11,7 @@ _WHITE_U, _WHITE_V = 0.19784, 0.46834  # chromaticity of D65
 
 @kernel("uint8[:, :, :]")
 def to_luv(image: np.ndarray) -> np.ndarray:
-    """sRGB bytes to L*u*v*. OpenCV's conversion spends 60 ms on tables when first called."""
+    """Convert sRGB bytes to L*u*v*. OpenCV's own spends 60 ms on tables when first called."""
     colours = np.empty(image.shape, np.float32)
     for row in range(image.shape[0]):
         for column in range(image.shape[1]):

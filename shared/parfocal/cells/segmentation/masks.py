@@ -12,19 +12,19 @@ CUT_OFF_CONTACT = 0.5  # radii of an object; with more along the image's edge, i
 
 
 def window(box: Box) -> tuple[slice, slice]:
-    """The slices (rows, columns) that cut a box out of an image."""
+    """Give the slices (rows, columns) that cut a box out of an image."""
     return slice(box[1], box[3]), slice(box[0], box[2])
 
 
 def box_around(centre: np.ndarray, reach: float, shape: tuple[int, ...]) -> Box:
-    """The square that reaches so far from a point, as far as it lies in an image of this shape."""
+    """Give the square that reaches so far from a point, clipped to an image of this shape."""
     x, y = centre
     left, top = max(int(x - reach), 0), max(int(y - reach), 0)
     return left, top, min(int(x + reach) + 1, shape[1]), min(int(y + reach) + 1, shape[0])
 
 
 def box_of(points: np.ndarray, image_shape: tuple[int, ...]) -> Box:
-    """The box around some points, as far as it lies in the image."""
+    """Give the box around some points, clipped to the image."""
     left, top, right, bottom = (
         min(max(int(side), 0), limit)
         for side, limit in zip(
@@ -35,28 +35,28 @@ def box_of(points: np.ndarray, image_shape: tuple[int, ...]) -> Box:
 
 
 def shape_of(box: Box) -> tuple[int, int]:
-    """A box's (height, width)."""
+    """Give a box's (height, width)."""
     return box[3] - box[1], box[2] - box[0]
 
 
 def scaled(box: Box, factor: int) -> Box:
-    """A box in pixels that are `factor` times smaller."""
+    """Express a box in pixels that are `factor` times smaller."""
     return box[0] * factor, box[1] * factor, box[2] * factor, box[3] * factor
 
 
 def shifted(box: Box, right: int, down: int) -> Box:
-    """A box moved by whole pixels."""
+    """Move a box by whole pixels."""
     return box[0] + right, box[1] + down, box[2] + right, box[3] + down
 
 
 def bounds(mask: np.ndarray) -> Box:
-    """The tight box around a mask's pixels."""
+    """Find the tight box around a mask's pixels."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return x, y, x + width, y + height
 
 
 def moved(mask: np.ndarray, box: Box, to: Box) -> np.ndarray:
-    """A mask that covers one box, as seen over another."""
+    """Copy a mask that covers one box into one that covers another."""
     left, top = max(box[0], to[0]), max(box[1], to[1])
     both = left, top, max(min(box[2], to[2]), left), max(min(box[3], to[3]), top)
     result = np.zeros(shape_of(to), mask.dtype)
@@ -65,35 +65,35 @@ def moved(mask: np.ndarray, box: Box, to: Box) -> np.ndarray:
 
 
 def depth(mask: np.ndarray) -> np.ndarray:
-    """Each pixel's distance from the nearest pixel outside the mask."""
+    """Measure each pixel's distance from the nearest pixel outside the mask."""
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
 
 
 def grown(mask: np.ndarray, reach: float) -> np.ndarray:
-    """The mask and whatever lies within about `reach` pixels of it."""
+    """Add to a mask whatever lies within about `reach` pixels of it."""
     return depth(~mask) <= reach
 
 
 def radius_of(mask: np.ndarray) -> float:
-    """The radius of the disc that has the mask's area."""
+    """Give the radius of the disc that has the mask's area."""
     return sqrt(np.count_nonzero(mask) / pi)
 
 
 def centre_of(mask: np.ndarray) -> np.ndarray:
-    """The centroid of a mask that is not empty, as continuous (x, y)."""
+    """Find the centroid of a mask that is not empty, as continuous (x, y)."""
     moments = cv2.moments(mask.view(np.uint8))
     return np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
 
 
 def resized(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A copy of a mask, resampled to (height, width)."""
+    """Resample a mask to (height, width), always as a copy."""
     if mask.shape == shape:
         return mask.copy()
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), shape[::-1]) > 127
 
 
 def filled_polygon(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels whose centres lie inside a closed polygon of continuous (x, y) points.
+    """Mark the pixels whose centres lie inside a closed polygon of continuous (x, y) points.
 
     OpenCV's `fillPoly` also paints the pixels that the edge merely crosses.
     """
@@ -101,7 +101,7 @@ def filled_polygon(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def rasterise(points: np.ndarray, image_shape: tuple[int, ...]) -> tuple[Box, np.ndarray]:
-    """A polygon's box, and its mask over that box."""
+    """Give a polygon's box, and its mask over that box."""
     box = box_of(points, image_shape)
     return box, filled_polygon(points - box[:2], shape_of(box))
 
@@ -128,12 +128,12 @@ def _scan_fill(points: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def outer_contours(mask: np.ndarray) -> list[np.ndarray]:
-    """The contour around each piece of a mask."""
+    """Trace the contour around each piece of a mask."""
     return list(cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])
 
 
 def holes(mask: np.ndarray) -> list[np.ndarray]:
-    """The contour around each hole."""
+    """Trace the contour around each hole."""
     contours, tree = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     return [contour for index, contour in enumerate(contours) if tree[0, index, 3] >= 0]
 
@@ -145,7 +145,7 @@ def fill(mask: np.ndarray, contours: list[np.ndarray]) -> None:
 
 
 def is_cut_off(box: Box, mask: np.ndarray, image_shape: tuple[int, ...]) -> bool:
-    """Whether so much of an object lies along the image's edge that part of it is missing."""
+    """Tell whether so much of an object lies along the image's edge that part of it is missing."""
     sides = mask[:, 0], mask[0], mask[:, -1], mask[-1]
     gaps = box[0], box[1], image_shape[1] - box[2], image_shape[0] - box[3]
     contact = sum(np.count_nonzero(side) for side, gap in zip(sides, gaps, strict=True) if gap == 0)

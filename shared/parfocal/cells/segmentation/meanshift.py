@@ -46,7 +46,7 @@ def cluster_colours(colours: np.ndarray, *, radius: float, min_pixels: int) -> P
 
 
 def _histogram(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean colour and the count of each occupied bin, by lightness, and each pixel's bin."""
+    """Give each occupied bin's mean colour and count, by lightness, and each pixel's bin."""
     totals, bin_of_pixel = _fill_bins(colours, side)
     order = np.argsort(totals[:, 0] / totals[:, 3], kind="stable")
     totals = totals[order]
@@ -57,7 +57,7 @@ def _histogram(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray
 
 @kernel("float32[:, :]", "float64")
 def _fill_bins(colours: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of summed L*, u*, v* and count, found through a hash table with linear probing."""
+    """Sum L*, u*, v* and a count for each bin, found through a hash table with linear probing."""
     size = 1
     while size <= len(colours):
         size *= 2
@@ -99,7 +99,7 @@ def _squared_distance(one: Colour, other: Colour) -> float:
 def _sphere(
     centre: Colour, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[Colour, float, float]:
-    """The mean colour and the number of the pixels within a radius of `centre`, and the density.
+    """Give the mean colour, number and density of the pixels within a radius of `centre`.
 
     The density is Epanechnikov's estimate, which is what mean shift climbs.
     """
@@ -129,7 +129,7 @@ def _sphere(
 def _spaced_seeds(
     bins: np.ndarray, counts: np.ndarray, order: np.ndarray, radius: float, min_pixels: int
 ) -> np.ndarray:
-    """The sample set: bins over a radius apart, none (but the first) where colours are sparse."""
+    """Sample bins over a radius apart, none (but the first) where colours are sparse."""
     seeds = np.empty(len(bins), np.int64)
     used = 0
     for index in order:
@@ -160,7 +160,7 @@ def _climb(
 def _seek_modes(
     seeds: np.ndarray, bins: np.ndarray, counts: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each seed's window comes to rest, after a nudge in case it stalled on a plateau."""
+    """Find where each seed's window comes to rest, after a nudge in case of a plateau."""
     peaks = np.empty_like(seeds)
     densities = np.empty(len(seeds))
     push = NUDGE * radius / np.sqrt(3)
@@ -219,7 +219,7 @@ def _prune(
 def _delineate(
     bins: np.ndarray, seeds: np.ndarray, cluster_of_seed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's nearest seed, and the cluster of the majority of its three nearest."""
+    """Find each bin's nearest seed, and the cluster of the majority of its three nearest."""
     seed_of_bin = np.empty(len(bins), np.int32)
     cluster_of_bin = np.empty(len(bins), np.int32)
     for index in range(len(bins)):

@@ -25,7 +25,7 @@ _JUMP_COSTS = JUMP_COST * _JUMPS + SQUARED_JUMP_COST * _JUMPS**2
 def trace_membrane(
     evidence: np.ndarray, colours: np.ndarray, edge_weight: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    """The smooth polygon that encloses the most evidence and runs along the most colour edges.
+    """Find the smooth polygon that encloses most evidence and runs along most colour edges.
 
     It has one point on each ray from `centre`, so a red cell that touches can only be taken in at
     the price of a detour.
@@ -39,7 +39,7 @@ def trace_membrane(
 
 @kernel("float32[:, :, :]", "float64", "float64", "int64")
 def _gains(layers: np.ndarray, x: float, y: float, radii: int) -> np.ndarray:
-    """For each ray and radius, what is gained if the edge lies there."""
+    """Compute, for each ray and radius, what is gained if the edge lies there."""
     gains = np.empty((RAYS, radii), np.float32)
     along = np.empty((radii + 1, 5), np.float32)  # L*, u*, v*, evidence and edge weight
     for ray in range(RAYS):
@@ -76,7 +76,7 @@ def _interpolate(layers: np.ndarray, x: float, y: float, into: np.ndarray, at: i
 
 @kernel("float32[:, :]", "float32[:]")
 def _best_loop(gains: np.ndarray, jump_costs: np.ndarray) -> np.ndarray:
-    """A radius for each ray, by dynamic programming.
+    """Choose a radius for each ray, by dynamic programming.
 
     The path runs one and a half turns and only its middle is kept, so that the ends meet.
     """

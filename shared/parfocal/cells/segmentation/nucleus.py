@@ -26,7 +26,7 @@ THINNEST = 0.04  # half-width; anything thinner is the dark rim of the cell or a
 
 
 def find_nucleus(balanced: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """The mask of the nucleus, all lobes, within the mask of a cell."""
+    """Find the mask of the nucleus, all lobes, within the mask of a cell."""
     radius = radius_of(cell)
     tones = 1 - ((np.arange(256, dtype=np.float32) + 4) / (GLASS_LEVEL + 4)) ** TONE
     absorbed = cv2.LUT(balanced, tones)
@@ -47,7 +47,7 @@ def find_nucleus(balanced: np.ndarray, cell: np.ndarray) -> np.ndarray:
 
 
 def _chromatin_axis(colours: np.ndarray) -> np.ndarray:
-    """The direction in colour that best parts this cell's chromatin from its cytoplasm.
+    """Find the direction in colour that best parts this cell's chromatin from its cytoplasm.
 
     A split by purple gives two classes, and Fisher's discriminant between them gives the axis. So
     it leans one way against an eosinophil's red granules and another against deep blue cytoplasm.
@@ -71,7 +71,7 @@ def _mean_and_covariance(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _thresholds(chromatin: np.ndarray, cell: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Between the levels of cytoplasm and chromatin: partly the whole cell's, partly the local."""
+    """Set levels between cytoplasm and chromatin: partly the whole cell's, partly the local."""
     low = min(low, DENSEST_CYTOPLASM * high)
     overall = low + SPLIT * (high - low)
     tile = TILE * radius_of(cell)
@@ -85,7 +85,7 @@ def _thresholds(chromatin: np.ndarray, cell: np.ndarray, low: float, high: float
 
 
 def _two_levels(values: np.ndarray) -> tuple[float, float]:
-    """The medians of the pale and the dense values."""
+    """Find the medians of the pale and the dense values."""
     values = np.sort(values)
     count = len(values)
     low, high = values[int(0.03 * count)], values[int(0.97 * count)]
@@ -99,7 +99,7 @@ def _two_levels(values: np.ndarray) -> tuple[float, float]:
 def _tile_sums(
     values: np.ndarray, cell: np.ndarray, threshold: float, rows: int, columns: int
 ) -> np.ndarray:
-    """For each tile, the sum and count of the cell's values below the threshold, then above."""
+    """Sum and count, for each tile, the cell's values below the threshold, then above."""
     height, width = cell.shape
     sums = np.zeros((rows, columns, 4), np.float32)
     for y in range(height):

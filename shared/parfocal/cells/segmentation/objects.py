@@ -66,7 +66,7 @@ def _radius(spot: Spot) -> float:
 
 
 def _ruler(red_cells: RedCells, largest: Spot) -> float:
-    """A red cell's radius, guessed from the largest spot where red cells do not tell.
+    """Give a red cell's radius, guessed from the largest spot where red cells do not tell.
 
     That spot may be a clump of many nuclei, so its thickness bounds the guess.
     """
@@ -79,7 +79,7 @@ def _ruler(red_cells: RedCells, largest: Spot) -> float:
 
 
 def _is_nucleus(spot: Spot, largest: Spot, survey: Survey, ruler: float) -> bool:
-    """By size, where size tells.
+    """Tell a nucleus from a platelet: by size, where size tells.
 
     An erythroblast's nucleus, or one cut off by the image's edge, may be no larger than a giant
     platelet. But it is as deeply stained as other nuclei, and the first is not speckled.

@@ -19,7 +19,7 @@ CORE_STAIN = 0.8
 def outline_platelet(
     spot: Spot, survey: Survey, claimed: np.ndarray
 ) -> tuple[Box, np.ndarray, np.ndarray] | None:
-    """A box of the survey, and over it, in the image's pixels, the platelet and its dark core.
+    """Give a box of the survey, and over it, in image pixels, the platelet and its dark core.
 
     None if the spot does not stand out from what surrounds it, like the rim of a dark red cell.
     """

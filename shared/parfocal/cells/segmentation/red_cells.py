@@ -60,7 +60,7 @@ def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _covered(survey: Survey) -> np.ndarray:
-    """Everything but glass, with the red cells' pale centres filled."""
+    """Mark everything but glass, with the red cells' pale centres filled."""
     density = cv2.blur(survey.density, (3, 3))
     sample = density[::3, ::3][~survey.stained[::3, ::3]]
     level = EDGE_SHARE * quantile(sample[sample > COVERED_DENSITY], 0.5)
@@ -75,7 +75,7 @@ def _is_convex(contour: np.ndarray) -> bool:
 
 @kernel("float32[:, :]", "bool_[:, :]")
 def _free_discs(depths: np.ndarray, stained: np.ndarray) -> np.ndarray:
-    """Rows of (x, y, radius), for the peaks of a distance map that look like single red cells."""
+    """List (x, y, radius) for the peaks of a distance map that look like single red cells."""
     height, width = depths.shape
     taken = np.zeros((height, width), np.bool_)
     discs = np.empty((height * width // 9 + 1, 3))
@@ -105,7 +105,7 @@ def _is_peak(depths: np.ndarray, x: int, y: int) -> bool:
 
 @subroutine
 def _free_rim(depths: np.ndarray, stained: np.ndarray, x: int, y: int) -> float:
-    """The share of a ring around the disc that is glass; 0 if it is stained or part of a band."""
+    """Give the share of glass in a ring around the disc; 0 if it is stained or part of a band."""
     height, width = depths.shape
     rays, free = 24, 0
     for ray in range(rays):

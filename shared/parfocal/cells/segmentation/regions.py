@@ -8,7 +8,7 @@ UNCLAIMED = -1
 
 
 def connected_regions(cluster_map: np.ndarray, *, min_pixels: int) -> np.ndarray:
-    """Number the connected regions of each cluster, from 0.
+    """Label the connected regions of each cluster with numbers from 0.
 
     Regions of fewer than `min_pixels` (the paper's T2) are removed, and their neighbours grow
     into the gap. If every region is that small, the image is one region.
@@ -62,7 +62,7 @@ def _large_components(cluster_map: np.ndarray, min_pixels: int) -> np.ndarray:
 
 @subroutine
 def _grow(region_map: np.ndarray) -> None:
-    """Breadth first, so that each unclaimed pixel goes to the nearest region."""
+    """Grow breadth first, so that each unclaimed pixel goes to the nearest region."""
     height, width = region_map.shape
     queue = np.empty((height * width, 2), np.int32)
     queued = 0

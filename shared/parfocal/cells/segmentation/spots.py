@@ -39,7 +39,7 @@ class Spot:
         return masks.radius_of(self.mask)
 
     def within(self, box: Box) -> np.ndarray:
-        """The mask over another box of the survey."""
+        """Give the mask over another box of the survey."""
         return masks.moved(self.mask, self.box, box)
 
     def values(self, survey_map: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class Spot:
 
 
 def spots_in(mask: np.ndarray, left: int, top: int, min_radius: float) -> list[Spot]:
-    """The separate parts of a mask whose corner lies at (left, top) in the survey."""
+    """List the separate parts of a mask whose corner lies at (left, top) in the survey."""
     min_area = np.pi * min_radius**2
     if np.count_nonzero(mask) < min_area:
         return []

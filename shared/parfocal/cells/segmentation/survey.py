@@ -1,4 +1,4 @@
-"""A first, coarse look at the whole image: where is there glass, and where nuclear stain?"""
+"""A first, coarse look at the whole image, to find the glass and the nuclear stain."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Survey:
     stained: np.ndarray  # bool: the dense cores of nuclei and platelets
 
     def balanced(self, box: Box, shape: tuple[int, int]) -> np.ndarray:
-        """A box of the image, resampled to `shape`, with the lamp taken out."""
+        """Cut out a box of the image, resampled to `shape`, with the lamp taken out."""
         pixels = self.image[window(box)]
         while pixels.shape[1] >= 2 * shape[1]:  # far quicker than one resize by area
             pixels = cv2.resize(pixels, (pixels.shape[1] // 2, max(pixels.shape[0] // 2, 1)))
@@ -51,7 +51,7 @@ def survey_image(image: np.ndarray) -> Survey:
 
 
 def _nuclear_stain(green: np.ndarray, blue: np.ndarray) -> np.ndarray:
-    """From optical densities: near 0 for glass and red cells, 0.4 to 2 for chromatin.
+    """Score optical densities: near 0 for glass and red cells, 0.4 to 2 for chromatin.
 
     Romanowsky purple absorbs green and passes blue; a red cell absorbs two thirds as much blue as
     green. Beyond any red cell's density blue counts for less, so a nearly black nucleus is kept.
@@ -60,13 +60,13 @@ def _nuclear_stain(green: np.ndarray, blue: np.ndarray) -> np.ndarray:
 
 
 def quantile(values: np.ndarray, share: float) -> float:
-    """A quantile without numpy's interpolation and its overhead; 0 of no values."""
+    """Take a quantile without numpy's interpolation and its overhead; 0 of no values."""
     rank = int(share * (values.size - 1))
     return float(np.partition(values, rank, axis=None)[rank]) if values.size else 0.0
 
 
 def _stain_floor(stain: np.ndarray, rough: np.ndarray, density: np.ndarray) -> float:
-    """The least stain that counts: clearly more than the red cells' and than noise."""
+    """Find the least stain that counts: clearly more than the red cells' and than noise."""
     is_red_cell = (density > COVERED_DENSITY) & (stain < MAX_RED_CELL_PURPLE * density)
     red_cells = quantile(stain[is_red_cell], 0.3)
     noise = quantile(np.abs(rough - stain), 0.5)

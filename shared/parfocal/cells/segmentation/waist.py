@@ -19,18 +19,18 @@ class SplitLine:
     outward: np.ndarray  # a normal, towards the other cell
 
     def placed(self, box: Box, scale: np.ndarray | float = 1) -> "SplitLine":
-        """The line, moved from the pixels of a mask over `box` to those that the box is in."""
+        """Move the line from the pixels of a mask over `box` to those that the box is in."""
         return SplitLine(self.point * scale + box[:2], self.outward)
 
     def beyond(self, box: Box, shape: tuple[int, ...]) -> np.ndarray:
-        """The other cell's side, over a box sampled at `shape`."""
+        """Mark the other cell's side, over a box sampled at `shape`."""
         xs = np.linspace(box[0], box[2], 2 * shape[1] + 1)[1::2] - self.point[0]
         ys = np.linspace(box[1], box[3], 2 * shape[0] + 1)[1::2] - self.point[1]
         return xs * self.outward[0] + ys[:, None] * self.outward[1] > 0
 
 
 def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) -> SplitLine | None:
-    """Where a mask narrows between its largest bulge and another.
+    """Find where a mask narrows between its largest bulge and another.
 
     The other must have `min_radius`, and the waist less than `max_width` as a share of its width.
     """

@@ -21,7 +21,7 @@ class Field:
         self._pixels = _evenly_lit(_unlit_filled(_resized(rgb, self._shrink)))
 
     def shrunk(self, shrink: float) -> np.ndarray:
-        """The picture whose point z shows the field's `shrink * z`."""
+        """Give the picture whose point z shows the field's `shrink * z`."""
         return _resized(self._pixels, shrink / self._shrink)
 
 

@@ -26,12 +26,12 @@ Arrays = dict[str, np.ndarray]
 
 
 def plan_blocks(slide: Slide) -> list[Box]:
-    """Boxes (x0, y0, x1, y1) that cover the slide."""
+    """List boxes (x0, y0, x1, y1) that cover the slide."""
     return _divided((0, 0, slide.width, slide.height), BLOCK_SIDE)
 
 
 def index_block(slide: Slide, block: Box) -> Arrays:
-    """One block's part of the map."""
+    """Compute one block's part of the map."""
     patches = [
         _index_patch(slide, box, shrink)
         for shrink in SHRINKS
@@ -41,13 +41,13 @@ def index_block(slide: Slide, block: Box) -> Arrays:
 
 
 def build_map(parts: Iterable[Mapping[str, np.ndarray]]) -> Arrays:
-    """The finished map. The order of the parts does not matter."""
+    """Join the blocks' parts, in any order, into the finished map."""
     blocks = {tuple(part["block"]): entries_of(part) for part in parts}
     return _joined([blocks[block] for block in sorted(blocks)])
 
 
 def entries_of(arrays: Mapping[str, np.ndarray]) -> Entries:
-    """The entries of a map, or of a part."""
+    """Give the entries of a map, or of a part."""
     return Entries(*(arrays[column] for column in Entries._fields))
 
 
@@ -56,7 +56,7 @@ def _joined(pieces: list[Entries]) -> Arrays:
 
 
 def _divided(box: Box, longest_side: float) -> list[Box]:
-    """Equal boxes, since a sliver would be too little to fit a mixture to."""
+    """Divide into equal boxes, since a sliver would be too little to fit a mixture to."""
     xs, ys = (
         np.linspace(low, high, math.ceil((high - low) / longest_side) + 1, dtype=int).tolist()
         for low, high in (box[::2], box[1::2])
@@ -65,7 +65,7 @@ def _divided(box: Box, longest_side: float) -> list[Box]:
 
 
 def _index_patch(slide: Slide, box: Box, shrink: float) -> Entries:
-    """The entries whose origins lie in a box."""
+    """Compute the entries whose origins lie in a box."""
     x0, y0, x1, y1 = box
     corner = complex(x0 - MARGIN * shrink, y0 - MARGIN * shrink)
     width, height = (math.ceil(side / shrink) + 2 * MARGIN for side in (x1 - x0, y1 - y0))

@@ -27,7 +27,7 @@ RELIEF_SIGMA = 3.0  # smooth enough that its signs outlast a junction's wanderin
 
 
 def find_landmarks(rgb: np.ndarray) -> Landmarks:
-    """Junctions of two classes, dark and pale, in a picture whose glands are 10 to 25 px wide."""
+    """Find junctions of two classes, dark and pale, among glands that are 10 to 25 px wide."""
     colours = local_colours(rgb)
     classes = classify(colours)
     in_lumina, between_lumina = find_junctions(cleaned(classes == LUMEN))
@@ -42,7 +42,7 @@ def find_landmarks(rgb: np.ndarray) -> Landmarks:
 
 
 def _merged(points: np.ndarray) -> np.ndarray:
-    """One point for each cluster: four branches meet in two junctions, split by chance."""
+    """Give one point for each cluster: four branches meet in two junctions, split by chance."""
     tree = KDTree(np.column_stack([points.real, points.imag]))
     pairs = tree.query_pairs(MERGING_DISTANCE, output_type="ndarray")
     links = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(points), len(points)))

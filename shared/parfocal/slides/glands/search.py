@@ -47,7 +47,7 @@ class Sections:
         self._tables: ByteCache[Table] = ByteCache(memory_cap_bytes)
 
     def locate(self, field_rgb: np.ndarray, slide_ids: Sequence[str]) -> Located | None:
-        """The place on these slides that corresponds to a field of another section, if any."""
+        """Find the place on these slides that matches a field of another section, if any."""
         ids = tuple(sorted(set(slide_ids)))
         short_side, long_side = sorted(field_rgb.shape[:2])
         if not ids or short_side < MIN_FIELD_PX or long_side > MAX_ASPECT * short_side:

@@ -17,7 +17,7 @@ CLEANER = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
 def local_colours(rgb: np.ndarray) -> np.ndarray:
-    """Each pixel's colour against its surroundings, in units of the contrast there.
+    """Measure each pixel's colour against its surroundings, in units of the contrast there.
 
     The classes then depend little on lamp, tone curve or depth of stain, nor on what else happens
     to be in the picture, which differs between a field and a patch of the slide.
@@ -30,12 +30,12 @@ def local_colours(rgb: np.ndarray) -> np.ndarray:
 
 
 def brightness(colours: np.ndarray) -> np.ndarray:
-    """The luma of RGB colours."""
+    """Give the luma of RGB colours."""
     return cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
 
 
 def classify(colours: np.ndarray) -> np.ndarray:
-    """Each pixel's most probable class."""
+    """Find each pixel's most probable class."""
     pixels = colours.reshape(-1, 3)
     samples = pixels[np.linspace(0, len(pixels) - 1, EM_SAMPLES).astype(int)].astype(float)
     # Starting from thirds by brightness makes the fit repeatable, and names the classes.
@@ -48,13 +48,13 @@ def classify(colours: np.ndarray) -> np.ndarray:
 
 
 def cleaned(mask: np.ndarray) -> np.ndarray:
-    """A uint8 mask without specks, threads or pinholes."""
+    """Rid a mask of specks, threads and pinholes, and give it as uint8."""
     opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, CLEANER)
     return cv2.morphologyEx(opened, cv2.MORPH_CLOSE, CLEANER)
 
 
 def _maximise(samples: np.ndarray, memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The classes share a covariance, so each one's log probability is linear in colour."""
+    # The classes share a covariance, so each one's log probability is linear in colour.
     sizes = memberships.sum(axis=1, keepdims=True)
     means = memberships @ samples / sizes
     covariance = (samples.T @ samples - means.T @ (sizes * means)) / len(samples)
@@ -68,5 +68,5 @@ def _expect(log_probabilities: np.ndarray) -> np.ndarray:
 
 
 def blur(picture: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur, with `sigma` in pixels."""
+    """Apply a Gaussian blur, with `sigma` in pixels."""
     return cv2.GaussianBlur(picture, (2 * round(2.5 * sigma) + 1,) * 2, sigma)

@@ -31,7 +31,7 @@ class Outlines(NamedTuple):
     curves: np.ndarray  # for each point, the number of its curve
 
     def following(self) -> np.ndarray:
-        """The index of each point's successor on its curve."""
+        """Give the index of each point's successor on its curve."""
         starts = np.flatnonzero(np.diff(self.curves, prepend=-1))
         following = np.arange(1, len(self.points) + 1)
         following[np.append(starts[1:], len(following)) - 1] = starts
@@ -39,7 +39,7 @@ class Outlines(NamedTuple):
 
 
 def find_junctions(mask: np.ndarray) -> Junctions:
-    """Where three branches meet that each stand for at least MIN_BRANCH_AREA."""
+    """Find where three branches meet that each stand for at least MIN_BRANCH_AREA."""
     traced = _trace(mask)
     if not len(traced.points):
         return Junctions(np.zeros(0, complex), np.zeros(0, complex))
@@ -73,7 +73,7 @@ def _curvature_flow(outlines: Outlines) -> Outlines:
 
 
 def _areas_cut_off(outlines: Outlines, ends: np.ndarray, other_ends: np.ndarray) -> np.ndarray:
-    """What would be lost with the branch behind each chord; infinite between different curves."""
+    """Measure what would be lost with the branch behind each chord; infinite between curves."""
     points, curves = outlines
     steps = _cross(points, points[outlines.following()]) / 2
     swept = np.cumsum(steps) - steps  # the shoelace formula, as a running sum

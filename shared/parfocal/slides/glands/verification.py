@@ -42,7 +42,7 @@ class GlandVerification(NamedTuple):
 
 
 def verify(field: Field, slide: Slide, matrix: np.ndarray) -> GlandVerification | None:
-    """The pose near `matrix` that fits best. None if it does not settle, or shows too little."""
+    """Find the best pose near `matrix`. None if it does not settle, or shows too little."""
     shrink = max(FINEST_SHRINK / step_of(matrix), field.side / WORKING_SIDE)
     if min(field.size) / shrink < MIN_SIDE:
         return None
@@ -69,12 +69,12 @@ def _relief(rgb: np.ndarray) -> np.ndarray:
 
 
 def _tissue(relief: np.ndarray) -> np.ndarray:
-    """Weights from nearly 0 on glass to 1."""
+    """Give weights from nearly 0 on glass to 1."""
     return np.clip(blur(relief**2, WINDOW_SIGMA) / FULL_CONTRAST, 1e-6, 1)
 
 
 def _flow(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
-    """For each pixel of `seen`, the way (x, y) to its place in `scanned`, by Lucas and Kanade."""
+    """Find the way (x, y) from each pixel of `seen` to its place in `scanned`, by Lucas-Kanade."""
     dy, dx = np.gradient(seen)
     xx, xy, yy = (blur(product, BENDING_SIGMA) for product in (dx * dx, dx * dy, dy * dy))
     damping = DAMPING * (xx + yy).mean() + 1e-9
@@ -104,7 +104,7 @@ def _nearest_similarity(flow: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _correlations(seen: np.ndarray, scanned: np.ndarray) -> np.ndarray:
-    """In a small window round every pixel, so that one bold edge cannot carry a match."""
+    """Correlate in a small window round every pixel, so one bold edge cannot carry a match."""
     covariance, ours, theirs = (
         blur(product, WINDOW_SIGMA) for product in (seen * scanned, seen**2, scanned**2)
     )

@@ -25,7 +25,7 @@ class Layer(NamedTuple):
 
 
 def canvas_size(positions: np.ndarray, size: Size) -> Size:
-    """The (width, height) that holds tiles of `size` at these positions."""
+    """Give the (width, height) that holds tiles of `size` at these positions."""
     width, height = np.rint(positions.max(axis=0)).astype(int) + size
     return int(width), int(height)
 
@@ -33,7 +33,7 @@ def canvas_size(positions: np.ndarray, size: Size) -> Size:
 def tiles_by_block(
     positions: np.ndarray, size: Size, side: int
 ) -> dict[tuple[int, int], list[int]]:
-    """For the corner of each square block of the canvas, the tiles that touch it, if any do."""
+    """List the tiles that touch each square block of the canvas, by its corner, if any do."""
     blocks = defaultdict(list)
     for tile, (x, y) in enumerate(np.rint(positions).astype(int)):
         for top in range(y - y % side, y + size[1], side):
@@ -48,7 +48,7 @@ def blend(
     glass: Sequence[int],
     box: tuple[int, int, int, int],
 ) -> np.ndarray:
-    """The RGB picture in `box` (x0, y0, x1, y1) of the canvas. Where no tile lies is `glass`."""
+    """Draw `box` (x0, y0, x1, y1) of the canvas in RGB. Where no tile lies is `glass`."""
     origin, end = np.array(box[:2]), np.array(box[2:])
     size = np.array(flat_field.shape[1::-1])
     weights = np.outer(_ramp(size[1]), _ramp(size[0]))
@@ -75,7 +75,7 @@ def _mix(old: np.ndarray, new: np.ndarray, weight: np.ndarray, so_far: np.ndarra
 def _corrected(
     layer: Layer, flat_field: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
-    """The part between two corners, evenly lit, and moved by the fraction of its position."""
+    """Give the part between two corners, evenly lit, and moved by the fraction of its position."""
     start = np.maximum(low - LOBES, 0)
     across, down = map(_lanczos, layer.position - np.rint(layer.position))
     around = crop(layer.pixels, start, high + LOBES)

@@ -19,7 +19,7 @@ class Peak(NamedTuple):
 def correlate_overlaps(
     first: np.ndarray, second: np.ndarray, dx: np.ndarray, dy: np.ndarray
 ) -> np.ndarray:
-    """At [row, column], the correlation of the overlap if `second` lies at (dx[column], dy[row]).
+    """Correlate the overlaps: at [row, column], that with `second` at (dx[column], dy[row]).
 
     Each overlap is normalised by its own energy, as in Padfield's masked registration.
     """
@@ -50,14 +50,14 @@ def _overlap_energy(image: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> np.nda
 
 
 def cosine(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:
-    """The weighted cosine similarity of two pictures; 0 if either is empty."""
+    """Compute the weighted cosine similarity of two pictures; 0 if either is empty."""
     weighted = weights * first
     norm = np.sqrt(float((weighted * first).sum()) * float((weights * second**2).sum()))
     return float((weighted * second).sum() / norm) if norm > 0 else 0.0
 
 
 def subpixel_peak(surface: np.ndarray) -> Peak | None:
-    """The top of a parabola through the highest value; None on the rim, or on a ridge."""
+    """Find the top of a parabola through the highest value; None on the rim, or on a ridge."""
     column, row = cv2.minMaxLoc(surface)[3]
     if not (0 < row < surface.shape[0] - 1 and 0 < column < surface.shape[1] - 1):
         return None

@@ -13,7 +13,7 @@ BATCH_PIXELS = 40_000_000
 
 
 def neighbour_pairs(positions: np.ndarray, size: Size) -> np.ndarray:
-    """Rows (i, j) with i < j: each tile and its nearest in each direction, if they may overlap."""
+    """Pair each tile with its nearest in each direction, if they may overlap, as rows (i < j)."""
     places = positions / size
     pairs = set()
     for tile, near in enumerate(KDTree(places).query_ball_point(places, 1 + REACH, p=np.inf)):
@@ -43,10 +43,10 @@ def batches(positions: np.ndarray, size: Size) -> list[tuple[np.ndarray, np.ndar
 
 
 def overlap(offset: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
-    """The low and high corner, in a tile, of what it shares with one that lies at `offset`."""
+    """Give the low and high corner, in a tile, of what it shares with one at `offset`."""
     return np.maximum(offset, 0), np.minimum(offset, 0) + size
 
 
 def crop(image: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """A view of the image between two (x, y) corners."""
+    """Give a view of the image between two (x, y) corners."""
     return image[low[1] : high[1], low[0] : high[0]]

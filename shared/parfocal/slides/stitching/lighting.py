@@ -61,7 +61,7 @@ class _Equations(NamedTuple):
 
 
 def thumbnail(tile: np.ndarray) -> np.ndarray:
-    """All that `estimate_lighting` needs of a tile: RGB, and in a fourth plane its roughness."""
+    """Reduce a tile to what `estimate_lighting` needs: RGB, and its roughness as a fourth plane."""
     while min(tile.shape[:2]) >= 4 * THUMBNAIL_SIDE and not any(n % 2 for n in tile.shape[:2]):
         tile = cv2.resize(tile, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # quick
     shape = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
@@ -135,14 +135,14 @@ def _look(thumbnails: np.ndarray, tiles: np.ndarray, points: np.ndarray, size: S
 
 
 def _is_glass(spots: _Spots, corrected: np.ndarray) -> np.ndarray:
-    """Smooth, and about as bright as anything on the slide."""
+    """Mark what is smooth, and about as bright as anything on the slide."""
     brightness = corrected.mean(axis=1)
     bright = brightness > np.quantile(brightness, 0.95) - GLASS_WITHIN
     return (spots.roughness < SMOOTH_LEVELS) & bright
 
 
 def _spread(exposures: np.ndarray, positions: np.ndarray) -> float:
-    """How much the exposures differ, apart from a slope across the slide.
+    """Measure how much the exposures differ, apart from a slope across the slide.
 
     In overlaps such a slope looks just like a tilt of the shading. The steadier the camera is
     otherwise, the surer it is that the shading is to blame.
@@ -154,13 +154,13 @@ def _spread(exposures: np.ndarray, positions: np.ndarray) -> float:
 
 
 def _unknowns(tile_count: int, *columns: np.ndarray) -> sparse.csr_array:
-    """Rows for `_Equations.tiles`, each the sum of one unknown from each of `columns`."""
+    """Make rows for `_Equations.tiles`, each the sum of one unknown from each of `columns`."""
     identity = sparse.eye_array(2 * tile_count + 1, format="csr")
     return sum(identity[each] for each in columns)
 
 
 def _fit(equations: list[_Equations], exposure_spread: float) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest shading and exposures, with less and less heed to equations that misfit."""
+    """Fit the likeliest shading and exposures, with ever less heed to equations that misfit."""
     dense = np.vstack([each.terms for each in equations])
     tiles = sparse.vstack([each.tiles for each in equations], format="csr")
     values = np.vstack([each.values for each in equations])

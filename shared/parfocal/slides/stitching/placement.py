@@ -51,7 +51,7 @@ def place_tiles(stage: np.ndarray, size: Size, pairs: np.ndarray, matches: np.nd
 
 
 def _plausible(stage_errors: np.ndarray, weights: np.ndarray, size: Size) -> np.ndarray:
-    """A slight match counts only if the stage is no more wrong about it than about the others."""
+    # A slight match counts only if the stage is no more wrong about it than about the others.
     errors, sound = np.hypot(*stage_errors.T), weights >= SOUND_WEIGHT
     known = sound.sum() >= MIN_SOUND_MATCHES
     usual = np.median(errors[sound]) if known else USUAL_STAGE_ERROR * max(size)
@@ -61,7 +61,7 @@ def _plausible(stage_errors: np.ndarray, weights: np.ndarray, size: Size) -> np.
 def _consistent(
     count: int, pairs: np.ndarray, offsets: np.ndarray, weights: np.ndarray, tolerance: float
 ) -> np.ndarray:
-    """Which matches agree around the loops that they form, by ever stricter reweighting."""
+    """Tell which matches agree around the loops that they form, by ever stricter reweighting."""
     groups, misses = _groups(count, pairs), np.zeros(len(pairs))
     for leniency in LENIENCIES:
         trust = 1 / (1 + (misses / (leniency * tolerance)) ** 2)
@@ -73,7 +73,7 @@ def _consistent(
 def _solve(
     groups: np.ndarray, pairs: np.ndarray, offsets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Weighted least squares, with the first tile of each group at the origin."""
+    """Solve by weighted least squares, with the first tile of each group at the origin."""
     identity = sparse.eye_array(len(groups), format="csr")
     steps = identity[pairs[:, 1]] - identity[pairs[:, 0]]
     anchors = identity[np.unique(groups, return_index=True)[1]]
@@ -83,7 +83,7 @@ def _solve(
 
 
 def _stage_model(stage: np.ndarray, found: np.ndarray, free_tiles: int) -> np.ndarray:
-    """The 2x2 matrix that corrects the stage's scale and angle, if an F-test shows them off.
+    """Fit the 2x2 matrix that corrects the stage's scale and angle, if an F-test shows them off.
 
     A correction fitted to chance would throw distant islands far out.
     """

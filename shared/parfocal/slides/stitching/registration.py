@@ -44,7 +44,7 @@ def register_pairs(
     stage: Mapping[int, np.ndarray],
     pairs: Iterable[tuple[int, int]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of tiles that match, and in the same order their `PairOffset`s, a row for each."""
+    """Find the pairs of tiles that match, and in the same order their `PairOffset`s, as rows."""
     found = {
         (i, j): match
         for i, j in pairs
@@ -55,7 +55,7 @@ def register_pairs(
 
 
 def _register_pair(first: Texture, second: Texture, expected: np.ndarray) -> PairOffset | None:
-    """The offset near `expected` that fits well and clearly better than any other, if any."""
+    """Find the offset near `expected` that fits well and clearly better than any other, if any."""
     fits = (_align(first, second, offset) for offset in _candidates(first, second, expected))
     if (best := next(fits, None)) is None or not _is_reliable(best, first, second):
         return None
@@ -65,7 +65,7 @@ def _register_pair(first: Texture, second: Texture, expected: np.ndarray) -> Pai
 
 
 def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[np.ndarray]:
-    """The coarse offsets worth examining, the likeliest first."""
+    """List the coarse offsets worth examining, the likeliest first."""
     size = np.array(first.coarse.shape[::-1])
     centre, farthest = expected / first.shrink, size - MIN_OVERLAP_PX
     low = np.maximum(np.floor(centre - REACH * size).astype(int), -farthest)
@@ -86,7 +86,7 @@ def _candidates(first: Texture, second: Texture, expected: np.ndarray) -> list[n
 
 
 def _align(first: Texture, second: Texture, coarse_offset: np.ndarray) -> _Fit | None:
-    """The best fit at full size near a coarse offset, if there is one."""
+    """Find the best fit at full size near a coarse offset, if there is one."""
     corners = _richest_window(first, second, coarse_offset)
     offset, slack = coarse_offset * first.shrink, first.shrink + 1
     inner = corners + np.array([[slack], [-slack]])
@@ -115,7 +115,7 @@ def _is_reliable(fit: _Fit, first: Texture, second: Texture) -> bool:
 
 
 def _richest_window(first: Texture, second: Texture, offset: np.ndarray) -> np.ndarray:
-    """The corners, in the first tile, of the part of the overlap that has the most detail."""
+    """Find the corners, in the first tile, of the part of the overlap that has the most detail."""
     low, high = overlap(offset, first.coarse.shape[::-1])
     detail = crop(first.coarse, low, high) ** 2
     detail += crop(second.coarse, low - offset, high - offset) ** 2

@@ -12,7 +12,7 @@ LIKELY_SIZES = np.array([0.03] * 4 + [0.3] * 3 + [0.01] * BUMPS**2)
 
 
 def terms(points: np.ndarray, size: Size) -> np.ndarray:
-    """The value of each term (columns) at each point (rows) of a tile."""
+    """Evaluate each term (columns) at each point (rows) of a tile."""
     x, y = ((2 * points - size) / np.hypot(*size)).T
     radial = x**2 + y**2
     spacings = (points / size * (BUMPS - 1))[..., None] - np.arange(BUMPS)
@@ -22,7 +22,7 @@ def terms(points: np.ndarray, size: Size) -> np.ndarray:
 
 
 def flat_field(shading: np.ndarray, size: Size) -> np.ndarray:
-    """The RGB factors that bring each pixel up to the light in the field's brightest part.
+    """Give the RGB factors that bring each pixel up to the light in the field's brightest part.
 
     `shading` holds the terms' RGB coefficients.
     """
@@ -31,7 +31,7 @@ def flat_field(shading: np.ndarray, size: Size) -> np.ndarray:
 
 
 def brightest(shading: np.ndarray, size: Size) -> np.ndarray:
-    """The logarithm of the RGB light where the field is brightest."""
+    """Give the logarithm of the RGB light where the field is brightest."""
     light = _light(shading, size)
     return light[light.sum(axis=1).argmax()]
 

@@ -36,23 +36,23 @@ class Texture:
 
     @property
     def scale(self) -> float:
-        """A camera with many pixels mostly shows the same details larger."""
+        """Give the size of details: a camera with many pixels mostly shows the same ones larger."""
         return max(1, self.shrink / 3)
 
     def fine(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The detail between two corners, at full size."""
+        """Give the detail between two corners, at full size."""
         detail = _band(crop(self.grey, low, high), *np.multiply(FINE_BAND, self.scale))
         columns, rows = (np.arange(*ends) // self.shrink for ends in zip(low, high, strict=True))
         return detail * self.clean.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 def pattern_sample(count: int) -> list[int]:
-    """Which of so many tiles to take the `fixed_pattern` from."""
+    """Choose which of so many tiles to take the `fixed_pattern` from."""
     return np.linspace(0, count - 1, min(count, PATTERN_TILES)).round().astype(int).tolist()
 
 
 def fixed_pattern(tiles: Iterable[np.ndarray]) -> np.ndarray:
-    """The coarse detail that the tiles have in common, beyond chance: dust, stripes, shadows."""
+    """Find the coarse detail that the tiles share beyond chance: dust, stripes, shadows."""
     stack = np.stack([_coarse(cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)) for tile in tiles], axis=-1)
     count = stack.shape[-1]
     if count < 3:
