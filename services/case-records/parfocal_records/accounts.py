@@ -91,7 +91,7 @@ def _read(transaction: Transaction, *where: ColumnElement[bool]) -> list[Credent
 
 
 def _shown(transaction: Transaction, credentials: Credentials) -> Account:
-    """What is shared with someone names cases, so only the staff are told."""
+    # What is shared with someone names cases, so only the staff are told.
     hidden: dict[str, list] = {name: [] for name in (*LISTS.values(), "libraries_with_facts")}
     return credentials.account.model_copy(update=hidden if transaction.viewer else {})
 
@@ -138,7 +138,7 @@ def _find_token(transaction: Transaction, query: access.FindToken) -> Account | 
 
 
 def _bind(transaction: Transaction, command: access.BindIdentity) -> Credentials:
-    """A name can pass to another person at the provider, so its first subject keeps the account."""
+    # A name can pass to another person at the provider, so its first subject keeps the account.
     old = get_credentials(transaction, command.name)
     if old.account.disabled:
         raise Conflict(f"the account {old.account.name!r} is disabled")

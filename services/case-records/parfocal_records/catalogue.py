@@ -88,7 +88,7 @@ def _retire_map(transaction: Transaction, command: messages.RetireMap) -> None:
 
 
 def _name_holder(transaction: Transaction, adding: AddSlide, slide_id: str) -> Slide | None:
-    """Another slide that has the name, and may be replaced."""
+    """Find another slide that has the name; raise `Conflict` unless it may be replaced."""
     holder = slides.find_slide(transaction, slides.id_of(adding.slide))
     if holder is None or holder.id == slide_id:
         return None
@@ -100,7 +100,7 @@ def _name_holder(transaction: Transaction, adding: AddSlide, slide_id: str) -> S
 
 
 def _with_facts(transaction: Transaction, slide: Slide, adding: AddSlide) -> Slide:
-    """The same file under a second name is one slide."""
+    # The same file under a second name is one slide.
     case = get_case(transaction, adding.case).accession if adding.case else None
     facts = {"case": case, "pixel_size_um": adding.pixel_size_um}
     changes: dict[str, object] = {fact: value for fact, value in facts.items() if value}
@@ -116,7 +116,7 @@ def _with_facts(transaction: Transaction, slide: Slide, adding: AddSlide) -> Sli
 
 
 def _take_name(transaction: Transaction, slide: Slide, name: str, *, with_marks: bool) -> list[str]:
-    """A slide goes with its last name. Gives the ids of the maps that go with it."""
+    """Take a name from a slide, which goes with its last; give the ids of maps that go too."""
     if others := _names_but(slide, name):
         slides.save(transaction, _with_names(slide, others))
         return []

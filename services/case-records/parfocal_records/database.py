@@ -102,7 +102,7 @@ class Transaction:
             self.add([(counters, {"name": name, "value": by})])
 
     def analyse(self) -> None:
-        """After an import, let PostgreSQL's planner see what is there."""
+        """Let PostgreSQL's planner see what is there, after an import."""
         if self.connection.dialect.name == "postgresql":
             self.connection.exec_driver_sql("ANALYZE")
 

@@ -108,7 +108,7 @@ def list_erasures(transaction: Transaction) -> dict[str, datetime]:
 
 
 def _slides_of(transaction: Transaction, case_id: str) -> list[str]:
-    """A slide of no case goes too, if it was screened for this one and for no other."""
+    # A slide of no case goes too, if it was screened for this one and for no other.
     screened = select(screens.c.slide_id).where(screens.c.case_id == case_id)
     ids = set(transaction.values(screened))
     uses = transaction.rows(
@@ -121,7 +121,7 @@ def _slides_of(transaction: Transaction, case_id: str) -> list[str]:
 
 
 def _forget_names(transaction: Transaction, case_id: str, slide_ids: list[str]) -> None:
-    """Also those of its slides that were removed earlier."""
+    """Clear the names in a case's trail, also those of its slides that were removed earlier."""
     ever = select(trail.c.slide_id).where(trail.c.case_id == case_id, trail.c.slide_id.is_not(None))
     ids = {*slide_ids, *transaction.values(ever.distinct())}
     for where in (trail.c.case_id == case_id, trail.c.slide_id.in_(ids)):

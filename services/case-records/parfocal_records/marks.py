@@ -70,7 +70,7 @@ def store_carried(context: Context, step: messages.StoreCarried) -> Finish:
 
 
 def _read(transaction: Transaction, *where: ColumnElement[bool]) -> list[Mark]:
-    """A viewer sees nothing of a screen until it is signed, and so none of the machine's marks."""
+    # A viewer sees nothing of a screen until it is signed, and so none of the machine's marks.
     query = _MARKS.where(*where).order_by(marks.c.created, marks.c.id, marks.c.revision)
     found = (Mark(**row._mapping) for row in transaction.rows(query))
     return [
@@ -189,7 +189,7 @@ def _off_slide(figure: Figure, slide: Slide) -> str | None:
 
 
 def _fingerprint(mark: NewMark) -> str:
-    """The same for a mark that was exported and read again, from any corner, either way round."""
+    """Hash a mark, alike if exported and read again, from any corner, either way round."""
     edges = set()
     for ring in (mark.figure.points, *mark.figure.holes):
         places = [(round(x, 2) + 0.0, round(y, 2) + 0.0) for x, y in ring]
@@ -200,7 +200,7 @@ def _fingerprint(mark: NewMark) -> str:
 
 
 def _identity(mark: NewMark, fingerprint: str) -> tuple:
-    """A snapshot tells a mark from others of the same figure and words."""
+    # A snapshot tells a mark from others of the same figure and words.
     if mark.snapshot is None:
         return (fingerprint,)
     return fingerprint, mark.snapshot.model_dump_json(), mark.author

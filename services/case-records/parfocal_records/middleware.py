@@ -93,7 +93,7 @@ class Middleware:
     def _noting_refusal(
         self, operation: Operation, actor: str, any_failure: bool
     ) -> Iterator[None]:
-        """After the transaction has been rolled back. An error's words may be a patient's."""
+        # Entered after the rollback, and without the error's words: they may be a patient's.
         try:
             yield
         except Forbidden:

@@ -31,6 +31,7 @@ RESERVED = ("undecided", REJECTED)  # a class of that name would pass for the st
 
 
 def decide(screen: Screen, change: DecideCells, at: datetime) -> Screen:
+    """Give cells a reviewer's class, or reject them if the change names none."""
     cells = {cell.id: cell for cell in screen.cells}
     if missing := [key for key in change.cells if key not in cells]:
         raise Unknown(f"screen {screen.id} has no cell {missing[0]!r}")
@@ -44,6 +45,7 @@ def decide(screen: Screen, change: DecideCells, at: datetime) -> Screen:
 
 
 def add_missed(screen: Screen, change: AddMissedCell, at: datetime) -> Screen:
+    """Add a cell that screening missed, or raise `Conflict` if one is already at that point."""
     for cell in screen.cells:
         if cell.standing != "rejected" and math.dist(cell.centre, change.point) < cell.radius_px:
             raise Conflict(f"cell {cell.id} is already there; reclassify it instead")
@@ -62,6 +64,7 @@ def add_missed(screen: Screen, change: AddMissedCell, at: datetime) -> Screen:
 
 
 def comment(screen: Screen, change: AddComment, at: datetime) -> Screen:
+    """Append a comment, with its author and time."""
     new = Comment(text=change.text, by=change.actor, at=at)
     return screen.model_copy(update={"comments": [*screen.comments, new]})
 
@@ -108,11 +111,13 @@ def sign(screen: Screen, change: Sign, at: datetime) -> Screen:
 
 
 def amend(screen: Screen, change: Amend, at: datetime) -> Screen:
+    """Reopen a signed screen for changes, and keep the reason."""
     new = Amendment(reason=change.reason, by=change.actor, at=at)
     return screen.model_copy(update={"state": "amending", "amendments": [*screen.amendments, new]})
 
 
 def check_state(screen: Screen, change: ChangeScreen) -> None:
+    """Raise `Conflict` for a change to a signed screen, or an amendment of an unsigned one."""
     if isinstance(change, Amend):
         if screen.state != "signed":
             raise Conflict(f"screen {screen.id} is open for changes, so it needs no amendment")
@@ -121,7 +126,10 @@ def check_state(screen: Screen, change: ChangeScreen) -> None:
 
 
 def refuse_unseen(screen: Screen, change: ChangeScreen) -> None:
-    """For a change that speaks for the whole screen. Its only reviewer knows all of it."""
+    """Refuse a change to the whole screen unless it names the current revision.
+
+    The screen's only reviewer knows all of it, and so may name none.
+    """
     own = change.revision is None and {*map(folded, screen.reviewers)} <= {folded(change.actor)}
     if not own and change.revision != screen.revision:
         raise Conflict(
@@ -131,11 +139,12 @@ def refuse_unseen(screen: Screen, change: ChangeScreen) -> None:
 
 
 def cell_id(screen_id: str, number: int) -> str:
+    """Derive a cell's id from its screen and its place in the screen's list."""
     return content_id(screen_id, str(number))[:10]
 
 
 def revised(screen: Screen, actor: str, at: datetime) -> Screen:
-    """A changed screen as its next revision."""
+    """Stamp a changed screen as its next revision, and sum it up again."""
     stamp = {"revision": screen.revision + 1, "changed_by": actor, "changed": at}
     return summed_up(
         screen.model_copy(update=stamp | {"reviewers": sorted({*screen.reviewers, actor})})
@@ -143,7 +152,7 @@ def revised(screen: Screen, actor: str, at: datetime) -> Screen:
 
 
 def summed_up(screen: Screen) -> Screen:
-    """With all that follows from its cells worked out again."""
+    """Work out again what follows from the cells: counts, viewings, obstacles and warnings."""
     counts = differential(screen.cells, screen.counting, screen.differential.wanted)
     viewed = [one for one in screen.viewed if _still_holds(one, screen)]
     screen = screen.model_copy(update={"differential": counts, "viewed": viewed})
@@ -164,7 +173,7 @@ def _viewed_by(screen: Screen, user: str) -> set[str]:
 
 
 def _unviewed(screen: Screen, user: str) -> list[str]:
-    """Whoever rejected a cell has seen it."""
+    # Whoever rejected a cell has seen it.
     needed = [one.label for one in screen.differential.classes]
     rejections = (cell.decision for cell in screen.cells if cell.standing == "rejected")
     if any(one and folded(one.by) != folded(user) for one in rejections):
@@ -199,7 +208,7 @@ def _decided(cell: ScreenedCell, decision: Decision, seen: int | None) -> Screen
 
 
 def _classes(screen: Screen) -> list[str]:
-    """The library's, and all that reviewers have named."""
+    """List the library's classes, and all that reviewers have named."""
     decisions = (one for cell in screen.cells for one in (*cell.overruled, cell.decision) if one)
     return [*screen.provenance.classes, *(one.label for one in decisions if one.label)]
 
@@ -207,7 +216,7 @@ def _classes(screen: Screen) -> list[str]:
 def _with_class(
     screen: Screen, name: str, role: CountedAs | None, moving: set[str]
 ) -> tuple[Screen, str]:
-    """The class as it is already spelt, and a screen that knows how to count it."""
+    """Give a screen that knows how to count a class, and the class as it is already spelt."""
     known = spelling_of(name, _classes(screen))
     if not known and spelling_of(name, RESERVED):
         raise BadInput(f"{name!r} is not a class; name the cell, or reject it")

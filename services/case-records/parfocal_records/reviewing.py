@@ -77,7 +77,7 @@ def _set_case(transaction: Transaction, command: messages.SetScreenCase) -> Scre
 
 
 def _case_for(transaction: Transaction, slide_id: str, accession: str | None) -> Case | None:
-    """The case named, or else the slide's. They must not differ."""
+    """Read the case named, or else the slide's. Raise `Conflict` if they differ."""
     own = slide.case if (slide := find_slide(transaction, slide_id)) else None
     case = get_case(transaction, named) if (named := accession or own) else None
     if case and own not in (None, case.accession):

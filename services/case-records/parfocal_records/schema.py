@@ -24,7 +24,7 @@ metadata = MetaData()
 
 
 def _table(name: str, key: str, indexes: tuple[str, ...] = (), /, **columns: Any) -> Table:
-    """A column is given as its type, or as `(type, None)` if it may be null."""
+    """Define a table. A column is given as its type, or as `(type, None)` if it may be null."""
     table = Table(
         name,
         metadata,

@@ -64,7 +64,7 @@ def resolve(transaction: Transaction, store: Store, subject: Subject) -> Target:
 def _follow_file(
     transaction: Transaction, store: Store, subject: Subject, target: Target
 ) -> list[str]:
-    """Gives the screens that show the file."""
+    """Note in the target whose file it is, and give the screens that show it."""
     digest = str(subject.file).partition("/")[0]
     owners = select(files.c.owner).where(files.c.digest == bytes.fromhex(digest))
     if subject.screen:

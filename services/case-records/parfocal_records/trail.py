@@ -97,7 +97,7 @@ def _read(transaction: Transaction, query: ReadAudit) -> AuditPage:
 
 
 def _naming(transaction: Transaction, name: str) -> list[ColumnElement[bool]]:
-    """For the whole name of a case, a slide, a screen or a user: what indexes can find of it."""
+    """Give indexed conditions for the whole name of a case, a slide, a screen or a user."""
     about, key = [], case_id(name)
     if not name:
         return []

@@ -123,7 +123,7 @@ def _origin(backup: Backup) -> str:
 
 
 def _is_own(transaction: Transaction, backup: Backup) -> bool:
-    """Then whatever differs here is what has been done since."""
+    """Tell whether a backup is of these records, so that any difference is later work."""
     origin = _origin(backup)
     return origin == transaction.setting("identity") or backup.name <= (
         transaction.setting(f"restored {origin}") or ""

@@ -89,7 +89,7 @@ def convert(store: Store, transaction: Transaction) -> None:
 
 
 def _refuse_running_services(store: Store) -> None:
-    """They would go on writing where nobody reads any more. A killed one falls silent soon."""
+    # They would go on writing where nobody reads any more. A killed one falls silent soon.
     deadline = time.monotonic() + SILENCE_S
     while running := [
         one for one in heartbeats.alive(store) if not one.microscope or one.services[1:]
@@ -152,7 +152,7 @@ def _screen_rows(store: Store, keys: list[str]) -> Rows:
 
 
 def _as_of_now(screen: Screen, last: Report | None, patient: str | None) -> Screen:
-    """Adds what format 1 lacked: what each viewing saw, and whether the report still holds."""
+    """Add what format 1 lacked: what each viewing saw, and whether the report still holds."""
     decisions = [cell.decision for cell in screen.cells if cell.decision]
     viewed = [
         one.model_copy(

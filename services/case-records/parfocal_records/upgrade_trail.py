@@ -73,7 +73,7 @@ def _pages(store: Store) -> Iterator[list[AuditEntry]]:
 
 
 def _names(before: re.Pattern[str], entry: AuditEntry) -> list[str]:
-    """All that could be a name after one of these words, the longest first."""
+    """List all that could be a name after one of these words, the longest first."""
     rests = [entry.what[word.end() :][:201] for word in before.finditer(entry.what)]
     names = {folded(rest[: end.start()]) for rest in rests for end in END_OF_NAME.finditer(rest)}
     return sorted(names, key=lambda name: (-len(name), name))

@@ -105,7 +105,7 @@ def _of_cases(table: Table, search: str) -> Select:
 
 
 def _signed(transaction: Transaction, case_ids: Iterable[str]) -> list[ScreenSummary]:
-    """These cases' screens as they were last signed, the newest first."""
+    """List these cases' screens as they were last signed, the newest first."""
     last = read_reports(
         transaction, reports.c.case_id.in_(case_ids), reports.c.version == screens.c.reports
     )

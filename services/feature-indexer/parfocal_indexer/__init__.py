@@ -16,10 +16,11 @@ from parfocal.store.tables import Table
 
 
 def start(context: Context) -> Service:
+    """Give the indexer's handlers: library queries, job steps and housekeeping."""
     store = context.store
 
     def step(handler: str) -> Callable[..., Any]:
-        """Imported at first use, so that listing a catalogue loads no compiler."""
+        """Import a handler at first use, so that listing a catalogue loads no compiler."""
         module, function = f"{__name__}.{handler}".rsplit(".", 1)
         return lambda *message: getattr(import_module(module), function)(context, *message)
 

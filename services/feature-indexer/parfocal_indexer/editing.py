@@ -9,6 +9,8 @@ from parfocal.store.transaction import Transaction
 
 
 def relabel(_: Context, command: RelabelCells) -> Finish:
+    """Give cells another label, spelt as the library already spells it."""
+
     def write(transaction: Transaction) -> Library:
         library = LIBRARIES.named(transaction, command.library)
         label = spellings(library, [command.label])[command.label]
@@ -20,6 +22,8 @@ def relabel(_: Context, command: RelabelCells) -> Finish:
 
 
 def remove_cells(_: Context, command: RemoveCells) -> Finish:
+    """Take cells out of a library, in one revision."""
+
     def write(transaction: Transaction) -> Library:
         library = LIBRARIES.named(transaction, command.library)
         revision = Revision(transaction, library)
@@ -30,6 +34,8 @@ def remove_cells(_: Context, command: RemoveCells) -> Finish:
 
 
 def remove_library(_: Context, command: RemoveLibrary) -> Finish:
+    """Delete a library with its cells, arrays and index, and free its name."""
+
     def write(transaction: Transaction) -> Library:
         library = LIBRARIES.named(transaction, command.library)
         LIBRARIES.release(transaction, library.name)

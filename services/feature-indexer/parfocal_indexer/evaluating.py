@@ -25,6 +25,7 @@ SUSPECTS = 50
 
 
 def plan(context: Context, command: EvaluateLibrary) -> Split:
+    """Split a library's cells into folds, and give a step for each."""
     _, cells = _cells(context, command)
     fold_of = plan_folds(cells.labels, cells.cases.astype(str), command.folds)
     same = {"library": command.library, "sample": cells.key()}
@@ -36,12 +37,14 @@ def plan(context: Context, command: EvaluateLibrary) -> Split:
 
 
 def judge(context: Context, step: JudgeFold) -> Part:
+    """Classify one fold's cells against the rest of the library."""
     _, cells = _cells(context, step)
     held = np.isin(np.arange(len(cells)), step.held)
     return Part(step.number, judge_fold(cells.vectors, cells.labels, cells.cases.astype(str), held))
 
 
 def conclude(context: Context, step: SummariseFolds) -> Finish:
+    """Sum the folds up into scores, and list the cells most likely mislabelled."""
     library, cells = _cells(context, step)
     result = summarise(cells.labels, list(jobs.parts(context.store, step.job_id)))
     looks = {cells.ids[suspect.row].decode(): suspect for suspect in result.suspects[:SUSPECTS]}

@@ -40,7 +40,7 @@ def keep_house(context: Context) -> None:
 
 
 def _rebuild_old(context: Context) -> None:
-    """One page of slides at a time, so that users' jobs do not wait behind a whole archive."""
+    """Start rebuilds, a page of slides at a time so that users' jobs do not wait long."""
     for library in LIBRARIES.scan(context.store):
         with suppress(Unavailable):
             context.check_library(library, VERSION)
@@ -57,7 +57,7 @@ def _rebuild_old(context: Context) -> None:
 
 
 def _sweep_is_due(store: Store) -> bool:
-    """For one of the indexers, once a day."""
+    """Claim the day's sweep, which only one of the indexers gets."""
     (last,) = store.get(_LAST_SWEEP[0], [_LAST_SWEEP[1]])
     if last and time.time() - float(last) < SWEEP_EVERY_S:
         return False

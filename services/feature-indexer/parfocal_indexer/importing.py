@@ -29,6 +29,7 @@ CELLS_A_STEP = 32
 
 
 def plan(context: Context, command: AddCells) -> Split:
+    """Pick out the cells that are new to a library, and share them out to be described."""
     library = LIBRARIES.find(context.store, command.library)
     if library:
         context.check_library(library, VERSION)
@@ -67,6 +68,7 @@ def box_of(described: Arrays, cell_id: str) -> Box | None:
 
 
 def store_cells(context: Context, step: StoreCells) -> Finish:
+    """Add the described cells to their library in one transaction, and report the rest."""
     described = descriptions(context, step.job_id)
     if library := LIBRARIES.find(context.store, step.library):
         context.check_library(library, VERSION)
@@ -119,7 +121,7 @@ def _library_for(transaction: Transaction, step: StoreCells) -> Library:
 def _sift(
     reader: Reader, library: Library | None, cells: Sequence[NewCell], report: AddedCells
 ) -> tuple[list[NewCell], AddedCells]:
-    """The cells that are new, by id; the others are counted, or reported if they disagree."""
+    """Give the cells that are new, by id; count the others, or report them if they disagree."""
     copies = defaultdict(list)
     for cell in cells:
         copies[cell.cell_id()].append(cell)
@@ -140,7 +142,7 @@ def _sift(
 
 
 def _disagreement(kept: NewCell, other: NewCell) -> str | None:
-    """What would be lost if `other` were taken for a mere repeat."""
+    """Say what would be lost if `other` were taken for a mere repeat."""
     if folded(kept.label) != folded(other.label):
         return f"another label ({kept.label!r}, not {other.label!r})"
     for fact in ("case", "truth", "clinical", "videos", "pixel_size_um"):

@@ -54,11 +54,13 @@ def rebuild(context: Context, command: RebuildMap) -> Split | Finish:
 
 
 def index(context: Context, step: IndexBlock) -> Part:
+    """Extract the features of one block of a slide."""
     with _opened(context, step.file) as slide:
         return Part(step.number, indexer_for(step.detector).index_block(slide, step.block))
 
 
 def store_map(context: Context, step: StoreMap) -> Finish:
+    """Build a map from its blocks, store it, and enter it in the slide catalogue."""
     indexer = indexer_for(step.detector)
     arrays = indexer.build_map(jobs.parts(context.store, step.job_id))
     made = MapReference(

@@ -66,7 +66,7 @@ def store_rebuilt(context: Context, step: StoreRebuilt) -> Finish:
 
 
 def _awaiting(reader: Reader, command: RebuildLibrary) -> Library | None:
-    """The library, unless it has gone or another job has done this part."""
+    """Give the library, unless it has gone or another job has done this part."""
     library = LIBRARIES.get(reader, command.library_id)
     done = library and ("" if library.version < VERSION else library.rebuilt_to)
     return library if done == command.after else None

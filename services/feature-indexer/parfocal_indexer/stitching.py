@@ -42,6 +42,7 @@ BLOCK_SIDE = 6 * pyramid.TILE_SIDE  # larger blocks read fewer tiles twice, and 
 
 
 def plan_matching(context: Context, command: StitchTiles) -> Split:
+    """Check the tiles' layout, estimate their fixed pattern, and share out pairs to match."""
     context.ask(CheckNewSlide(adding=command.adding()))
     tiles, stage = command.tiles, _positions(command.tiles)
     height, width = _read(context, tiles[0]).shape[:2]
@@ -63,6 +64,7 @@ def plan_matching(context: Context, command: StitchTiles) -> Split:
 
 
 def match(context: Context, step: MatchTiles) -> Part:
+    """Register one batch of overlapping pairs, and make thumbnails of its own tiles."""
     pattern = StoredArrays(context.store, step.job_id)["pattern"]
     textures, thumbnails = {}, {}
     for index, tile in step.tiles.items():
@@ -77,6 +79,7 @@ def match(context: Context, step: MatchTiles) -> Part:
 
 
 def place(context: Context, step: PlaceTiles) -> Finish:
+    """Work out every tile's position and lighting, and start the job that draws them."""
     tiles, parts = step.stitching.tiles, list(jobs.parts(context.store, step.job_id))
     found = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
     placement = place_tiles(_positions(tiles), step.size, found["pairs"], found["matches"])
@@ -108,6 +111,7 @@ def place(context: Context, step: PlaceTiles) -> Finish:
 
 
 def plan_drawing(_: Context, command: DrawScan) -> Split:
+    """Split the canvas into blocks, each a step with the tiles that touch it."""
     canvas, tiles = command.canvas, command.tiles
     blocks = tiles_by_block(_positions(tiles), canvas.tile_size, BLOCK_SIDE)
     steps = [
@@ -118,7 +122,7 @@ def plan_drawing(_: Context, command: DrawScan) -> Split:
 
 
 def draw(context: Context, step: DrawBlock) -> Part:
-    """The JPEG tiles wait in the volume, since the store may be memory."""
+    """Blend one block into JPEG tiles. They wait in the volume, as the store may be memory."""
     canvas, (left, top) = step.canvas, step.corner
 
     def layer(tile: LitTile) -> Layer:
@@ -142,6 +146,7 @@ def draw(context: Context, step: DrawBlock) -> Part:
 
 
 def write_scan(context: Context, step: WriteScan) -> Finish:
+    """Write the drawn blocks as a pyramidal TIFF, and start the job that adds it as a slide."""
     write_tiff = partial(
         pyramid.write_pyramid,
         rows=_rows(context, step),
@@ -158,7 +163,7 @@ def write_scan(context: Context, step: WriteScan) -> Finish:
 
 
 def _rows(context: Context, step: WriteScan) -> Iterator[pyramid.Row]:
-    """The drawn tiles, with glass between them. One row of blocks is in memory at a time."""
+    """Yield the drawn tiles, with glass between them, holding one row of blocks at a time."""
     width, height = step.canvas.size
     blocks = list(jobs.parts(context.store, step.job_id))
     [[glass]] = pyramid.encode_tiles(np.array([[step.canvas.glass]], np.uint8))

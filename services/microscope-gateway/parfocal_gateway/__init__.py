@@ -18,10 +18,12 @@ from parfocal_gateway.microscope import Microscope
 
 
 def start(context: Context) -> Service:
+    """Open the gateway on the process's own settings and volume."""
     return open_gateway(context.settings, context.volume)
 
 
 def open_gateway(settings: Settings, files: Files) -> Service:
+    """Lock the microscope, open its real or simulated hardware, and give its service."""
     name = settings.microscope_name()
     with ExitStack() as held:
         folder = _lock(settings, held)
@@ -49,7 +51,7 @@ def open_gateway(settings: Settings, files: Files) -> Service:
 
 
 def check(settings: Settings, say: Callable[[str], None], move: bool) -> bool:
-    """`parfocal scope check`. It takes the gateway's lock, so it never crosses a running one."""
+    """Run `parfocal scope check` under the gateway's lock, so never beside a running one."""
     from parfocal_gateway.drivers.check import check as check_hardware
 
     if (description := describe(settings)).simulator:
@@ -60,6 +62,7 @@ def check(settings: Settings, say: Callable[[str], None], move: bool) -> bool:
 
 
 def describe(settings: Settings) -> Description:
+    """Read the microscope's file that the settings name, or else describe a simulated one."""
     if settings.microscope_file:
         description = read_description(settings.microscope_file)
         simulated = {part.driver == "simulator" for part in description.parts().values()}
@@ -79,7 +82,7 @@ def describe(settings: Settings) -> Description:
 
 
 def _lock(settings: Settings, held: ExitStack) -> Path:
-    """Returns the microscope's own folder."""
+    """Take the microscope's lock, and give its own folder."""
     folder = settings.home / "microscopes" / gateway_address(settings.microscope_name())
     with file_errors(folder, Unavailable):
         folder.mkdir(parents=True, exist_ok=True)

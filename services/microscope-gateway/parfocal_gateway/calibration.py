@@ -69,7 +69,7 @@ def calibrate(scope: Microscope, command: Calibrate, run: Run) -> Calibration:
 
 
 def _with_anchor(scope: Microscope, lenses: list[Objective]) -> list[Objective]:
-    """Offsets are measured along a chain, which must start at a calibrated objective if any is."""
+    # Offsets are measured along a chain, which must start at a calibrated objective if any is.
     known = [lens for lens in scope.description.objectives if lens.name in scope.calibration.optics]
     if not known or lenses[0] in known:
         return lenses
@@ -85,7 +85,7 @@ def _approach(scope: Microscope, target_um: np.ndarray, run: Run, side: int = -1
 
 
 def _drift_px(scope: Microscope, picture: np.ndarray, run: Run) -> np.ndarray | None:
-    """How far the middle of the frame has moved over what the picture showed."""
+    """Measure how far the middle of the frame has moved over what the picture showed."""
     offset, correlation = find_piece(middle(picture, PIECE), scope.grab(run))
     return -offset if correlation > LEAST_CORRELATION else None
 
@@ -131,7 +131,7 @@ def _backlash_um(
 def _offset_um(
     known: Optics, known_picture: np.ndarray, new: Optics, new_picture: np.ndarray
 ) -> np.ndarray:
-    """The travel that shows, through the new objective, what the known one had in the middle."""
+    """Find the travel that brings the known objective's middle to that of the new one."""
     if new.pixel_size_um > known.pixel_size_um:
         return -_offset_um(new, new_picture, known, known_picture)
     scale = new.pixel_size_um / known.pixel_size_um

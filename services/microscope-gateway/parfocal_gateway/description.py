@@ -68,7 +68,7 @@ class Part(Table):
 
     @classmethod
     def _keys(cls, given: dict[str, Any]) -> list[str]:
-        """Those of every such part, and those of the chosen driver."""
+        """List the keys of every such part, and those of the chosen driver."""
         drivers, driver = cls.drivers | {"simulator": Keys()}, given.get("driver")
         if not isinstance(driver, str) or driver not in drivers:
             fault = "needs a driver" if driver is None else f"has no driver {driver!r}"
@@ -165,7 +165,7 @@ class Objective(Table):
 
     @property
     def aperture(self) -> float:
-        """The numerical aperture; if it is not given, that of an ordinary achromat."""
+        """Give the numerical aperture; if it is not stated, that of an ordinary achromat."""
         return self.numerical_aperture or min(0.1 * (self.magnification / 4) ** 0.8, 1.3)
 
     @property

@@ -60,7 +60,7 @@ class Gateway:
         }
 
     def linger(self) -> None:
-        """Until the holder, who has come through another process, is no longer at work."""
+        """Wait until the holder, who has come through another process, is no longer at work."""
         while self._controls.lease().holder and time.monotonic() - self._tasks.reported < IDLE_S:
             time.sleep(0.1)
 
@@ -136,7 +136,7 @@ class Gateway:
         self._scope.focus_to(origin + command.focus_um, run)
 
     def _position(self) -> Position:
-        """As last read, while a task has the hardware."""
+        """Read the position, or give the last one read while a task has the hardware."""
         if self._hardware_free.acquire(blocking=False):
             try:
                 self._scope.position()

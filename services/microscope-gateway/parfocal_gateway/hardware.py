@@ -51,10 +51,10 @@ class Nosepiece(Protocol):
 
 class Camera(Protocol):
     def grab(self, halt: threading.Event) -> np.ndarray:
-        """An RGB uint8 frame whose exposure began after this call did."""
+        """Take an RGB uint8 frame whose exposure began after this call did."""
 
     def latest(self, halt: threading.Event) -> np.ndarray:
-        """The next frame that no call has returned yet, however old: for a live view."""
+        """Give the next frame that no call has returned yet, however old: for a live view."""
 
 
 @dataclass(frozen=True)

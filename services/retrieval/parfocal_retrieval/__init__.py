@@ -17,6 +17,7 @@ from parfocal_retrieval.search import search
 
 
 def start(context: Context) -> Service:
+    """Give the handlers for searching and screening; libraries are replicated in memory."""
     replicas = Replicas(
         context.store, context.settings.memory_cap_mb << 20, context.check_library, hurried=True
     )
@@ -33,6 +34,7 @@ def start(context: Context) -> Service:
 
 
 def warm_up(replicas: Replicas) -> None:
+    """Load the largest library and run the compiled code once, ahead of the first search."""
     replicas.preload()
     examine(draw_cell("neutrophil", 0).image, Pick())
     Index(np.zeros((1, 1))).nearest(np.zeros(1), 1)

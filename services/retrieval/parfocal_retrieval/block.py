@@ -33,7 +33,7 @@ class Block:
         self.nbytes = sum(a.nbytes for a in (self.ids, self._cases, self._chunks, self.index))
 
     def changed(self, keys: Sequence[str], embed: Callable[[list[int]], Iterable[Rows]]) -> "Block":
-        """`embed` takes the numbers of the keys that are new."""
+        """Give the block for these keys. `embed` takes the numbers of the keys that are new."""
         if keys == self.keys:
             return self
         new = [n for n, key in enumerate(keys) if self.keys[n : n + 1] != [key]]

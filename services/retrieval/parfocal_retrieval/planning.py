@@ -26,6 +26,7 @@ def make_plan(
     pixel_size_um: float | None,
     objective: str | None = None,
 ) -> Plan:
+    """Check an order against its library and pixel size, and record the provenance."""
     if library.model is None:
         raise BadInput(f"library {library.name!r} has no cells to compare with")
     if pixel_size_um and pixel_size_um > COARSEST_UM:
@@ -55,11 +56,12 @@ def make_plan(
 
 
 def version_of(library: Library) -> str:
+    """Derive a short id that changes with any cell or label of a library."""
     return content_id(str(library.version), *sorted(library.chunks))[:12]
 
 
 def promising_first(pixels: reader.Slide) -> list[Box]:
-    """Every zone. A sample of each only decides when its turn comes."""
+    """List every zone, the most promising first. A sample of each decides only its turn."""
 
     def rank(zone: Box) -> int:
         width, height = min(SAMPLE_PX, zone[2] - zone[0]), min(SAMPLE_PX, zone[3] - zone[1])

@@ -39,7 +39,7 @@ class Searchable:
     def nearest(
         self, vector: np.ndarray, k: int, without_case: str | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and distances of up to k cells, nearest first, ties by id."""
+        """Find the ids and distances of up to k cells, nearest first, ties by id."""
         point, case = self.model.embed(vector[None])[0], case_key(without_case) or None
         ids, distances = np.array([], bytes), np.array([])
         for block in self.blocks:
@@ -105,7 +105,7 @@ class Replicas:
         *,
         hurried: bool = False,
     ) -> None:
-        """`check` raises for a library whose vectors are not of this version.
+        """Follow a store's libraries. `check` raises for one of another version's vectors.
 
         `hurried` searches a large library under its last model while it loads the next.
         """
@@ -118,7 +118,7 @@ class Replicas:
         self._followers: dict[str, _Follower] = {}
 
     def get(self, name: str) -> tuple[Library, Searchable | None]:
-        """The library as it is now; it is not searchable while it has no cell to match."""
+        """Give a library as it is now; it is not searchable while it has no cell to match."""
         library = self._libraries.named(name)
         self._check(library, VERSION)
         follower = self._followers.pop(library.id, None)
@@ -133,7 +133,7 @@ class Replicas:
         return library, searchable
 
     def preload(self) -> None:
-        """The largest library takes longest, and may take longer than a query waits."""
+        """Load the largest library now, since that may take longer than a query waits."""
         if libraries := self._libraries.current().values():
             with suppress(ParfocalError):  # its searches will say what is wrong
                 self.get(max(libraries, key=lambda library: library.size).name)

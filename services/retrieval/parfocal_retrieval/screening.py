@@ -101,7 +101,7 @@ class Screener:
             return Route(plan=plan, zones=promising_first(pixels))
 
     def _is_needed(self, step: ScreenFields, own: list[Findings]) -> bool:
-        """Only earlier fields can fill the count, so the order of work changes nothing."""
+        # Only earlier fields can fill the count, so the order of work changes nothing.
         if jobs.get_job(self._store, step.job_id).ended:
             return False
         if step.plan.count is None:

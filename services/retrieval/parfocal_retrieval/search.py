@@ -16,6 +16,7 @@ from parfocal_retrieval.replica import Replicas, Searchable
 
 
 def search(store: Store, replicas: Replicas, fields: RecentFields, query: Search) -> SearchResult:
+    """Describe the picked cell, find the most similar in a library, and suggest a class."""
     library, searchable = replicas.get(query.library)
     scale = scale_between(query.pixel_size_um, library.pixel_size_um)
     result = SearchResult(
@@ -36,7 +37,7 @@ def search(store: Store, replicas: Replicas, fields: RecentFields, query: Search
 def judge(
     store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray
 ) -> dict[str, Any]:
-    """The fields of a `SearchResult` that say what a described cell is, and why."""
+    """Give the fields of a `SearchResult` that say what a described cell is, and why."""
     if searchable is None or not (matches := _matches(store, searchable, query, vector)):
         return _because(Reason.SMALL_LIBRARY)
     if not query.clinical:
@@ -85,7 +86,7 @@ def _matches(
 def _by_attributes(
     store: Store, searchable: Searchable, query: Search, vector: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whole vectors are too large to keep, so this reads them all."""
+    # Whole vectors are too large to keep, so this reads them all.
     ids, distances = [], []
     for cells in in_batches(read_chunks(store, searchable.library, searchable.library.chunks)):
         if query.exclude_case:

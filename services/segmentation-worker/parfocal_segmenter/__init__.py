@@ -18,6 +18,7 @@ from parfocal.synthetic.smear import draw_cell
 
 
 def start(context: Context) -> Service:
+    """Give the handlers that outline, measure and describe cells."""
     return Service(
         requests={Segment: find_cells, Measure: measure_cell},
         steps={DescribeCells: partial(describe_cells, context.volume)},
@@ -26,6 +27,7 @@ def start(context: Context) -> Service:
 
 
 def find_cells(query: Segment) -> Found:
+    """Outline every nucleated cell in an image, or in a region of it."""
     segmentation = segment(
         query.image,
         region=query.region,
@@ -38,12 +40,13 @@ def find_cells(query: Segment) -> Found:
 
 
 def measure_cell(query: Measure) -> MeasuredCell | None:
+    """Measure the cell at a pick, or give None if there is none."""
     examined = examine(query.image, query.pick)
     return measured(*examined, query.pixel_size_um) if examined else None
 
 
 def describe_cells(volume: Volume, step: DescribeCells) -> Part:
-    """For each image, under its cell's id: a box and a vector, a fault, or nothing."""
+    """Give for each image, under its cell's id, a box and a vector, a fault, or nothing."""
     arrays: Arrays = {}
     for cell in step.cells:
         path = volume.path(cell.image.file)

@@ -23,6 +23,7 @@ from parfocal_localizer.sharing import Sharing
 
 
 def start(context: Context) -> Service:
+    """Give the handlers that locate fields, show slides and carry marks."""
     maps = Maps(context)
     sharing = Sharing(context, maps)
     return Service(
@@ -43,11 +44,13 @@ def start(context: Context) -> Service:
 
 
 def view(maps: Maps, query: ViewSlide) -> View:
+    """Render the part of a slide that the query's matrix and size select."""
     pixels = maps.pixels(maps.slides.named(query.slide))
     return View(image=pixels.view(query.matrix, (query.width, query.height)))
 
 
 def warm_up() -> None:
+    """Map a drawn smear and locate a field on it, so that the first query is not slow."""
     image = draw_smear(1024, 768, seed=0).image
     slide = Slide.of_picture(image)
     arrays = build_map(index_block(slide, block) for block in plan_blocks(slide))

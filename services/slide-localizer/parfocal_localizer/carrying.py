@@ -35,6 +35,7 @@ WIDENINGS = (1, 2, 4, 8)  # of the field, for a mark on bare glass
 
 
 def plan(context: Context, command: CarryMarks) -> Split:
+    """Share a slide's marks out among steps, with neighbouring marks together."""
     source, target = (
         context.ask(GetSlide(slide=name)) for name in (command.source, command.target)
     )
@@ -54,6 +55,7 @@ def plan(context: Context, command: CarryMarks) -> Split:
 
 
 def carry(context: Context, maps: Maps, step: CarrySome) -> Part:
+    """Place some marks on the target, and report those whose surroundings are not found."""
     source, target = (maps.slides.with_id(key) for key in (step.source_id, step.target_id))
     matrix_near = _matrices(maps, source, target)
     carried, problems = [], []
@@ -78,7 +80,7 @@ def _carried(mark: Mark, matrix_near: Callable[[Point], np.ndarray]) -> Mark:
 
 
 def _matrices(maps: Maps, source: Slide, target: Slide) -> Callable[[Point], np.ndarray]:
-    """From a point of the source to the matrix that takes its surroundings to the target."""
+    """Give a function from a source point to the matrix that takes its area to the target."""
 
     @cache
     def for_square(column: int, row: int) -> np.ndarray | None:

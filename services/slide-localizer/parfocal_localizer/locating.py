@@ -24,6 +24,7 @@ from parfocal_localizer.maps import Maps
 
 
 def survey(maps: Maps, query: Locate) -> Survey:
+    """Search for a field on the slide that the query names, or else on all."""
     if query.slide is None:
         slides = list(maps.slides.current().values())
     else:
@@ -38,6 +39,7 @@ def survey(maps: Maps, query: Locate) -> Survey:
 
 
 def confirm(maps: Maps, query: ConfirmPlace) -> Survey:
+    """Check a field against the slide near a given place; give no fix if it does not match."""
     slide = maps.slides.named(query.slide)
     match = verify(Field(query.image), maps.pixels(slide), query.matrix)
     if not match.confirmed:
@@ -63,6 +65,7 @@ def described(
     detector: Detector,
     unsearched: int = 0,
 ) -> Survey:
+    """Turn a match into a survey: a fix with its evidence, or the places that fit equally."""
     size = (field.shape[1], field.shape[0])
 
     def place(map_id: str, matrix: np.ndarray) -> dict[str, Any]:

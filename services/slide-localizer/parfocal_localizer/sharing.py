@@ -71,7 +71,7 @@ class Sharing:
         )
 
     def _sharers(self, query: Locate) -> dict[str, str]:
-        """Their hosts, by their ids. None are needed while the maps fit into one localizer."""
+        """Give the localizers' hosts by id, or none while the maps fit into one localizer."""
         settings = self._context.settings
         if query.slide or query.detector != "blobs" or settings.embedded:
             return {}
@@ -101,7 +101,10 @@ class Sharing:
 
 
 def holder(slide_id: str, members: Sequence[str]) -> str:
-    """By rendezvous hashing: when one comes or goes, only its own slides change hands."""
+    """Pick a slide's localizer by rendezvous hashing.
+
+    When one comes or goes, only its own slides change hands.
+    """
     return max(members, key=partial(content_id, slide_id))
 
 

@@ -92,7 +92,7 @@ class Activities:
             lab.stop()
 
     def withdraw_prompts(self) -> None:
-        """After a stop, nobody must go on to do what was asked."""
+        """Cancel what awaits a person: after a stop, nobody must go on to do what was asked."""
         for running in list(self._all.values()):
             if running.activity.prompt:
                 running.cancelled = True

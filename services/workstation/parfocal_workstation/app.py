@@ -66,6 +66,7 @@ ROUTES = (
 def create_app(
     lab: Lab, sessions: Sessions, origins: Origins, provider: Provider | None = None
 ) -> FastAPI:
+    """Build the application to serve: routes, the page's files, middleware and shared state."""
     app = describe_app()
     app.state.station = Station(lab, sessions, origins, provider)
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -83,7 +84,7 @@ def create_app(
 
 
 def describe_app() -> FastAPI:
-    """The routes alone, which is enough for their OpenAPI description."""
+    """Build the routes alone, which is enough for their OpenAPI description."""
     app = FastAPI(
         title="Parfocal",
         version=version("parfocal"),
@@ -120,7 +121,7 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-    """One line, and without the value: it may be a password."""
+    """Report an invalid request in one line, and without the value: it may be a password."""
     fault = error.errors()[0]
     where = ".".join(map(str, fault["loc"][1:]))
     return JSONResponse({"detail": f"{where}: {fault['msg']}"}, 400)

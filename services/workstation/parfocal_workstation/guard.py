@@ -49,21 +49,27 @@ class Origins:
     public_url: str | None
 
     def knows_host(self, connection: HTTPConnection) -> bool:
-        """Another name may be a stranger's, pointed at this computer to get round the browser."""
+        """Tell whether the request names this computer's loopback or its public host.
+
+        Another name may be a stranger's, pointed at this computer to get round the browser.
+        """
         return connection.url.hostname in (
             *LOOPBACK_NAMES,
             urlsplit(self.public_url or "").hostname,
         )
 
     def is_own_page(self, connection: HTTPConnection) -> bool:
-        """A program sends neither header, and has no cookie to be tricked out of."""
+        """Tell whether a request is from this site's page, or from a program.
+
+        A program sends neither header, and has no cookie to be tricked out of.
+        """
         site, origin = (connection.headers.get(name) for name in ("sec-fetch-site", "origin"))
         own = (f"http://{connection.headers.get('host')}", (self.public_url or "").rstrip("/"))
         return site in (None, "same-origin", "none") and (origin is None or origin in own)
 
 
 async def signed_in(connection: HTTPConnection, sessions: Sessions, active: bool) -> Account | None:
-    """A token speaks for its request alone, whatever cookie comes with it."""
+    """Find a request's account. A token speaks for it alone, whatever cookie comes with it."""
     if (token := bearer_token(connection)) is not None:
         return await sessions.tokens.account(token)
     if not (key := connection.session.get("key")):
@@ -131,7 +137,7 @@ def _too_large(limit: int) -> HTTPException:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """For a body that does not state its length."""
+    """Count a body's bytes against the limit, since it may not state its length."""
     received = 0
 
     async def counting() -> Message:

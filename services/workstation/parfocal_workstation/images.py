@@ -38,7 +38,7 @@ class Images:
 
 
 def around(image: np.ndarray, box: Box, side: int | None) -> np.ndarray:
-    """A square centred on the box; by default just large enough for it."""
+    """Cut out a square centred on the box; by default just large enough for it."""
     x0, y0, x1, y1 = box
     side = side or min(round(SURROUNDINGS * max(x1 - x0, y1 - y0, 1)), max(image.shape))
     shift = np.array([[1.0, 0, (side - x0 - x1) // 2], [0, 1, (side - y0 - y1) // 2]])
@@ -46,6 +46,7 @@ def around(image: np.ndarray, box: Box, side: int | None) -> np.ndarray:
 
 
 def jpeg(image: np.ndarray, quality: int = 92) -> bytes:
+    """Encode an RGB image as JPEG."""
     options = (cv2.IMWRITE_JPEG_QUALITY, quality)
     return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 

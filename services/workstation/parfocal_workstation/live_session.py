@@ -105,7 +105,7 @@ class LiveSession:
             self._pointer = pointer
 
     def take_controls(self, user: str) -> None:
-        """Through an open page of the user's, so that they are kept between commands."""
+        """Take the controls through a user's open page, so that they last between commands."""
         if participant := next(
             (
                 participant
@@ -165,7 +165,7 @@ class LiveSession:
         return self._status
 
     def _shoot(self) -> None:
-        """In the holder's name; who gets the picture is checked for each socket."""
+        """Capture a frame in the holder's name; who gets it is checked for each socket."""
         holder = self._status.lease.holder if self._status else None
         frame = (self._lab.acting_as(holder) if holder else self._lab).capture(live=True)
         if self.picture and self._frame and frame.number == self._frame.number:

@@ -71,14 +71,14 @@ class Provider:
         )
 
     async def begin(self, request: Request, callback: str) -> str:
-        """Where to send the browser. Its cookie keeps the state, the nonce and the verifier."""
+        """Give the URL to send the browser to, whose cookie keeps state, nonce and verifier."""
         with _provider_errors():
             # A workstation is shared: the next person must not get in on the last one's session.
             sent = await self._client.authorize_redirect(request, callback, prompt="login")
         return sent.headers["location"]
 
     async def finish(self, request: Request) -> Identity:
-        """The request carries what the provider sent the browser back with."""
+        """Identify the user from what the provider sent the browser back with."""
         with _provider_errors():
             token = await self._client.authorize_access_token(request)
             if not (claims := token.get("userinfo") if "id_token" in token else None):
@@ -97,6 +97,7 @@ class Provider:
 
 
 def provider_from_environment(ca_file: Path | None) -> Provider | None:
+    """Set up the provider from the PARFOCAL_OIDC_ variables; give None if they name none."""
     try:
         settings = ProviderSettings()
     except ValidationError as error:

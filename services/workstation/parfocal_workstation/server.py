@@ -72,7 +72,7 @@ def run(
 
 
 def _has_users(lab: Lab) -> bool:
-    """case-records may be starting at the same time, or upgrading the records."""
+    # case-records may be starting at the same time, or upgrading the records.
     deadline = time.monotonic() + RECORDS_PATIENCE_S
     while True:
         try:

@@ -102,7 +102,10 @@ class Sessions:
         return session
 
     def verify(self, name: str, password: str, address: str) -> Credentials | None:
-        """Each wrong guess past the free ones doubles the wait, for the name and the address."""
+        """Check a password, and give its account's credentials if it is right.
+
+        Each wrong guess past the free ones doubles the wait, for the name and the address.
+        """
         guessers = (("user", folded(name)), ("address", address))
         with self._lock:
             now = self._clock()

@@ -13,6 +13,7 @@ LONGEST = 500
 
 
 def bearer_token(connection: HTTPConnection) -> str | None:
+    """Give the bearer token in a request's Authorization header, or None if there is none."""
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 

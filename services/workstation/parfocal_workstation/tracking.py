@@ -55,7 +55,7 @@ class Tracker:
         self._update(following=user is not None)
 
     def choose(self, slide: Slide) -> None:
-        """Of several scans of the glass on the stage, show this one, with its marks and case."""
+        """Show this scan, with its marks and case, of the several that the glass may have."""
         self._chosen = slide
 
     def notice_holder(self, holder: str | None) -> None:
@@ -63,7 +63,7 @@ class Tracker:
             self.follow(None)
 
     def forget(self) -> None:
-        """Without pictures, the slide may be changed unseen."""
+        """Drop the slide and the place: without pictures, the slide may be changed unseen."""
         self.whereabouts = Whereabouts(following=self._follower is not None)
 
     def close(self) -> None:
@@ -83,7 +83,7 @@ class Tracker:
                 self.forget()
 
     def _recognise(self, frame: Frame, chosen: Slide | None) -> Place | None:
-        """On a known slide, or now and then on any, which must not keep the localizer busy."""
+        """Look on a known slide, or on all only now and then, to spare the localizer."""
         began = time.monotonic()
         for name in dict.fromkeys(one.name for one in (chosen, self.whereabouts.slide) if one):
             if fix := self._lab.locate(frame.image, name):
@@ -97,7 +97,7 @@ class Tracker:
         return fix
 
     def _follow(self, slide: Slide, first: Frame, chosen: Slide | None) -> None:
-        """Until the place is lost, which may mean another slide."""
+        """Follow the field until the place is lost, which may mean another slide."""
         follower, frames = self._follower, self._frames(first)
         lab = self._lab.acting_as(follower) if follower else self._lab
         with closing(lab.follow(slide.name, frames, count=follower is not None)) as views:
@@ -119,7 +119,7 @@ class Tracker:
         self.whereabouts = self.whereabouts.model_copy(update=changes)
 
     def _frames(self, first: Frame | None = None) -> Iterator[Frame]:
-        """The newest each time, skipping those that show nothing new."""
+        """Yield the newest frame each time, skipping those that show nothing new."""
         frame, shown, shown_at, shown_for = first, None, 0.0, None
         while not self._closed:
             if frame:

@@ -45,7 +45,7 @@ class FolderCamera:
         return self._next(halt, set())[1]
 
     def _next(self, halt: threading.Event, stale: set[Version]) -> tuple[Path, np.ndarray]:
-        """The newest finished picture that is neither stale nor returned already."""
+        """Wait for the newest finished picture that is neither stale nor returned already."""
         before: dict[Version, Path] = {}
         for _ in polls(self._part.timeout_s, halt, QUIET_S):
             now = self._list()
@@ -70,7 +70,7 @@ class FolderCamera:
 
 
 def _unfinished(files: dict[Version, Path]) -> set[Path]:
-    """Files that are being written are the newest, so the rest need not be read."""
+    # Files that are being written are the newest, so the rest need not be read.
     newest_first = sorted(files, reverse=True)
     unread = takewhile(lambda version: _read(files[version], version) is None, newest_first)
     return {files[version] for version in unread}
@@ -85,7 +85,7 @@ def _version(path: Path) -> Version | None:
 
 
 def _read(path: Path, version: Version) -> np.ndarray | None:
-    """None if the file is unfinished or damaged, or changed while it was read."""
+    """Read a picture; give None if it is unfinished, damaged, or changed while it was read."""
     with suppress(BadInput):
         frame = read_picture(path)
         if _version(path) == version:

@@ -90,7 +90,7 @@ class Line:
             return self.reply_to(request, reply, timeout_s)
 
     def reply_to(self, request: str, reply: str, timeout_s: float | None = None) -> re.Match[str]:
-        """The next line that is not unsolicited. All of it must match the pattern `reply`."""
+        """Read the next line that is not unsolicited. All of it must match pattern `reply`."""
         with self._exchange():
             for line in self._incoming(timeout_s or self._timeout_s):
                 if match := re.fullmatch(reply, line):
@@ -137,7 +137,7 @@ class Line:
         self._in_step, self._unconfirmed_stop = True, None
 
     def _is_quiet(self) -> bool:
-        """Whether nothing has come unasked. A port that died while idle gets opened again."""
+        """Tell whether nothing has come unasked. A port that died while idle gets reopened."""
         try:
             return all(
                 self.dialect.is_unsolicited("", line) for line in self._port.lines(wait=False)

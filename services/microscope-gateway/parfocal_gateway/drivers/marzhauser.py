@@ -67,7 +67,7 @@ class Axes:
         return float(reply[1]), float(reply[2])
 
     def _set_up(self) -> None:
-        """Micrometres, and no end-of-move lines. Each time, as a restart undoes both unseen."""
+        """Set micrometres and no end-of-move lines, each time: a restart undoes both unseen."""
         self.link.tell("!autostatus 0", *(["!err"] if self._is_tango else []))
         self._write("!dim", *("1" for _ in self._axes))
 

@@ -75,7 +75,7 @@ def _new_core() -> Any:
 
 
 def _refuse_moves_on_loading(configuration: Path) -> None:
-    """Loading applies some settings, and could turn a nosepiece with the objective at the slide."""
+    # Loading applies some settings, and could turn a nosepiece with the objective at the slide.
     with file_errors(configuration):
         lines = configuration.read_text(errors="replace").splitlines()
     for number, line in enumerate(lines, 1):
@@ -134,7 +134,7 @@ class Turret(_Motor):
         self._call("setState", round(target[0]) - 1)
 
     def stop(self) -> None:
-        """Nothing can stop a turn."""
+        """Do nothing, since a turn cannot be stopped."""
 
     def read(self) -> Reading:
         return (self._call("getState") + 1,)

@@ -68,7 +68,7 @@ class Drive:
                 raise
 
     def _wait_for_rest(self, timeout_s: float, halt: threading.Event | None) -> None:
-        """Rest must be reported twice running: one report may be garbled, or come too early."""
+        # Rest must be reported twice running: one report may be garbled, or come too early.
         for _ in polls(timeout_s, halt):
             if not self._motor.is_moving() and not self._motor.is_moving():
                 return

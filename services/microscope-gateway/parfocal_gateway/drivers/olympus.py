@@ -33,7 +33,7 @@ def _refusal(request: str, line: str) -> str | None:
 
 
 def _is_unsolicited(request: str, line: str) -> bool:
-    """Replies come out of order, and the frame may report its own buttons."""
+    # Replies come out of order, and the frame may report its own buttons.
     return bool(re.fullmatch(r"[12][A-Z]+ .+", line)) and _name(line) != _name(request)
 
 
@@ -67,7 +67,7 @@ class FocusMotor:
         self._watch = PositionWatch(line.name, self._read_units, tolerance, part.timeout_s)
 
     def start(self, target: Reading) -> None:
-        """The move is relative, since the absolute one has not been seen on a BX frame."""
+        """Send a relative move, since the absolute one has not been seen on a BX frame."""
         units = round(target[0] * FOCUS_UNITS_PER_UM)
         if units < 0:
             raise BadInput(f"{self.link.name} has no focus position below 0")
@@ -141,7 +141,7 @@ class Lamp:
 
     @cached_property
     def _tells_level(self) -> bool:
-        """Not every frame is known to have this query, nor to answer one that it lacks."""
+        # Not every frame is known to have this query, nor to answer one that it lacks.
         try:
             retried(lambda: _number(self._line, "1LMP"))
         except (Refused, Unanswered):

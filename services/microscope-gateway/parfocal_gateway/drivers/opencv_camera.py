@@ -42,7 +42,7 @@ class Stream:
         return self._reader.is_alive()
 
     def take_after(self, number: int) -> Frame | None:
-        """The newest frame, if one later than `number` and not yet returned comes in a moment."""
+        """Give the newest frame, if one past `number` and not yet returned comes shortly."""
         with self._changed:
             if self._changed.wait_for(
                 lambda: self.newest.number > max(number, self.returned), POLL_S

@@ -46,7 +46,7 @@ class Port:
         self._traffic(f"{self.name} > {readable(request)}")
 
     def lines(self, *, wait: bool) -> Iterator[str]:
-        """The whole lines that have come. `wait` allows a moment for one to begin."""
+        """Yield the whole lines that have come. `wait` allows a moment for one to begin."""
         with self._connected():
             wait = wait and self._terminator not in self._received
             self._received += self._serial.read(self._serial.in_waiting or wait).decode(ENCODING)

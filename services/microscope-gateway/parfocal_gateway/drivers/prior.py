@@ -76,7 +76,7 @@ class Axes:
         return tuple(int(units) * um_per_unit for units in reply.groups())
 
     def _set_up(self) -> None:
-        """Numbered errors and the standard mode. Each time, as a restart undoes both unseen."""
+        """Set numbered errors and standard mode, each time: a restart undoes both unseen."""
         self.link.ask("ERROR,0", "0")
         self.link.ask("COMP,0", "0")
 

@@ -28,7 +28,7 @@ def retried(query: Callable[[], T]) -> T:
 
 
 def confirmed(name: str, read: Callable[[], Reading], jitter: float = 0) -> Reading:
-    """A reading that came twice. A wrong digit leaves a number that looks as good as any."""
+    """Read until two readings agree, since a wrong digit leaves a number that looks right."""
     earlier: list[Reading] = []
     for _ in range(MAX_READINGS):
         reading = retried(read)

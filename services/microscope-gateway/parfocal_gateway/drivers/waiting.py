@@ -23,7 +23,7 @@ def raise_if_halted(halt: threading.Event | None) -> None:
 def polls(
     timeout_s: float, halt: threading.Event | None, every_s: float = POLL_S
 ) -> Iterator[None]:
-    """Turns of a polling loop. The last begins after the time is up, however busy the computer."""
+    """Yield the turns of a polling loop, the last after the time is up even on a busy host."""
     deadline = time.monotonic() + timeout_s
     raise_if_halted(halt)
     while time.monotonic() < deadline:

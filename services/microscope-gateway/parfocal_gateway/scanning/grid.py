@@ -10,7 +10,7 @@ MAX_FRAMES = 100_000
 def cover(
     low_um: np.ndarray, high_um: np.ndarray, matrix: np.ndarray, size: np.ndarray, overlap: float
 ) -> np.ndarray:
-    """Stage positions, in snake order, whose frames of `size` cover a box."""
+    """Give the stage positions, in snake order, whose frames of `size` cover a box."""
     centre_um, half_um = (low_um + high_um) / 2, (high_um - low_um) / 2
     half_px = np.abs(np.linalg.inv(matrix)) @ half_um
     stride_px = size * (1 - overlap)
@@ -26,7 +26,7 @@ def cover(
 
 
 def spread(points: np.ndarray, count: int) -> list[int]:
-    """The rows of points that lie far apart, starting from the middle."""
+    """Choose the rows of points that lie far apart, starting from the middle."""
     distances = np.hypot(*(points - points.mean(axis=0)).T)
     chosen = [int(distances.argmin())]
     distances = np.full(len(points), np.inf)

@@ -39,7 +39,7 @@ class Panorama:
         self._tissue = cv2.integral((stained | textured).astype(np.uint8))
 
     def tissue_shares(self, places_um: np.ndarray, frame_um: np.ndarray) -> np.ndarray:
-        """The share of tissue in a frame at each place.
+        """Give the share of tissue in a frame at each place.
 
         `frame_um` leads from a frame's middle to a corner.
         """
@@ -72,7 +72,7 @@ def take_panorama(scope: Microscope, low_um: np.ndarray, high_um: np.ndarray, ru
 
 
 def _light(frames: np.ndarray) -> np.ndarray:
-    """What bare glass looks like. With few frames it may be nowhere, and all counts as tissue."""
+    """Estimate bare glass. With few frames it may be nowhere, and all counts as tissue."""
     if len(frames) < FEWEST_FOR_LIGHT:
         return np.maximum(frames.max(axis=(0, 1, 2)), 1).astype(np.float32)
     some = frames[:: len(frames) // 200 + 1]

@@ -53,7 +53,7 @@ def scan(scope: Microscope, command: ScanSlide, spool: Spool, volume: Files, run
 
 
 def _stored(path: Path, volume: Files, run: Run) -> str:
-    """Waits out an outage of the workstation. After a longer one, the spool still has the tiles."""
+    """Store a file, waiting out a workstation outage. After a long one, the spool has it."""
     deadline = time.monotonic() + OUTAGE_S
     while True:
         try:
@@ -131,7 +131,7 @@ def _go(scope: Microscope, place_um: np.ndarray, focus_points: list, run: Run) -
 
 
 def _take_tiles(scope: Microscope, plan: Plan, numbers: list[int], spool: Spool, run: Run) -> int:
-    """Returns how many were blurred and taken again."""
+    """Photograph these tiles, and count those that were blurred and taken again."""
     points, retaken = list(plan.focus_points_um), 0
     for done, number in enumerate(numbers, len(plan.places_um) - len(numbers)):
         run.progress("scan", done, len(plan.places_um))

@@ -27,7 +27,7 @@ def simulated_hardware(description: Description, world: World) -> Hardware:
 
 
 def describe_simulator(name: str, path: Path) -> Description:
-    """A fully motorised microscope with room for this slide at any angle."""
+    """Describe a fully motorised microscope with room for this slide at any angle."""
     with open_slide(path) as slide:
         um_per_px = slide.pixel_size_um or NOMINAL_PIXEL_SIZE_UM
         middle = complex(slide.width, slide.height) * um_per_px / 2

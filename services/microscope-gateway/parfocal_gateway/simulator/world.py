@@ -100,7 +100,7 @@ class World:
         return self.settings.sensor_pixel_um / self.lens(state).magnification
 
     def matrix(self, state: State) -> np.ndarray:
-        """From the frame to the slide file."""
+        """Give the matrix from the frame to the slide file."""
         unturn = cmath.rect(1, -math.radians(state.turn_deg))
         centre = (self._from_middle_um(state) * unturn + self._middle_um) / self.um_per_px
         step = self.frame_pixel_um(state) / self.um_per_px

@@ -57,33 +57,37 @@ class Sharing(Form):
 
 @router.get("/users")
 def list_users(caller: Annotated[Caller, may(ListAccounts)]) -> list[Account]:
+    """List the accounts with their roles. Only the staff see what is shared with each."""
     return caller.lab.users()
 
 
 @router.post("/users")
 def add_user(caller: Annotated[Caller, may(AddAccount)], new: NewAccount) -> None:
+    """Make an account. With no password, it signs in through the provider or with a token."""
     caller.lab.add_user(new.name, new.password, new.roles)
 
 
 @router.patch("/users")
 def change_user(caller: Annotated[Caller, may(ChangeAccount)], change: AccountChange) -> None:
+    """Change an account's roles or password, or disable or enable it."""
     caller.lab.change_user(**change.model_dump())
 
 
 @router.post("/tokens")
 def new_token(caller: Annotated[Caller, may(SetToken)], new: NewToken) -> str:
-    """It replaces the account's last one, and cannot be shown again."""
+    """Make an account's token. It replaces the last one, and cannot be shown again."""
     return caller.lab.new_token(new.name, days=new.days)
 
 
 @router.delete("/tokens")
 def revoke_token(caller: Annotated[Caller, may(SetToken)], name: Name) -> None:
+    """Revoke an account's token, so that it opens nothing any more."""
     caller.lab.revoke_token(name)
 
 
 @router.post("/password")
 def change_own_password(caller: Anyone, request: Request, change: NewPassword) -> None:
-    """It signs you out everywhere else."""
+    """Change your password, which signs you out everywhere else."""
     sessions, name = caller.station.sessions, caller.account.name
     if not sessions.verify(
         name, change.old, address := request.client.host if request.client else ""
@@ -96,6 +100,7 @@ def change_own_password(caller: Anyone, request: Request, change: NewPassword) -
 
 @router.post("/shares")
 def share(caller: Annotated[Caller, may(Share)], sharing: Sharing) -> None:
+    """Share one case, slide or library with a user, or take it back."""
     if sum(map(bool, (sharing.case, sharing.slide_id, sharing.library))) != 1:
         raise HTTPException(400, "Name one case, slide or library.")
     caller.lab.share(**sharing.model_dump())
@@ -105,4 +110,5 @@ def share(caller: Annotated[Caller, may(Share)], sharing: Sharing) -> None:
 def read_audit(
     caller: Annotated[Caller, may(ReadAudit)], containing: str = "", before: int | None = None
 ) -> AuditPage:
+    """Read a page of the audit trail, the newest first; pass its `earlier` as `before`."""
     return caller.lab.audit_trail(containing=containing, before=before)

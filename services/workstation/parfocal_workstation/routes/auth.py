@@ -45,11 +45,13 @@ class Redirect(Form):
 
 @router.get("/me")
 def me(request: Request) -> Me:
+    """Say who is signed in, if anyone, and whether the hospital's own sign-in is set up."""
     return _me(request, request.state.account)
 
 
 @router.post("/sign-in")
 def sign_in(request: Request, form: SignIn) -> Me:
+    """Sign in with a name and a password. Repeated wrong guesses bring a growing wait."""
     station = request.app.state.station
     address = request.client.host if request.client else ""
     if not _hashing.acquire(timeout=5):
@@ -70,13 +72,14 @@ def sign_in(request: Request, form: SignIn) -> Me:
 
 @router.post("/provider/begin")
 async def begin_at_provider(request: Request) -> Redirect:
+    """Begin the hospital's own sign-in, and get the address to send the browser to."""
     site = request.app.state.station.origins.public_url or str(request.base_url)
     return Redirect(url=await _provider(request).begin(request, site.rstrip("/") + CALLBACK_PATH))
 
 
 @router.get("/provider/finish")
 async def finish_at_provider(request: Request) -> Me:
-    """The page passes on the query that the provider sent the browser back with.
+    """Finish the hospital's own sign-in, given the query that the browser came back with.
 
     That visit came from another site, so it had no cookie. This one is the page's own.
     """
@@ -86,7 +89,7 @@ async def finish_at_provider(request: Request) -> Me:
 
 @router.post("/invitation")
 def open_invitation(request: Request, invitation: Invitation) -> Me:
-    """Signs the demonstration's guest in. Otherwise it answers with no account: make the first."""
+    """Sign the demonstration's guest in, or else answer with no account: make the first."""
     station = request.app.state.station
     guest = station.sessions.guest
     station.sessions.check_token(invitation.token, spend=guest is not None)
@@ -95,6 +98,7 @@ def open_invitation(request: Request, invitation: Invitation) -> Me:
 
 @router.post("/first-account")
 def make_first_account(request: Request, form: FirstAccount) -> Me:
+    """Use the invitation to make the first account, an administrator's, and sign it in."""
     station = request.app.state.station
     station.sessions.check_token(form.token, spend=False)
     lab = station.lab.acting_as(form.name)
@@ -110,6 +114,7 @@ def make_first_account(request: Request, form: FirstAccount) -> Me:
 
 @router.post("/sign-out")
 def sign_out(request: Request) -> Me:
+    """End this browser's session."""
     request.app.state.station.sessions.end(request.session.pop("key", None))
     return _me(request, None)
 
@@ -130,7 +135,7 @@ def _me(request: Request, account: Account | None) -> Me:
 
 
 def _record_refusal(request: Request, user: str, words: str) -> None:
-    """No message was sent that could have been refused."""
+    """Enter a refused sign-in in the trail, since no message was sent that could be refused."""
     policy = Policy(action="was refused", words=words)
     operation = Operation(kind="SignIn", policy=policy, subject=Subject())
     request.app.state.station.lab.node.ask(Record(actor=user, operation=operation))

@@ -83,6 +83,7 @@ class Saving(Question):
 def upload_image(
     caller: Annotated[Caller, may(KeepFile)], content: Upload, name: Name = "image"
 ) -> WorkingImage:
+    """Upload an image to examine, as the request's body, and get its id and size."""
     caller.lab.node.volume.check_room(len(content))
     with disk_errors(caller.lab.node.volume.transit), caller.lab.scratch() as folder:
         (path := Path(folder, "upload")).write_bytes(content)
@@ -101,7 +102,7 @@ def get_image(
     box: Annotated[tuple[Edge, Edge, Edge, Edge] | None, Query()] = None,
     side: Annotated[int | None, Query(ge=1, le=4096)] = None,
 ) -> JpegResponse:
-    """The whole image, or a square around a box."""
+    """Get a stored image as JPEG: all of it, or a square around a box."""
     caller.ask(OpenPicture(file=file))
     image = caller.station.images.pixels(file)
     return JpegResponse(around(image, box, side) if box else image)
@@ -111,6 +112,7 @@ def get_image(
 def get_video(
     caller: Annotated[Caller, may(OpenOriginal)], file: FileId, library: Name, cell: str
 ) -> FileResponse:
+    """Get one of a library cell's video clips."""
     for clip in caller.lab.cell(cell, library).videos:
         if clip.file == file:
             kind = mimetypes.guess_type(clip.name)[0] or ""
@@ -122,6 +124,7 @@ def get_video(
 
 @router.post("/cells/segment")
 def segment(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> list[Outlined]:
+    """Outline every nucleated cell in an image."""
     options = question.pick.model_dump(exclude={"at", "contour"})
     return [
         _outlined(cell) for cell in caller.lab.segment(_pixels(caller, question), **options).cells
@@ -130,6 +133,7 @@ def segment(caller: Annotated[Caller, may(OpenOriginal)], question: Question) ->
 
 @router.post("/cells/examine")
 def examine(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> Answer:
+    """Outline and measure the picked cell; with a library, find matches and suggest a class."""
     result = _search(caller, question) if question.library else None
     cell = result.cell if result else _measure(caller, question)
     return Answer(outline=_outlined(cell) if cell else None, cell=cell, result=result)
@@ -137,6 +141,7 @@ def examine(caller: Annotated[Caller, may(OpenOriginal)], question: Question) ->
 
 @router.post("/cells/handles")
 def handles(caller: Annotated[Caller, may(OpenOriginal)], question: Question) -> Contour:
+    """Get handles along the picked cell's outline, to move when correcting it."""
     if (cell := _measure(caller, question)) is None:
         raise NotFound("there is no cell here to correct")
     return cell.contour()
@@ -144,12 +149,13 @@ def handles(caller: Annotated[Caller, may(OpenOriginal)], question: Question) ->
 
 @router.get("/results")
 def own_results(caller: Annotated[Caller, may(ListResults)]) -> list[SavedResult]:
+    """List the results that you have saved."""
     return caller.lab.saved_results()
 
 
 @router.post("/results")
 def save_result(caller: Annotated[Caller, may(SaveResult)], saving: Saving) -> SavedResult:
-    """The search is run here, so that a saved suggestion is always the machine's own."""
+    """Save an examination. Its search is run here, so the suggestion is the machine's own."""
     result = _search(caller, saving) if saving.library else None
     kept = {name: getattr(saving, name) for name in ("image", "pick", "pixel_size_um", "case")}
     return caller.lab.save_result(Examination(**kept, result=result), saving.number)
@@ -157,6 +163,7 @@ def save_result(caller: Annotated[Caller, may(SaveResult)], saving: Saving) -> S
 
 @router.delete("/results/{number}")
 def remove_result(caller: Annotated[Caller, may(RemoveResult)], number: int) -> None:
+    """Remove the result that you saved under this number."""
     caller.lab.remove_result(number)
 
 

@@ -46,6 +46,7 @@ class Evaluated(Activity):
 
 @router.get("")
 def list_libraries(caller: Annotated[Caller, may(ListLibraries)]) -> list[Library]:
+    """List the libraries, with their sizes and classes."""
     return [library.model_copy(update={"chunks": []}) for library in caller.lab.libraries()]
 
 
@@ -56,11 +57,13 @@ def list_cells(
     label: str | None = None,
     page: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
 ) -> list[LibraryCell]:
+    """List a page of a library's cells, of all classes or of one."""
     return list(islice(caller.lab.cells(library, label=label, skip=page * PAGE), PAGE))
 
 
 @router.post("/cells")
 def add_cell(caller: Annotated[Caller, may(AddCells)], new: ConfirmedCell) -> Activity:
+    """Start adding a confirmed cell of an uploaded image to a library."""
     facts = new.model_dump(include={"library", "label", "truth", "case", "pixel_size_um"})
     path = caller.lab.file(new.image.file)
     return caller.start(
@@ -73,6 +76,7 @@ def add_cell(caller: Annotated[Caller, may(AddCells)], new: ConfirmedCell) -> Ac
 def change_cells(
     caller: Annotated[Caller, may(RelabelCells, RemoveCells)], change: CellsChange
 ) -> Activity:
+    """Start relabelling a library's cells, or removing them if no label is given."""
     ids, library, label = change.cells, change.library, change.label
     if label is None:
         return caller.start("Remove cells", lambda lab: lab.remove_cells(ids, library).size)
@@ -84,4 +88,5 @@ def change_cells(
 
 @router.post("/evaluate", response_model=Evaluated)
 def evaluate(caller: Annotated[Caller, may(EvaluateLibrary)], library: Name) -> dict[str, object]:
+    """Start cross-validating a library, for its accuracy and its likely mislabelled cells."""
     return caller.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()

@@ -1,4 +1,4 @@
-"""The client's way in from afar: its messages and its files. See docs/remote.md."""
+"""Remote access for the client: its messages and its files. See docs/remote.md."""
 
 import time
 from pathlib import Path, PurePosixPath
@@ -34,13 +34,14 @@ class Greeting(Form):
 
 @router.get("/greeting")
 def greet(caller: Annotated[Caller, may(page=False)]) -> Greeting:
+    """Get your account's name, the server's microscope, and the time on its clock."""
     microscope = caller.lab.node.microscope
     return Greeting(user=caller.account.name, microscope=microscope, time=time.time())
 
 
 @router.post("/messages", response_class=Response)
 async def send_message(caller: Annotated[Caller, may(page=False)], request: Request) -> Response:
-    """The body and the reply are as on the queues. A job is answered once it is recorded."""
+    """Send a message and get its reply, as on the queues. A job is answered once recorded."""
     return Response(
         await run_in_threadpool(_answer, caller, await request.body()), media_type=BYTES
     )
@@ -48,7 +49,7 @@ async def send_message(caller: Annotated[Caller, may(page=False)], request: Requ
 
 @router.post("/files")
 async def put_file(caller: Annotated[Caller, may(KeepFile, page=False)], request: Request) -> str:
-    """The body is the file itself. The answer is its id, for a message to name."""
+    """Store the request's body as a file, and get its id for a message to name."""
     volume = caller.lab.node.volume
     with caller.lab.scratch() as folder:
         await receive(request, volume, upload := Path(folder, "upload"))
@@ -57,7 +58,7 @@ async def put_file(caller: Annotated[Caller, may(KeepFile, page=False)], request
 
 @router.post("/files/{digest}/keep")
 def keep_file(caller: Annotated[Caller, may(KeepFile, page=False)], digest: FileId) -> bool:
-    """Whether the file with this SHA-256 is here already, and need not be sent."""
+    """Ask whether the file with this SHA-256 is here already, and need not be sent."""
     return caller.lab.node.volume.keep(digest)
 
 
@@ -78,7 +79,7 @@ def put_folder(
 
 @router.get("/files", response_class=Response)
 def get_file(caller: Annotated[Caller, may(page=False)], file: base.FileId) -> Response:
-    """For the staff, the original. For others, a picture of a match, or of a signed report."""
+    """Get a file: the original for staff; for others, a match's or signed report's picture."""
     if caller.account.is_staff:
         caller.ask(OpenOriginal(file=file))
         return FileResponse(_path(caller, file), media_type=BYTES)
@@ -91,7 +92,7 @@ def get_file(caller: Annotated[Caller, may(page=False)], file: base.FileId) -> R
 async def put_large_message(
     caller: Annotated[Caller, may(Beat, page=False)], request: Request
 ) -> str:
-    """A gateway's reply that is too large for the broker."""
+    """Store a gateway's reply that is too large for the broker."""
     return await run_in_threadpool(caller.lab.node.volume.put_message, await request.body())
 
 

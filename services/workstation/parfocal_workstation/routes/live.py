@@ -80,6 +80,7 @@ def _subject(scene: Scene) -> str:
 
 @router.websocket("/live")
 async def live(socket: WebSocket, caller: Anyone) -> None:
+    """Stream the scene and the frames to one page, until it leaves or is signed out."""
     await socket.accept()
     connection = Connection(socket, caller)
     caller.station.live.enter(connection.participant)
@@ -99,7 +100,7 @@ async def live(socket: WebSocket, caller: Anyone) -> None:
 
 @router.get("/scene")
 async def scene(caller: Anyone) -> Scene:
-    """What the socket at /api/microscope/live would say now."""
+    """Get what the socket at /api/microscope/live would say now."""
     with suppress(ParfocalError):
         await run_in_threadpool(caller.station.live.refresh)
     return caller.station.live.scene(Participant(caller.account, caller.lab))

@@ -31,12 +31,14 @@ class MarkEdit(Form):
 
 @router.get("/slides/{slide_id}/marks")
 def list_marks(caller: Anyone, slide_id: str) -> list[Mark]:
+    """List a slide's marks that are not removed, the oldest first."""
     slide = caller.lab.slide_with_id(slide_id)
     return caller.lab.marks(slide.name)
 
 
 @router.post("/slides/{slide_id}/marks")
 def add_mark(caller: Annotated[Caller, may(AddMarks)], slide_id: str, drawn: Drawn) -> Mark:
+    """Mark a point, a box or a polygon on a slide, in its level-0 pixels."""
     slide = caller.lab.slide_with_id(slide_id)
     return caller.lab.add_mark(slide.name, **dict(drawn))
 
@@ -45,6 +47,7 @@ def add_mark(caller: Annotated[Caller, may(AddMarks)], slide_id: str, drawn: Dra
 def export_marks(
     caller: Annotated[Caller, may(ListMarks)], slide_id: str, kind: Literal["geojson", "csv"]
 ) -> Response:
+    """Download a slide's marks as GeoJSON or CSV."""
     slide = caller.lab.slide_with_id(slide_id)
     with caller.lab.scratch() as folder:
         caller.lab.export_marks(slide.name, path := Path(folder, f"marks.{kind}"))
@@ -56,11 +59,13 @@ def export_marks(
 
 @router.get("/marks/{mark_id}/history")
 def mark_history(caller: Anyone, mark_id: str) -> list[Mark]:
+    """List every revision of a mark, the oldest first."""
     return caller.lab.mark_history(mark_id)
 
 
 @router.patch("/marks/{mark_id}")
 def edit_mark(caller: Annotated[Caller, may(EditMark)], mark_id: str, edit: MarkEdit) -> Mark:
+    """Change a mark's label or description, or else remove or restore it."""
     if edit.removed is not None and (edit.label, edit.description) != (None, None):
         raise BadInput("edit a mark, or remove or restore it, but not both at once")
     if edit.removed is None:

@@ -78,13 +78,14 @@ class FieldMark(Form):
 
 
 def drive(caller: Caller, title: str, work: Callable[[Lab], object]) -> Activity:
+    """Take the controls for the caller, and start an activity that works the microscope."""
     caller.station.live.take_controls(caller.account.name)
     return caller.start(title, work, drives=True)
 
 
 @router.post("/stop")
 async def stop(caller: Anyone) -> None:
-    """On threads of its own, so that it never waits behind other requests."""
+    """Halt the microscope and void earlier commands, without waiting behind other requests."""
 
     def halt() -> None:
         caller.lab.stop()
@@ -95,22 +96,26 @@ async def stop(caller: Anyone) -> None:
 
 @router.post("/centre")
 def centre(caller: Annotated[Caller, may(MoveStage)], offset: Offset) -> Activity:
+    """Move the stage to bring a point of the frame to its middle."""
     x, y = offset.x_px, offset.y_px
     return drive(caller, "Move", lambda lab: lab.centre_on(x, y))
 
 
 @router.post("/focus")
 def focus(caller: Annotated[Caller, may(MoveFocus)], to: Focusing) -> Activity:
+    """Move the focus to a position, or by a distance, in micrometres."""
     return drive(caller, "Focus", lambda lab: lab.focus(to.focus_um, relative=to.relative))
 
 
 @router.post("/lamp")
 def lamp(caller: Annotated[Caller, may(SetLamp)], level: Level) -> Activity:
+    """Set the lamp's brightness, in percent."""
     return drive(caller, "Set the lamp", lambda lab: lab.lamp(level.percent))
 
 
 @router.post("/objective")
 def objective(caller: Annotated[Caller, may(SetObjective)], choice: Choice) -> Activity:
+    """Change the objective. Oil or a hand-turned nosepiece brings a prompt to confirm."""
     return drive(
         caller, f"Change to {choice.objective}", lambda lab: lab.objective(choice.objective)
     )
@@ -118,16 +123,20 @@ def objective(caller: Annotated[Caller, may(SetObjective)], choice: Choice) -> A
 
 @router.post("/autofocus")
 def autofocus(caller: Annotated[Caller, may(Autofocus)]) -> Activity:
+    """Move to the sharpest focus within reach."""
     return drive(caller, "Autofocus", Lab.autofocus)
 
 
 @router.post("/calibrate")
 def calibrate(caller: Annotated[Caller, may(Calibrate)], objective: Name | None = None) -> Activity:
+    """Calibrate one objective, or by default every dry one, on stained tissue."""
     return drive(caller, "Calibrate", lambda lab: lab.calibrate([objective] if objective else None))
 
 
 @router.post("/scan")
 def scan(caller: Annotated[Caller, may(ScanSlide)], scan: Scanning) -> Activity:
+    """Scan the glass on the stage, or a region of it, into a new slide."""
+
     def work(lab: Lab) -> object:
         return lab.scan(**scan.model_dump()).slide
 
@@ -136,12 +145,14 @@ def scan(caller: Annotated[Caller, may(ScanSlide)], scan: Scanning) -> Activity:
 
 @router.post("/go")
 def go(caller: Annotated[Caller, may(MoveStage)], to: Destination) -> Activity:
+    """Bring a point of a slide, in its level-0 pixels, to the middle of the field."""
     slide = caller.lab.slide_with_id(to.slide_id)
     return _travel(caller, "Go to the place", lambda lab: lab.go_to(slide.name, to.point))
 
 
 @router.post("/go/{mark_id}")
 def go_to_mark(caller: Annotated[Caller, may(MoveStage)], mark_id: str) -> Activity:
+    """Bring a mark to the middle of the field, in focus."""
     return _travel(caller, "Go to the mark", lambda lab: lab.go_to_mark(mark_id))
 
 
@@ -155,7 +166,7 @@ def _travel(caller: Caller, title: str, journey: Callable[[Lab], Arrival]) -> Ac
 
 
 def _locate(caller: Caller, frame: Frame) -> Fix | None:
-    """On the scan that the page shows, if the field is on it: the glass may have several."""
+    """Locate a frame, first on the scan that the page shows: the glass may have several."""
     locate = partial(caller.lab.locate, frame.image, pixel_size_um=frame.pixel_size_um)
     shown = caller.station.live.tracker.whereabouts.slide
     return (locate(shown.name) if shown else None) or locate()
@@ -163,7 +174,10 @@ def _locate(caller: Caller, frame: Frame) -> Fix | None:
 
 @router.post("/controls")
 def controls(caller: Anyone, request: Controlling) -> None:
-    """A viewer may only ask, which is how the holder learns that they want to watch."""
+    """Take, release, ask for or hand over the controls, or change who watches or follows.
+
+    A viewer may only ask, which is how the holder learns that they want to watch.
+    """
     live, lab, me, other = caller.station.live, caller.lab, caller.account.name, request.user or ""
     if other:
         account = caller.station.lab.credentials(other).account
@@ -193,7 +207,7 @@ def controls(caller: Anyone, request: Controlling) -> None:
 
 @router.post("/transfer")
 def transfer(caller: Annotated[Caller, may(Look)]) -> WorkingImage:
-    """The field as an image to examine. Its case is that of the slide that it is found on."""
+    """Capture the field as an image to examine, with the case of the slide it is found on."""
     frame = caller.lab.capture()
     fix = _locate(caller, frame)
     name = "{} at {:.0f}, {:.0f}.png".format(fix.slide[:150], *fix.centre) if fix else "field.png"
@@ -209,6 +223,7 @@ def transfer(caller: Annotated[Caller, may(Look)]) -> WorkingImage:
 
 @router.post("/mark")
 def mark_the_middle(caller: Annotated[Caller, may(AddMarks)], words: FieldMark) -> Mark:
+    """Mark the middle of the field on the slide that it is found on, with a snapshot."""
     frame = caller.lab.capture()
     seen = frame.position.model_dump(include={"objective", "focus_um"})
     fix = _locate(caller, frame)

@@ -52,6 +52,7 @@ class Erasing(Activity):
 
 @router.get("")
 def operations(caller: Annotated[Caller, may(GetOverview)]) -> Operations:
+    """Get the installation's health, its unfinished jobs and its dead letters."""
     jobs = caller.lab.jobs(unfinished=True)[::-1]
     letters = caller.lab.dead_letters()
     return Operations(
@@ -67,22 +68,25 @@ def operations(caller: Annotated[Caller, may(GetOverview)]) -> Operations:
 
 @router.post("/jobs/{job_id}/cancel")
 def cancel_job(caller: Annotated[Caller, may(CancelJob)], job_id: Id) -> str:
-    """Answers with its state, since a job that has ended stays as it is."""
+    """Cancel a job and get its state, since a job that has ended stays as it is."""
     return caller.lab.cancel(job_id).state
 
 
 @router.post("/dead-letters/{letter_id}/retry")
 def retry_dead_letter(caller: Annotated[Caller, may(RetryDeadLetter)], letter_id: Id) -> None:
+    """Start a dead letter's job again."""
     caller.lab.retry_dead_letter(letter_id)
 
 
 @router.delete("/dead-letters/{letter_id}")
 def drop_dead_letter(caller: Annotated[Caller, may(DropDeadLetter)], letter_id: Id) -> None:
+    """Discard a dead letter without retrying it."""
     caller.lab.drop_dead_letter(letter_id)
 
 
 @router.post("/erase", response_model=Erasing)
 def erase_case(caller: Annotated[Caller, may(EraseCase)], erasure: Erasure) -> dict[str, object]:
+    """Start erasing a case for good. Its accession number must be given twice."""
     if folded(erasure.accession) != folded(erasure.again):
         raise BadInput("the two accession numbers differ, so nothing was erased")
     accession = caller.station.lab.case(erasure.accession).accession

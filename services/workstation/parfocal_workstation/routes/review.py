@@ -72,11 +72,13 @@ class Signature(Form):
 
 @router.get("")
 def list_screens(caller: Anyone, search: str = "") -> FoundScreens:
+    """Find screens by part of a slide's name or an accession number, those to sign first."""
     return caller.lab.find_screens(search, limit=SHOWN)
 
 
 @router.post("")
 def screen(caller: Annotated[Caller, may(ScreenSlide)], request: Screening) -> Activity:
+    """Start counting a smear's white cells, on its map or through the microscope."""
     slide = caller.lab.slide_with_id(request.slide_id)
 
     def work(lab: Lab) -> str:
@@ -91,12 +93,13 @@ def screen(caller: Annotated[Caller, may(ScreenSlide)], request: Screening) -> A
 
 @router.get("/{screen_id}")
 def get_screen(caller: Anyone, screen_id: str) -> Screen:
-    """A viewer gets it as it was last signed."""
+    """Get a screen with its cells. A viewer gets it as it was last signed."""
     return caller.lab.get_screen(screen_id)
 
 
 @router.get("/{screen_id}/pictures/{file}", response_class=JpegResponse)
 def cell_picture(caller: Anyone, screen_id: str, file: FileId) -> JpegResponse:
+    """Get the picture of one of a screen's cells, as JPEG."""
     caller.ask(OpenPicture(screen=screen_id, file=file))
     return JpegResponse(caller.station.images.pixels(file))
 
@@ -105,6 +108,7 @@ def cell_picture(caller: Anyone, screen_id: str, file: FileId) -> JpegResponse:
 def decide(
     caller: Annotated[Caller, may(DecideCells)], screen_id: str, decision: Deciding
 ) -> Screen:
+    """Give cells a class, or with no label reject them as artefacts."""
     ids, label, revision = decision.cells, decision.label, decision.revision
     if label is None:
         return caller.lab.reject_cells(screen_id, ids, revision=revision)
@@ -115,16 +119,19 @@ def decide(
 def add_missed_cell(
     caller: Annotated[Caller, may(AddMissedCell)], screen_id: str, missed: Missed
 ) -> Screen:
+    """Add a cell that screening missed, at a point of the slide."""
     return caller.lab.add_missed_cell(screen_id, missed.point, missed.label)
 
 
 @router.post("/{screen_id}/comments")
 def comment(caller: Annotated[Caller, may(AddComment)], screen_id: str, words: Words) -> Screen:
+    """Add your comment to a screen."""
     return caller.lab.comment(screen_id, words.text)
 
 
 @router.post("/{screen_id}/viewed")
 def note_viewed(caller: Annotated[Caller, may(NoteViewed)], screen_id: str, label: Seen) -> Screen:
+    """Note that you have seen every cell of a class, as it was at the given revision."""
     return caller.lab.note_viewed(screen_id, label.text, revision=label.revision)
 
 
@@ -132,21 +139,25 @@ def note_viewed(caller: Annotated[Caller, may(NoteViewed)], screen_id: str, labe
 def set_case(
     caller: Annotated[Caller, may(SetScreenCase)], screen_id: str, accession: Seen
 ) -> Screen:
+    """File a screen under a case, which must be its slide's if that has one."""
     return caller.lab.set_screen_case(screen_id, accession.text, revision=accession.revision)
 
 
 @router.post("/{screen_id}/sign")
 def sign(caller: Annotated[Caller, may(Sign)], screen_id: str, signature: Signature) -> Screen:
+    """Sign a screen as its next report. You must have viewed every class as it is now."""
     return caller.lab.sign(screen_id, **dict(signature))
 
 
 @router.post("/{screen_id}/amend")
 def amend(caller: Annotated[Caller, may(Amend)], screen_id: str, reason: Words) -> Screen:
+    """Reopen a signed screen for changes, giving the reason."""
     return caller.lab.amend(screen_id, reason.text)
 
 
 @router.get("/{screen_id}/reports/{version}.{kind}", response_class=Response)
 def report(caller: Anyone, screen_id: str, version: int, kind: ReportFormat) -> Response:
+    """Get one version of a signed report, as HTML, CSV or FHIR."""
     media_type, disposition, suffix = EXPORTS[kind]
     headers = {"Content-Disposition": f'{disposition}; filename="report-{version}.{suffix}"'}
     return Response(caller.lab.export_report(screen_id, kind, version), 200, headers, media_type)

@@ -42,11 +42,13 @@ class Photo(Form):
 
 @router.get("")
 def list_slides(caller: Anyone, search: str = "") -> FoundSlides:
+    """Find slides by part of a name or an accession number."""
     return caller.lab.find_slides(search, limit=SHOWN)
 
 
 @router.get("/{slide_id}")
 def get_slide(caller: Anyone, slide_id: str) -> Slide:
+    """Get a slide's names, size, pixel size and case."""
     return caller.lab.slide_with_id(slide_id)
 
 
@@ -59,7 +61,7 @@ async def upload_slide(
     case: Name | None = None,
     pixel_size_um: Annotated[PixelSize | None, Query()] = None,
 ) -> Activity:
-    """The body is the file itself."""
+    """Upload a slide and start mapping it. The body is the file itself."""
     folder = caller.lab.scratch()
     suffix = PurePath(file_name).suffix
     path = Path(folder.name, "slide" + (suffix if suffix[1:].isalnum() else ""))
@@ -83,6 +85,7 @@ async def upload_slide(
 def change_slide(
     caller: Annotated[Caller, may(AddSlide, RenameSlide)], slide_id: str, change: SlideChange
 ) -> Slide:
+    """Rename a slide, or else move it to another case."""
     slide = caller.lab.slide_with_id(slide_id)
     if change.name and not change.case:
         return caller.lab.rename_slide(slide.name, change.name)
@@ -93,7 +96,7 @@ def change_slide(
 
 @router.delete("/{slide_id}")
 def remove_slide(caller: Annotated[Caller, may(RemoveSlide)], slide_id: str) -> None:
-    """Refused while it has marks."""
+    """Remove a slide under all its names. This is refused while it has marks."""
     slide = caller.lab.slide_with_id(slide_id)
     for name in (*slide.other_names, slide.name):
         caller.lab.remove_slide(name)
@@ -107,7 +110,7 @@ def tile(
     column: TileNumber,
     row: TileNumber,
 ) -> JpegResponse:
-    """Of the tissue only. A slide's label and macro images are never read."""
+    """Get a JPEG tile of the tissue. A slide's label and macro images are never read."""
     slide, step = caller.lab.slide_with_id(slide_id), 2**halvings
     x, y = column * TILE_SIDE * step, row * TILE_SIDE * step
     if x >= slide.width or y >= slide.height:
@@ -122,6 +125,7 @@ def tile(
 
 @router.post("/locate")
 def locate(caller: Annotated[Caller, may(OpenOriginal)], photo: Photo) -> Survey:
+    """Find where a photo lies on any slide, or the corresponding place on a given section."""
     caller.ask(OpenPicture(file=photo.image.file))
     image = caller.station.images.pixels(photo.image.file)
     if photo.section_of:
@@ -133,7 +137,7 @@ def locate(caller: Annotated[Caller, may(OpenOriginal)], photo: Photo) -> Survey
 
 @router.get("/{slide_id}/coverage", response_class=Response)
 def coverage(caller: Anyone, slide_id: str, user: Name | None = None) -> Response:
-    """A PNG over the whole slide, tinted where the user has looked."""
+    """Get a PNG over the whole slide, tinted where the user has looked."""
     slide = caller.lab.slide_with_id(slide_id)
     found = caller.lab.coverage(slide.name, user=user)
     tint = found.seen[..., None] * np.array([20, 170, 120, 110], np.uint8)
@@ -142,5 +146,6 @@ def coverage(caller: Anyone, slide_id: str, user: Name | None = None) -> Respons
 
 @router.delete("/{slide_id}/coverage")
 def clear_coverage(caller: Annotated[Caller, may(ClearCoverage)], slide_id: str) -> None:
+    """Forget where you have looked on a slide, to go over it afresh."""
     slide = caller.lab.slide_with_id(slide_id)
     caller.lab.clear_coverage(slide.name)

@@ -22,20 +22,23 @@ class Phrase(Form):
 
 @router.get("/commands")
 def commands(_: Anyone) -> list[Command]:
+    """List the commands that can be spoken or typed."""
     return list(COMMANDS)
 
 
 @router.post("/parse")
 def parse_typed(_: Anyone, phrase: Phrase) -> Parsed | None:
+    """Get the command that a typed phrase is, or null if it is none."""
     return parse(phrase.text)
 
 
 @router.post("/hear")
 def hear_wav(_: Annotated[Caller, may(GetStatus)], wav: Upload) -> Heard | None:
-    """The sound is not kept."""
+    """Recognise the command in a WAV recording, if there is one. The sound is not kept."""
     return listen(wav)
 
 
 @router.post("/speak", response_class=Response)
 def speak_wav(_: Annotated[Caller, may(GetStatus)], phrase: Phrase) -> Response:
+    """Get a phrase spoken aloud, as WAV."""
     return Response(speak(phrase.text), media_type="audio/wav")
