@@ -15,7 +15,7 @@ from pathlib import Path
 import pika
 from pika.adapters.thread_safe_connection import Connection
 
-DESK = "parfocal.queries.desk"
+ADMINISTRATION = "parfocal.queries.desk"
 INDEXER = "parfocal.jobs.feature-indexer"
 REPLIES = "amq.rabbitmq.reply-to"
 
@@ -48,7 +48,7 @@ def main(url, image, library, label):
     with Connection(parameters) as connection:
         parfocal = Parfocal(connection, parameters.credentials.username)
         file = parfocal.send(
-            DESK, {"type": "KeepFile", "content": {"$pixels": [len(content)]}}, content
+            ADMINISTRATION, {"type": "KeepFile", "content": {"$pixels": [len(content)]}}, content
         )
 
         cell = {"label": label, "image": {"name": Path(image).name, "file": file}}
@@ -59,7 +59,7 @@ def main(url, image, library, label):
         while job["state"] in ("queued", "running"):
             print(f"{job['state']}: {job['done']} of {job['total']} steps", file=sys.stderr)
             time.sleep(0.5)
-            job = parfocal.send(DESK, {"type": "GetJob", "job": job["id"]})
+            job = parfocal.send(ADMINISTRATION, {"type": "GetJob", "job": job["id"]})
     if job["state"] != "done":
         sys.exit(f"{job['state']}: {job['failure'] and job['failure']['message']}")
     print(json.dumps(job["result"]))

@@ -22,14 +22,17 @@ from tests.specimens import cut, write_slide
 
 
 @pytest.fixture
-def services(hospital, tmp_path):
+def services(hospital, database_url, tmp_path):
     """Starts each named service in a process of its own, and stops them all when its block ends."""
 
     def serving(*names):
         with ExitStack() as stack:
             logs = [tmp_path / f"{name}.log" for name in names]
             for name, log in zip(names, logs, strict=True):
-                process = start(hospital, "serve", name, stderr=stack.enter_context(log.open("w")))
+                own = {"database_url": database_url} if name == "case-records" else {}
+                process = start(
+                    hospital | own, "serve", name, stderr=stack.enter_context(log.open("w"))
+                )
                 stack.callback(process.wait, 90)
                 stack.callback(process.terminate)
             until(lambda: all("is ready" in log.read_text() for log in logs), 300)
@@ -70,10 +73,11 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
     assert max(field.error_px(fix["matrix"]) for field, fix in zip(fields, fixes, strict=False)) < 2
     assert [fix["slide"] for fix in fixes] == ["biopsy"] * 100 + [None] * 20
 
-    with services("segmentation-worker", "feature-indexer"):
-        add(hospital)
-    with services("retrieval", "slide-localizer"):
-        assert ask(hospital) == (searches, fixes)
+    with services("case-records"):
+        with services("segmentation-worker", "feature-indexer"):
+            add(hospital)
+        with services("retrieval", "slide-localizer"):
+            assert ask(hospital) == (searches, fixes)
 
 
 def test_the_demo_knows_where_it_is_and_what_it_sees(embedded, tmp_path):
@@ -166,7 +170,7 @@ def test_a_restore_names_the_accounts_that_arrived_disabled(laptop, tmp_path):
     assert "arrived disabled: ben." in run(other, "restore", tmp_path / "tape")
 
 
-def test_a_screens_pictures_outlast_a_command_from_afar(
+def test_a_screens_pictures_outlast_a_command_remotely(
     laptop,
     workstation,  # noqa: F811
     cell_folder,
@@ -177,8 +181,8 @@ def test_a_screens_pictures_outlast_a_command_from_afar(
     laptop.add_slide(write_slide(tmp_path / "film.tiff", smear_image[:700, :700]))
     screen = laptop.screen("film", "blood")
     laptop.add_user("ben", None, ["technologist"])
-    afar = {"url": workstation(laptop), "token": laptop.new_token("ben")}
-    run(afar, "smears", "cells", screen.id, "--pictures", tmp_path / "cells")
+    remote = {"url": workstation(laptop), "token": laptop.new_token("ben")}
+    run(remote, "smears", "cells", screen.id, "--pictures", tmp_path / "cells")
     assert screen.cells
     for cell in screen.cells:
         written = read_picture(tmp_path / "cells" / f"{cell.id}.png")

@@ -26,7 +26,7 @@ from pika.exceptions import AMQPError
 from websockets.sync.client import connect as open_socket
 
 import parfocal
-from parfocal.contracts.jobs import DESK
+from parfocal.contracts.jobs import ADMINISTRATION
 from parfocal.contracts.microscope import gateway_address
 from tests.deploy.site import ROOT, Site, first_release, program, run, succeed
 from tests.deploy.stack import Stack, listening_ports
@@ -297,7 +297,7 @@ def test_each_account_may_do_only_its_own_work(stack, submitter, gateway_setting
 
 def test_a_submitter_is_answered_and_its_dead_letter_reaches_alertmanager(stack, submitter):
     query = json.dumps({"type": "ListJobs", "id": "first", "actor": "lis"})
-    assert "result" in ask_broker(stack, submitter, f"parfocal.queries.{DESK}", query)
+    assert "result" in ask_broker(stack, submitter, f"parfocal.queries.{ADMINISTRATION}", query)
     assert "result" not in ask_broker(stack, submitter, "parfocal.jobs.feature-indexer", "nonsense")
     until(
         lambda: "DeadLetters" in {one["labels"]["alertname"] for one in stack.stand_in.alerts}, 60

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 from parfocal import BadInput
-from parfocal.contracts.slides import AddSlide, Slide
+from parfocal.contracts.slides import AddSlide
 from parfocal.images.companions import companions
 from parfocal.images.slide import open_slide
 

@@ -76,6 +76,7 @@ def test_erasing_a_case_leaves_nothing_of_it_and_all_of_the_others(
 
     lab.rename_slide("film of Erasmus", "first film of Erasmus")
     assert b"erasmus" in in_database(lab, request) and "Erasmus" in str(lab.audit_trail())
+    assert "neutrophil" in str(lab.audit_trail(containing="E-9"))
 
     erased = lab.erase_case("e-9")
 
@@ -95,6 +96,7 @@ def test_erasing_a_case_leaves_nothing_of_it_and_all_of_the_others(
     assert after["cells"] == [one for one in before["cells"] if one != cell]
     assert lab.export_report(after["reports"][0].screen.id, "html")
     assert "Erasmus" not in (trail := str(lab.audit_trail())) and "E-9" not in trail
+    assert "neutrophil" not in str(lab.audit_trail(containing="E-9"))
     erasure = lab.audit_trail(containing="E-9").entries[0]
     assert (erasure.action, erasure.what) == ("changed", "erased: case E-9")
     with pytest.raises(parfocal.Unknown, match="no case"):

@@ -80,9 +80,7 @@ def test_imports_pause_while_marks_go_on_and_a_full_redis_does_no_damage(
         for number in range(400):  # in pieces, which leave Redis no large buffer to free later
             lab.node.store.commit(Batch(writes={("ballast", str(number)): bytes(200_000)}))
         small_redis(3 << 20)
-        job = lab._submit(
-            AddSlide(slide="b", file=lab.keep(other_smear_file.read_bytes()))
-        )
+        job = lab._submit(AddSlide(slide="b", file=lab.keep(other_smear_file.read_bytes())))
         until(lambda: lab.jobs()[0].waiting_for == ROOM)
         assert "Imports are paused" in str(lab.overview().findings)
         kept = lab.add_mark("first", point=(1, 2))

@@ -12,7 +12,7 @@ import pytest
 from pika.adapters.thread_safe_connection import Connection
 
 import parfocal
-from examples.submit_to_queue import DESK, INDEXER, Parfocal
+from examples.submit_to_queue import ADMINISTRATION, INDEXER, Parfocal
 from parfocal.contracts import wire
 from parfocal.contracts.microscope import GetStatus, gateway_address
 from parfocal.operations.asyncapi import asyncapi
@@ -153,7 +153,7 @@ def test_an_id_runs_once_and_cannot_reach_anothers_job(lab, lis, smear_file):
 
 
 def test_queries_are_under_the_same_rules(lab, lis, hospital, serve, smear_file):
-    assert lis.send(DESK, {"type": "ListJobs"}) == []
+    assert lis.send(ADMINISTRATION, {"type": "ListJobs"}) == []
     for message, reason in [
         ({"type": "GetCredentials", "actor": "lis", "name": "lis"}, "its type must be one of"),
         ({"type": "AddCase", "actor": "tester", "accession": "A"}, "cannot act as another"),

@@ -35,13 +35,16 @@ def test_the_table_keeps_machine_and_person_apart(ann, signed):
 
 
 def test_the_fhir_report_is_valid_in_each_version(ann, signed):
+    assert (
+        DiagnosticReport.model_validate_json(ann.export_report(signed.id, "fhir")).status == "final"
+    )
     ann.amend(signed.id, "A second look.")
     ann.sign(signed.id)
     first, second = (
         DiagnosticReport.model_validate_json(ann.export_report(signed.id, "fhir", version))
         for version in (1, 2)
     )
-    assert (first.status, second.status) == ("final", "amended")
+    assert (first.status, second.status) == ("entered-in-error", "amended")
     assert "superseded" in first.conclusion and "A second look." in second.conclusion
     assert [one.reference for one in second.result] == [f"#{one.id}" for one in second.contained]
     total, *shares = second.contained

@@ -157,6 +157,7 @@ def test_a_cancelled_job_leaves_no_slide(hospital, serve, folder):
         if progress.job:
             lab.cancel(progress.job)
 
+    serve(hospital, "case-records")
     with parfocal.connect(progress=cancel, **hospital) as lab:
         with pytest.raises(Cancelled):
             stitch(lab, folder)

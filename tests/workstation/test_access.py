@@ -6,7 +6,10 @@ import pytest
 from starlette.websockets import WebSocketDisconnect
 
 import parfocal
+from parfocal.contracts import wire
 from parfocal.contracts.access import IDLE_S
+from parfocal.contracts.marks import FOUND_BY_SCREENING, MarkElsewhere, MarkInField
+from parfocal.contracts.microscope import GetStatus, Stop
 from parfocal.errors import Outage
 from parfocal.images.picture import encode_png
 from parfocal.synthetic.smear import draw_cell
@@ -323,7 +326,7 @@ def test_the_trail_says_who_saw_changed_and_moved_what(site, smear_file):
     ]
     assert [entry for entry in reversed(site.trail()) if entry in expected] == expected
     found = admin.get("/api/audit?containing=h-1").json()["entries"]
-    assert [entry["user"] for entry in found] == ["viewer", "ann", "ann", "tester", "tester"]
+    assert [entry["user"] for entry in found] == ["viewer", "ann", "ann", *["tester"] * 3]
 
 
 def test_a_restart_signs_nobody_out(site):
@@ -336,16 +339,22 @@ def test_a_restart_signs_nobody_out(site):
         assert again.get("/api/cases").status_code == 401
 
 
-def test_stop_needs_no_other_service(site, monkeypatch):
+@pytest.mark.parametrize("way", ["user", "program"])
+def test_stop_needs_no_other_service(site, monkeypatch, way):
     def away(*_):
         raise Outage("case-records is not running")
 
-    client = site.user("technologist")
+    client = getattr(site, way)("technologist")
+    client.get("/api/slides").raise_for_status()
     site.now += 2 * sessions.RECHECK_S
     monkeypatch.setattr(Database, "_transaction", away)
     assert client.get("/api/slides").status_code == 503
     assert client.post("/api/microscope/stop").status_code == 200
-    assert site.lab.microscope().lease.stops == 1
+    facts = {"actor": "technologist", "microscope": site.lab.node.microscope}
+    client.post("/api/link/stop", content=wire.encode_message(Stop(**facts)))
+    assert site.lab.microscope().lease.stops == 2
+    other = wire.encode_message(GetStatus(**facts, deadline=1e12))
+    assert client.post("/api/link/stop", content=other).status_code == 400
 
 
 def test_typos_do_not_add_up_against_an_address(site, monkeypatch):
@@ -364,3 +373,21 @@ def test_a_watching_viewer_is_not_told_of_an_unshared_slide(site, smear_file):
     site.lab.share("viewer", slide_id=slide.id)
     site.now += 2 * sessions.RECHECK_S
     assert viewer.get("/api/microscope/scene").json()["whereabouts"]["slide"]["id"] == slide.id
+    assert site.trail()[0] == ("viewer", "saw", "the live view: slide smear")
+
+
+def test_a_watching_viewer_is_not_shown_the_machines_marks(site, smear_file):
+    viewer, slide = site.user("viewer"), site.lab.add_slide(smear_file)
+    site.lab.admit("viewer"), site.lab.share("viewer", slide_id=slide.id)
+    site.now += 2 * sessions.RECHECK_S
+    machines, persons = (
+        site.lab.add_mark("smear", point=(5, 5), label="blast", description=words)
+        for words in (FOUND_BY_SCREENING, "Look here.")
+    )
+    site.app.state.station.live.tracker.whereabouts = Whereabouts(
+        slide=slide,
+        inside=[MarkInField(mark=one, figure=one.figure) for one in (machines, persons)],
+        next_mark=MarkElsewhere(mark=machines, direction_deg=0, distance_px=9, distance_um=None),
+    )
+    reply = viewer.get("/api/microscope/scene").text
+    assert persons.id in reply and machines.id not in reply

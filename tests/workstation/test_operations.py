@@ -64,9 +64,10 @@ def test_an_erased_case_is_no_longer_served(site, here):
     assert staff.get(f"/api/images/{image['file']}").status_code == 200
     assert staff.get("/api/cases").json()["total"] == 1
     if here:
-        for one, again, status in (("H-1", "H-2", 400), ("H-2", "H-2", 404)):
-            refusal = admin.post("/api/operations/erase", json={"accession": one, "again": again})
-            assert refusal.status_code == status
+        typo = admin.post("/api/operations/erase", json={"accession": "H-1", "again": "H-2"})
+        assert typo.status_code == 400
+        unknown = admin.post("/api/operations/erase", json={"accession": "H-2", "again": "H-2"})
+        assert "no case 'H-2'" in str(ended(admin, unknown))
         erasing = admin.post("/api/operations/erase", json={"accession": "h-1", "again": "H-1"})
         assert ended(admin, erasing)["result"]["cells"] == 1
         assert ended(staff, added)["result"] is None

@@ -22,14 +22,16 @@ def authorise(
             {"owner", "grantee"} if _is_granted(account, operation.subject, target) else {"owner"}
         )
     if not held.isdisjoint(needed) or (via == "server" and not needed):
+        if (roles := operation.policy.recipient) and (name := operation.subject.account):
+            _check_recipient(_account(transaction, name, via), roles)
         return account
     if "grantee" in needed and target.owner in (None, folded(account.name)):
         raise Forbidden(
             "this is not shared with you" + ", or not signed" * bool(operation.subject.screen)
         )
-    roles = " or ".join(role for role in needed if role in get_args(Role))
+    wanted = " or ".join(role for role in needed if role in get_args(Role))
     others = "that is another user's; " * bool(target.owner)
-    raise Forbidden(f"{others}this needs the role {roles}, which {account.name} lacks")
+    raise Forbidden(f"{others}this needs the role {wanted}, which {account.name} lacks")
 
 
 def _account(transaction: Transaction, name: str, via: Via) -> Account:
@@ -43,6 +45,11 @@ def _account(transaction: Transaction, name: str, via: Via) -> Account:
         return Account(name=name, roles=list(get_args(Role)))
     roles = [] if found.account.disabled else found.account.roles
     return found.account.model_copy(update={"roles": [*roles, "administrator"]})
+
+
+def _check_recipient(account: Account, roles: tuple[Holder, ...]) -> None:
+    if set(roles).isdisjoint(account.roles):
+        raise Forbidden(f"{account.name} would need the role {' or '.join(roles)}")
 
 
 def _is_granted(account: Account, subject: Subject, target: Target) -> bool:

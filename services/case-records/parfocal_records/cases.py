@@ -11,9 +11,9 @@ from parfocal_records.indexes import term_rows
 from parfocal_records.schema import cases
 
 
-def case_of(row: Row) -> Case:
-    """Make a case of its row."""
-    return Case(**row._mapping)
+def case_of(transaction: Transaction, row: Row) -> Case:
+    """Make a case of its row. A viewer gets no former patient, who may be another person."""
+    return Case(**row._asdict() | ({"former_patients": []} if transaction.viewer else {}))
 
 
 def rows_of(case: Case) -> Rows:
@@ -27,7 +27,7 @@ def rows_of(case: Case) -> Rows:
 def find_case(transaction: Transaction, accession: str) -> Case | None:
     """Read a case, if it is there."""
     row = transaction.row(select(cases).where(cases.c.id == case_id(accession)))
-    return case_of(row) if row else None
+    return case_of(transaction, row) if row else None
 
 
 def get_case(transaction: Transaction, accession: str) -> Case:
@@ -61,6 +61,7 @@ HANDLERS = {
     AddCase: _add,
     GetCase: lambda transaction, query: get_case(transaction, query.accession),
     ListCases: lambda transaction, _: [
-        case_of(row) for row in transaction.rows(select(cases).order_by(cases.c.opened.desc()))
+        case_of(transaction, row)
+        for row in transaction.rows(select(cases).order_by(cases.c.opened.desc()))
     ],
 }

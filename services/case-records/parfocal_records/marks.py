@@ -19,7 +19,6 @@ from parfocal_records.indexes import file_rows
 from parfocal_records.schema import marks, slides
 from parfocal_records.slides import slide_named, slide_with_id
 
-FOUND_BY_SCREENING = "Found by screening. The label is the machine's; the screen holds the review."
 _MARKS = select(*(marks.c[name] for name in Mark.model_fields))
 
 
@@ -70,12 +69,9 @@ def store_carried(context: Context, step: messages.StoreCarried) -> Finish:
 
 
 def _read(transaction: Transaction, *where: ColumnElement[bool]) -> list[Mark]:
-    # A viewer sees nothing of a screen until it is signed, and so none of the machine's marks.
     query = _MARKS.where(*where).order_by(marks.c.created, marks.c.id, marks.c.revision)
     found = (Mark(**row._mapping) for row in transaction.rows(query))
-    return [
-        one for one in found if not (transaction.viewer and one.description == FOUND_BY_SCREENING)
-    ]
+    return [one for one in found if not (transaction.viewer and one.is_the_machines)]
 
 
 def _write(transaction: Transaction, slide_id: str, changed: Sequence[Mark]) -> None:

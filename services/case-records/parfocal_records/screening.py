@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from parfocal.contracts.base import content_id, now
-from parfocal.contracts.marks import Figure, Mark
+from parfocal.contracts.marks import FOUND_BY_SCREENING, Figure, Mark
 from parfocal.contracts.screening import Sighting, StoreLiveScreen, StoreScreen
 from parfocal.contracts.screens import Screen, ScreenedCell, ScreenSummary
 from parfocal.jobs.outcomes import Finish
@@ -14,7 +14,7 @@ from parfocal.store.findings import findings_of
 from parfocal_records import schema, screens
 from parfocal_records.cases import get_case
 from parfocal_records.database import Transaction
-from parfocal_records.marks import FOUND_BY_SCREENING, add_marks
+from parfocal_records.marks import add_marks
 from parfocal_records.review import cell_id, summed_up
 from parfocal_records.slides import slide_with_id
 

@@ -50,7 +50,7 @@ def entry_for(
         "user_id": folded(user),
         "action": action,
         "what": what,
-        "detail": None,
+        "detail": None if error else operation.policy.detail or None,
         **{
             name: getattr(target, name)
             for name in ("case_id", "slide_id", "screen_id", "report", "account")

@@ -17,7 +17,6 @@ from parfocal.contracts.worklist import (
     FoundCases,
     FoundScreens,
     FoundSlides,
-    Within,
 )
 from parfocal_records.cases import case_of
 from parfocal_records.database import Transaction
@@ -37,8 +36,8 @@ def _cases(transaction: Transaction, query: FindCases) -> FoundCases:
         by_slide = select(slides.c.case_id).where(slides.c.id.in_(owners_with(search, "slide")))
         where.append(cases.c.id.in_(union(owners_with(search, "accession", "patient"), by_slide)))
         order.insert(0, (cases.c.id == case_id(search)).desc())
-    if within := _within(transaction, query):
-        where.append(cases.c.id.in_(map(case_id, within.cases)))
+    if viewer := transaction.viewer:
+        where.append(cases.c.id.in_(map(case_id, viewer.shared_cases)))
     rows = transaction.rows(select(cases).where(*where).order_by(*order).limit(query.limit))
     ids, slides_of, screens_of = [row.id for row in rows], defaultdict(list), defaultdict(list)
     for slide in read_slides(
@@ -47,7 +46,7 @@ def _cases(transaction: Transaction, query: FindCases) -> FoundCases:
         slides_of[slide.case].append(slide)
     for screen in (
         _signed(transaction, ids)
-        if within
+        if viewer
         else summaries(
             transaction, SUMMARIES.where(screens.c.case_id.in_(ids)).order_by(*DUE_FIRST)
         )
@@ -55,7 +54,9 @@ def _cases(transaction: Transaction, query: FindCases) -> FoundCases:
         screens_of[screen.case].append(screen)
     work = [
         CaseWork(
-            case=case_of(row), slides=slides_of[row.accession], screens=screens_of[row.accession]
+            case=case_of(transaction, row),
+            slides=slides_of[row.accession],
+            screens=screens_of[row.accession],
         )
         for row in rows
     ]
@@ -70,9 +71,10 @@ def _slides(transaction: Transaction, query: FindSlides) -> FoundSlides:
             slides.c.id.in_(union(owners_with(search, "slide"), _of_cases(slides, search)))
         )
         order.insert(0, (slides.c.folded_name == search).desc())
-    if within := _within(transaction, query):
+    if viewer := transaction.viewer:
         where.append(
-            slides.c.id.in_(within.slides) | slides.c.case_id.in_(map(case_id, within.cases))
+            slides.c.id.in_(viewer.shared_slides)
+            | slides.c.case_id.in_(map(case_id, viewer.shared_cases))
         )
     found = read_slides(transaction, SLIDES.where(*where).order_by(*order).limit(query.limit))
     return FoundSlides(slides=found, total=_total(transaction, slides, where, len(found), query))
@@ -81,8 +83,8 @@ def _slides(transaction: Transaction, query: FindSlides) -> FoundSlides:
 def _screens(transaction: Transaction, query: FindScreens) -> FoundScreens:
     where: Conditions = []
     search = folded(query.search)
-    if within := _within(transaction, query):
-        signed = _signed(transaction, map(case_id, within.cases))
+    if viewer := transaction.viewer:
+        signed = _signed(transaction, map(case_id, viewer.shared_cases))
         found = [one for one in signed if search in folded(f"{one.slide} {one.case}")]
         return FoundScreens(screens=found[: query.limit], total=len(found))
     if search:
@@ -91,12 +93,6 @@ def _screens(transaction: Transaction, query: FindScreens) -> FoundScreens:
         where.append(screens.c.id.in_(union(*(one.correlate(None) for one in named))))
     found = summaries(transaction, SUMMARIES.where(*where).order_by(*DUE_FIRST).limit(query.limit))
     return FoundScreens(screens=found, total=_total(transaction, screens, where, len(found), query))
-
-
-def _within(transaction: Transaction, query: Find) -> Within | None:
-    if viewer := transaction.viewer:
-        return Within(cases=viewer.shared_cases, slides=viewer.shared_slides)
-    return query.within
 
 
 def _of_cases(table: Table, search: str) -> Select:

@@ -64,6 +64,7 @@ class Controls:
 
     def _as_holder(self, request: ChangeLease) -> None:
         if request.action in ("take", "renew"):
+            self._holder = request.actor  # as they spell it
             self._expiries.pop("unclaimed", None)
             self._expiries[request.connection] = self._clock() + LEASE_S
         elif request.user is None:

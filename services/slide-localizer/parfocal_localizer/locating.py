@@ -74,9 +74,11 @@ def described(
         return {"slide": name, "slide_id": slide.id, "matrix": matrix, "centre": centre}
 
     best = place(located.slide_id, located.matrix)
-    rivals = [Candidate(**place(o.slide_id, o.matrix), score=o.score) for o in located.runners_up]
+    runners_up = [
+        Candidate(**place(o.slide_id, o.matrix), score=o.score) for o in located.runners_up
+    ]
     if located.ambiguous:
-        return Survey(equal_places=[Candidate(**best, score=located.correlation), *rivals])
+        return Survey(equal_places=[Candidate(**best, score=located.correlation), *runners_up])
     pose, um_per_px = pose_of(located.matrix, size), by_map[located.slide_id].pixel_size_um
     fix = Fix(
         **best,
@@ -89,7 +91,7 @@ def described(
         votes=located.votes,
         inliers=located.inliers,
         correlation=located.correlation,
-        runners_up=rivals,
+        runners_up=runners_up,
         other_scans=[Place(**place(scan.slide_id, scan.matrix)) for scan in located.same_glass],
         unsearched_slides=unsearched,
     )

@@ -13,13 +13,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from parfocal.contracts.access import IDLE_S
 from parfocal.contracts.message import Account
 from parfocal.errors import ParfocalError
-from parfocal_workstation.sessions import Sessions
+from parfocal_workstation.sessions import RECHECK_S, Sessions
 from parfocal_workstation.tokens import bearer_token
 
 CALLBACK_PATH = "/auth/callback"  # only the page again, since another site sends the browser there
 OPEN_PATHS = ("/", "/healthz", "/openapi.json", CALLBACK_PATH)
 OPEN_PREFIXES = ("/auth/", "/static/")
-STOP_PATH = "/api/microscope/stop"  # it must not wait for another service to vouch for the user
+STOP_PATHS = ("/api/microscope/stop", "/api/link/stop")  # they must not wait for case-records
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 MIB = 1 << 20
 BODY_LIMITS = {
@@ -70,11 +70,12 @@ class Origins:
 
 async def signed_in(connection: HTTPConnection, sessions: Sessions, active: bool) -> Account | None:
     """Find a request's account. A token speaks for it alone, whatever cookie comes with it."""
+    stops = connection.scope["path"] in STOP_PATHS
     if (token := bearer_token(connection)) is not None:
-        return await sessions.tokens.account(token)
+        return await sessions.tokens.account(token, within_s=IDLE_S if stops else RECHECK_S)
     if not (key := connection.session.get("key")):
         return None
-    if connection.scope["path"] == STOP_PATH:
+    if stops:
         session = sessions.recall(key, active=False, within_s=IDLE_S)
     else:
         session = sessions.recall(key, active=active)

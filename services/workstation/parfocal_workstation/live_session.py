@@ -86,9 +86,7 @@ class LiveSession:
         holder = self._status.lease.holder if self._status else None
         if not self.may_watch(participant.account):
             return Scene(trouble=self._trouble, holder=holder)
-        whereabouts = self.tracker.whereabouts
-        if (slide := whereabouts.slide) and not participant.account.may_see(slide.case, slide.id):
-            whereabouts = Whereabouts()
+        whereabouts = self.tracker.whereabouts if participant.watching else Whereabouts()
         return Scene(
             status=self._status,
             trouble=self._trouble,
@@ -97,7 +95,7 @@ class LiveSession:
             present=sorted({other.user for other in self._participants if other.watching}),
             pointer=self._pointer if holder else None,
             frame_size=self._frame.image.shape[1::-1] if self._frame else None,
-            whereabouts=whereabouts,
+            whereabouts=whereabouts.as_shown_to(participant.account),
         )
 
     def point(self, participant: Participant, pointer: Point | None) -> None:
@@ -106,15 +104,8 @@ class LiveSession:
 
     def take_controls(self, user: str) -> None:
         """Take the controls through a user's open page, so that they last between commands."""
-        if participant := next(
-            (
-                participant
-                for participant in reversed(self._participants)
-                if participant.user == user
-            ),
-            None,
-        ):
-            participant.lab.take_controls()
+        if own := [one for one in self._participants if folded(one.user) == folded(user)]:
+            own[-1].lab.take_controls()
             self.refresh()
 
     def release_controls(self, user: str) -> None:

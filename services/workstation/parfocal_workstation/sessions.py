@@ -40,7 +40,7 @@ class Sessions:
 
     def __init__(self, lab: Lab, clock: Callable[[], float] = time.time) -> None:
         self._lab, self._clock = lab, clock
-        self.tokens = Tokens(lab, clock, RECHECK_S)
+        self.tokens = Tokens(lab, clock)
         self._lock = threading.Lock()
         self._checked: dict[str, Checked] = {}
         self._guesses: dict[tuple[str, str], tuple[int, float]] = {}  # how many, and the last

@@ -12,6 +12,7 @@ from pydantic import Field
 from parfocal.client import Lab
 from parfocal.contracts.base import Model
 from parfocal.contracts.marks import LiveView, MarkElsewhere, MarkInField
+from parfocal.contracts.message import Account
 from parfocal.contracts.microscope import Frame
 from parfocal.contracts.slides import Fix, Place, Slide
 from parfocal.errors import ParfocalError
@@ -29,6 +30,18 @@ class Whereabouts(Model):
     next_mark: MarkElsewhere | None = None
     following: bool = False
     why_not_counted: str | None = None
+
+    def as_shown_to(self, account: Account) -> "Whereabouts":
+        """Leave out a slide that is not shared with a viewer, and the machine's marks."""
+        if account.is_staff or self.slide is None:
+            return self
+        if not account.may_see(self.slide.case, self.slide.id):
+            return Whereabouts()
+        inside = [one for one in self.inside if not one.mark.is_the_machines]
+        hidden = self.next_mark and self.next_mark.mark.is_the_machines
+        return self.model_copy(
+            update={"inside": inside, "next_mark": None if hidden else self.next_mark}
+        )
 
 
 class Tracker:

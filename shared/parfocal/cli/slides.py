@@ -98,8 +98,8 @@ def _say_survey(path: Path, survey: "Survey", in_full: bool) -> None:
         say(f"  {fix.votes} votes, {fix.inliers} inliers, correlation {fix.correlation:.2f}")
         for scan in fix.other_scans:
             say(f"  the same glass: {_where(scan)}")
-        for rival in fix.runners_up:
-            say(f"  runner-up: {_where(rival)}, score {rival.score:.2f}")
+        for other in fix.runners_up:
+            say(f"  runner-up: {_where(other)}, score {other.score:.2f}")
 
 
 def _where(place: "Place") -> str:

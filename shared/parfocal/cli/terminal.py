@@ -56,19 +56,19 @@ def status_of(error: ParfocalError) -> int:
     return BAD_INPUT if isinstance(error, BadInput) else FAILURE
 
 
-def printable(text: object) -> str:
+def one_line(text: object) -> str:
     """Put text on one line, and make it unable to command the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", str(text))
 
 
 def say(text: str = "") -> None:
     """Print one line on standard output, at once."""
-    print(printable(text), flush=True)
+    print(one_line(text), flush=True)
 
 
 def complain(text: str) -> None:
     """Print one line on standard error, after the program's name."""
-    print(f"parfocal: {printable(text)}", file=sys.stderr, flush=True)
+    print(f"parfocal: {one_line(text)}", file=sys.stderr, flush=True)
 
 
 def say_json(*parts: Any) -> None:
@@ -96,7 +96,7 @@ def report(record: Any, as_json: bool, sentence: str) -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Print rows in aligned columns, with a dash for None."""
-    lines = [list(header), *(["-" if v is None else printable(v) for v in row] for row in rows)]
+    lines = [list(header), *(["-" if v is None else one_line(v) for v in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say((indent + "  ".join(map(str.ljust, line, widths))).rstrip())
@@ -196,7 +196,7 @@ def connected(**settings: Any) -> Iterator["Lab"]:
 
     def ask(prompt: str) -> bool:
         display.clear()
-        print(f"{printable(prompt)} Press Enter when done.", file=sys.stderr, flush=True)
+        print(f"{one_line(prompt)} Press Enter when done.", file=sys.stderr, flush=True)
         return bool(sys.stdin.readline())
 
     show_notices()

@@ -89,7 +89,7 @@ def share(
     name: str,
     case: Annotated[str | None, typer.Option(help="With its slides and signed reports.")] = None,
     slide: str | None = None,
-    library: Annotated[str | None, typer.Option(help="To search from afar.")] = None,
+    library: Annotated[str | None, typer.Option(help="To search over HTTPS.")] = None,
     clinical: Annotated[
         bool, typer.Option("--clinical", help="With the library's cases and clinical facts.")
     ] = False,

@@ -9,7 +9,6 @@ from parfocal.contracts.worklist import (
     FoundCases,
     FoundScreens,
     FoundSlides,
-    Within,
 )
 
 
@@ -28,20 +27,14 @@ class CaseCalls(Link):
         """List the cases, the newest first."""
         return self._ask(ListCases())
 
-    def find_cases(
-        self, search: str = "", *, limit: int = 200, within: Within | None = None
-    ) -> FoundCases:
+    def find_cases(self, search: str = "", *, limit: int = 200) -> FoundCases:
         """Find cases, with their slides and screens, by part of an accession, patient or slide."""
-        return self._ask(FindCases(search=search, limit=limit, within=within))
+        return self._ask(FindCases(search=search, limit=limit))
 
-    def find_slides(
-        self, search: str = "", *, limit: int = 200, within: Within | None = None
-    ) -> FoundSlides:
+    def find_slides(self, search: str = "", *, limit: int = 200) -> FoundSlides:
         """Search the slides: an exact name first, then by name."""
-        return self._ask(FindSlides(search=search, limit=limit, within=within))
+        return self._ask(FindSlides(search=search, limit=limit))
 
-    def find_screens(
-        self, search: str = "", *, limit: int = 200, within: Within | None = None
-    ) -> FoundScreens:
+    def find_screens(self, search: str = "", *, limit: int = 200) -> FoundScreens:
         """Search the screens: those that need a signature first, then the newest."""
-        return self._ask(FindScreens(search=search, limit=limit, within=within))
+        return self._ask(FindScreens(search=search, limit=limit))

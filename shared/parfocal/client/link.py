@@ -119,6 +119,10 @@ class Link:
             try:
                 stalled = heard - changed > PATIENCE_S
                 job = self._ask(GetJob(job=job_id, look_for_workers=stalled))
+            except Unavailable:
+                if shown is None or time.monotonic() - heard > OUTAGE_S:
+                    raise
+            else:
                 heard = time.monotonic()
                 if shown is None or shown.done != job.done:
                     changed = heard
@@ -126,9 +130,6 @@ class Link:
                     self._progress(shown)
                 if job.ended:
                     break
-            except Unavailable:
-                if shown is None or time.monotonic() - heard > OUTAGE_S:
-                    raise
             time.sleep(min(0.005 + (time.monotonic() - changed) / 20, 0.25))
         if job.failure:
             raise wire.error_of(job.failure)

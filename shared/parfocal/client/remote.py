@@ -15,6 +15,7 @@ import httpx2
 from parfocal.contracts import wire
 from parfocal.contracts.jobs import Job
 from parfocal.contracts.message import Account, JobCommand, Message, Request
+from parfocal.contracts.microscope import Stop
 from parfocal.errors import BadInput, Forbidden, Unavailable, Unknown, file_errors
 from parfocal.images.volume import digest_of
 from parfocal.settings import Settings
@@ -32,10 +33,10 @@ class Remote:
         try:
             greeting = self._server.request("GET", "/greeting").json()
             self.user = greeting["user"]
+            self.microscope = settings.microscope or greeting["microscope"]
+            self._clock_offset_s = greeting["time"] - time.time()  # never too large, so never late
         except (ValueError, KeyError, TypeError):
             raise Unavailable(f"{settings.url} is not a Parfocal workstation") from None
-        self.microscope = settings.microscope or greeting["microscope"]
-        self._clock_offset_s = greeting["time"] - time.time()  # never too large, so never late
         self.volume = RemoteFiles(self._server)
 
     def ask(self, request: Request, account: Account | None = None) -> Any:
@@ -57,10 +58,9 @@ class Remote:
         self._server.close()
 
     def _send(self, message: Message, reply: Any) -> Any:
-        body = wire.encode_message(message)
-        return wire.decode_reply(
-            self._server.request("POST", "/messages", content=body).content, reply
-        )
+        path = "/stop" if isinstance(message, Stop) else "/messages"
+        response = self._server.request("POST", path, content=wire.encode_message(message))
+        return wire.decode_reply(response.content, reply)
 
 
 class Server:

@@ -1,7 +1,7 @@
 """Durable work, as its owner sees it."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue
 
@@ -11,6 +11,7 @@ from parfocal.contracts.message import (
     ADMINISTRATOR,
     EITHER,
     STAFF,
+    Account,
     Command,
     JobCommand,
     Operation,
@@ -20,7 +21,7 @@ from parfocal.contracts.message import (
     public,
 )
 
-DESK = "desk"  # the address of job administration
+ADMINISTRATION = "desk"  # of jobs; programs know its queue by this name
 ROOM = "room in the store"
 OUTAGE = "the end of an outage"
 
@@ -55,8 +56,12 @@ class Job(Model):
     def waiting(self, awaited: str | None) -> "Job":
         return self.model_copy(update={"waiting_for": awaited})
 
-    def without_result(self) -> "Job":
-        return self.model_copy(update={"result": None, "files": []})
+    def without_result(self, *, with_cause: bool = False) -> "Job":
+        """Leave out what may be a patient's. The cause of a failure can quote names."""
+        failure = self.failure
+        if failure and not with_cause:
+            failure = Failure(error=failure.error, message="its sender was told why")
+        return self.model_copy(update={"result": None, "files": [], "failure": failure})
 
 
 class Progress(Model):
@@ -83,11 +88,11 @@ class DeadLetter(Model):
 class AdministrationQuery(Query):
     """Needs only the store and the bus, so any process that has them answers it for itself."""
 
-    service: ClassVar = DESK
+    service: ClassVar = ADMINISTRATION
 
 
 class AdministrationCommand(Command):
-    service: ClassVar = DESK
+    service: ClassVar = ADMINISTRATION
 
 
 @public(Job, (*STAFF, "owner"))
@@ -106,6 +111,10 @@ class ListJobs(AdministrationQuery):
     """The newest first, without their results."""
 
     unfinished: bool = False
+    with_causes: bool = True  # of failures; only the staff get them
+
+    def narrowed_to(self, account: Account, library_id: str | None = None) -> Self:
+        return self.model_copy(update={"with_causes": False})
 
 
 @public(str, (*STAFF, "microscope"))

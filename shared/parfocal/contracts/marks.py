@@ -24,6 +24,7 @@ from parfocal.contracts.slides import Fix, Slide
 
 MAX_MARKS_AT_ONCE = 100_000
 COVERAGE_SQUARES = 2048  # along a slide's longer side, at most
+FOUND_BY_SCREENING = "Found by screening. The label is the machine's; the screen holds the review."
 Kind = Literal["point", "box", "line", "polygon"]
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Vertices = Annotated[list[tuple[Coordinate, Coordinate]], Field(max_length=100_000)]
@@ -87,6 +88,11 @@ class Mark(NewMark):
     changed: datetime
     removed: bool = False
     origin: str | None = None  # the mark on another scan that this was first carried from
+
+    @property
+    def is_the_machines(self) -> bool:
+        """Tell whether screening made it and nobody has described it since. No viewer sees it."""
+        return self.description == FOUND_BY_SCREENING
 
 
 class AddedMarks(Model):

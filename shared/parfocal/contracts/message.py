@@ -53,6 +53,8 @@ class Policy(Model):
     roles: tuple[Holder, ...] = ()  # none for a message that cannot come from outside
     action: Action | None = None
     words: str = ""  # may quote the message's {fields}, but none that could name a patient
+    detail: str = ""  # what the trail may keep only until the case is erased
+    recipient: tuple[Holder, ...] = ()  # the roles that its subject's account must have one of
     after: bool = False  # recorded only if the reply says that something `changed`
 
 
@@ -100,11 +102,14 @@ class Message(Model):
         return Subject(**fields | {"case": getattr(self, "accession", fields["case"])})
 
     def as_operation(self) -> Operation:
-        policy = self.policy.model_copy(update={"words": self.words()})
+        policy = self.policy.model_copy(update={"words": self.words(), "detail": self.detail()})
         return Operation(kind=type(self).__name__, policy=policy, subject=self.subject())
 
     def words(self) -> str:
         return self.policy.words.format_map(vars(self))
+
+    def detail(self) -> str:
+        return ""
 
     def narrowed_to(self, account: Account, library_id: str | None = None) -> Self:
         """Give as much of it as someone who is not of the staff may ask."""

@@ -243,8 +243,12 @@ class ChangeLease(MicroscopeCommand):
     def as_operation(self) -> Operation:
         """Let anyone ask, which is how the holder learns that they want to watch."""
         usual = super().as_operation()
-        roles = PEOPLE if self.action == "ask" else usual.policy.roles
-        return usual.model_copy(update={"policy": usual.policy.model_copy(update={"roles": roles})})
+        changes = {
+            "ask": {"roles": PEOPLE},
+            "admit": {"recipient": PEOPLE},
+            "hand over": {"recipient": STAFF},
+        }.get(self.action)
+        return usual.model_copy(update={"policy": usual.policy.model_copy(update=changes)})
 
     def subject(self) -> Subject:
         return Subject(account=self.user)

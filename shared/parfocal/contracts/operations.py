@@ -95,7 +95,7 @@ class GetOverview(AdministrationQuery):
 class Beat(AdministrationCommand):
     """The heartbeat of a gateway, which cannot reach the store."""
 
-    pulse: Heartbeat
+    pulse: Heartbeat  # under the name that released gateways send
 
 
 class RecordsStatus(Model):

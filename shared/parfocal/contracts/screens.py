@@ -219,10 +219,13 @@ class DecideCells(ChangeScreen):
 
     def words(self) -> str:
         cells = ", ".join(self.cells[:20]) + " and more" * (len(self.cells) > 20)
-        return f"classed {cells} as {self.label}" if self.label else f"rejected {cells}"
+        return f"{'classed' if self.label else 'rejected'} {cells}"
+
+    def detail(self) -> str:
+        return self.label or ""
 
 
-@public(Screen, STAFF, "changed", "added a missed {label}")
+@public(Screen, STAFF, "changed", "added a missed cell")
 class AddMissedCell(ChangeScreen):
     point: tuple[Coordinate, Coordinate]
     radius_px: float = Field(gt=0)
@@ -233,15 +236,21 @@ class AddMissedCell(ChangeScreen):
     def files(self) -> list[str]:
         return [self.picture]
 
+    def detail(self) -> str:
+        return self.label
+
 
 @public(Screen, STAFF, "changed", "commented")
 class AddComment(ChangeScreen):
     text: Words
 
 
-@public(Screen, STAFF, "changed", "viewed {label}")
+@public(Screen, STAFF, "changed", "viewed a class")
 class NoteViewed(ChangeScreen):
     label: Name  # a class, or REJECTED
+
+    def detail(self) -> str:
+        return self.label
 
 
 @public(Screen, STAFF, "changed", "set the case")

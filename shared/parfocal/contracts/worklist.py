@@ -4,19 +4,9 @@ from pydantic import Field
 
 from parfocal.contracts.base import Model
 from parfocal.contracts.cases import Case, RecordsQuery
-from parfocal.contracts.message import (
-    PEOPLE,
-    public,
-)
+from parfocal.contracts.message import PEOPLE, public
 from parfocal.contracts.screens import ScreenSummary
 from parfocal.contracts.slides import Slide
-
-
-class Within(Model):
-    """What is shared with a viewer."""
-
-    cases: frozenset[str]
-    slides: frozenset[str]
 
 
 class CaseWork(Model):
@@ -41,9 +31,10 @@ class FoundScreens(Model):
 
 
 class Find(RecordsQuery):
+    """A viewer finds only what is shared with them, and of screens only signed reports."""
+
     search: str = Field("", max_length=200)  # part of a name, accession number or patient's id
     limit: int = Field(200, ge=1, le=1000)
-    within: Within | None = None  # then only signed reports are listed; a viewer's is their own
 
 
 @public(FoundCases, PEOPLE, "saw", "the worklist")

@@ -55,7 +55,8 @@ class JobAdministration:
 
     def _jobs(self, query: messages.ListJobs) -> list[Job]:
         found = jobs.unfinished(self.store) if query.unfinished else jobs.JOBS.scan(self.store)
-        return sorted(map(Job.without_result, found), key=lambda job: job.created, reverse=True)
+        listed = (job.without_result(with_cause=query.with_causes) for job in found)
+        return sorted(listed, key=lambda job: job.created, reverse=True)
 
     def _cancel(self, command: messages.CancelJob) -> Job:
         return transact(self.store, partial(jobs.cancel, job_id=command.job)).without_result()

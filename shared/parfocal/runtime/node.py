@@ -16,7 +16,7 @@ from parfocal.bus.port import AlreadyRunning, Bus
 from parfocal.contracts import wire
 from parfocal.contracts.base import content_id, now
 from parfocal.contracts.cases import RECORDS
-from parfocal.contracts.jobs import DESK, Job, KeepFile
+from parfocal.contracts.jobs import ADMINISTRATION, Job, KeepFile
 from parfocal.contracts.message import Account, JobCommand, Message, Request
 from parfocal.contracts.microscope import GATEWAY
 from parfocal.contracts.operations import Beat, GetOverview, Overview
@@ -91,7 +91,9 @@ class Node:
             GetOverview: self._overview,
             Beat: self._note_heartbeat,
         }
-        self._desk = Dispatcher(DESK, handlers, self.volume, self.meter, (self.guard, self._send))
+        self._administration = Dispatcher(
+            ADMINISTRATION, handlers, self.volume, self.meter, (self.guard, self._send)
+        )
         self._periodic = PeriodicTasks(self._closing)
         self._periodic.every(RECOVER_EVERY_S, self._recover)
 
@@ -118,7 +120,7 @@ class Node:
                 shared = (self.store, self._outbox, self.guard, timing, self._closing)
                 self.bus.work(name, Worker(name, service.steps, *shared), threads)
             if service.administers_jobs:
-                self.bus.answer(DESK, self._desk)
+                self.bus.answer(ADMINISTRATION, self._administration)
             if service.release_files:
                 self._periodic.every(RELEASE_EVERY_S, service.release_files)
             self._running.add(name)
@@ -154,7 +156,7 @@ class Node:
 
     def need(self, service: str) -> None:
         """Start a service if there are no servers, unless another process holds it."""
-        if self.embedded and service not in (DESK, *self._running):
+        if self.embedded and service not in (ADMINISTRATION, *self._running):
             if self._closing.is_set():
                 raise Outage("the connection is closed")
             with suppress(AlreadyRunning):
@@ -192,8 +194,8 @@ class Node:
         deadline = min(request.deadline or float("inf"), time.time() + timeout_s)
         stamp = {"actor": request.actor or ITSELF, "deadline": deadline}
         request = request.model_copy(update=stamp)
-        if request.service == DESK:
-            return self._desk.answer(request)
+        if request.service == ADMINISTRATION:
+            return self._administration.answer(request)
         # A backup or a restore needs no service to be running, given the database.
         direct = RECORDS in self._running or (request.direct and self.settings.has_database)
         if request.service == RECORDS and direct:

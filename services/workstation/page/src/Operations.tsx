@@ -344,7 +344,7 @@ function erase(): void {
     note:
       "Its slides, marks, cells, screens and reports go, and cannot be brought back. " +
       "Earlier backups still hold them, though a restore leaves them out. " +
-      "The audit trail keeps the accession number.",
+      "The audit trail keeps who did what, without its names.",
     action: "Erase",
     grave: true,
     fields: { accession: { label: "Accession number" }, again: { label: "The number again" } },

@@ -12,6 +12,7 @@ from parfocal.contracts import base, wire
 from parfocal.contracts.access import OpenOriginal, OpenPicture
 from parfocal.contracts.cells import Search
 from parfocal.contracts.jobs import KeepFile
+from parfocal.contracts.microscope import Stop
 from parfocal.contracts.operations import Beat
 from parfocal.contracts.slides import AddSlide
 from parfocal.errors import BadInput, ParfocalError, Unavailable, Unknown
@@ -45,6 +46,14 @@ async def send_message(caller: Annotated[Caller, may(page=False)], request: Requ
     return Response(
         await run_in_threadpool(_answer, caller, await request.body()), media_type=BYTES
     )
+
+
+@router.post("/stop", response_class=Response)
+async def send_stop(caller: Annotated[Caller, may(Stop)], request: Request) -> Response:
+    """Send a Stop message. It is obeyed even while case-records is away."""
+    body = await request.body()
+    wire.decode_message(body, [Stop])  # nothing else may pass on a token that was not checked now
+    return Response(await run_in_threadpool(_answer, caller, body), media_type=BYTES)
 
 
 @router.post("/files")

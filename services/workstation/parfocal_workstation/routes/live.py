@@ -103,4 +103,7 @@ async def scene(caller: Anyone) -> Scene:
     """Get what the socket at /api/microscope/live would say now."""
     with suppress(ParfocalError):
         await run_in_threadpool(caller.station.live.refresh)
-    return caller.station.live.scene(Participant(caller.account, caller.lab))
+    now = caller.station.live.scene(Participant(caller.account, caller.lab, watching=True))
+    if slide_id := _subject(now):
+        await run_in_threadpool(caller.ask, WatchLive(slide_id=slide_id))
+    return now

@@ -25,7 +25,6 @@ from parfocal.contracts.microscope import (
     SetObjective,
 )
 from parfocal.contracts.slides import Fix
-from parfocal.errors import Forbidden
 from parfocal.images.picture import encode_png
 from parfocal_workstation.access import Anyone, Caller, may
 from parfocal_workstation.activities import Activity
@@ -179,11 +178,6 @@ def controls(caller: Anyone, request: Controlling) -> None:
     A viewer may only ask, which is how the holder learns that they want to watch.
     """
     live, lab, me, other = caller.station.live, caller.lab, caller.account.name, request.user or ""
-    if other:
-        account = caller.station.lab.credentials(other).account
-        if request.action == "hand over" and not account.is_staff:
-            raise Forbidden(f"{account.name} cannot drive the microscope")
-        other = account.name
     if request.action not in ("ask", "release"):
         live.take_controls(me)
     with lab:

@@ -89,12 +89,11 @@ def erase_case(caller: Annotated[Caller, may(EraseCase)], erasure: Erasure) -> d
     """Start erasing a case for good. Its accession number must be given twice."""
     if folded(erasure.accession) != folded(erasure.again):
         raise BadInput("the two accession numbers differ, so nothing was erased")
-    accession = caller.station.lab.case(erasure.accession).accession
 
     def erase(lab: Lab) -> Erased:
         try:
-            return lab.erase_case(accession)
+            return lab.erase_case(erasure.accession)
         finally:
             caller.station.notice_erasures()
 
-    return caller.start(f"Erase case {accession}", erase).model_dump()
+    return caller.start(f"Erase case {erasure.accession}", erase).model_dump()

@@ -41,7 +41,7 @@ export function Libraries() {
       `the library ${library.name}`,
       { library: library.name },
       (user) => user.shared_libraries.includes(library.id),
-      "They can then search it from afar, with a token, and see the cells that match.",
+      "They can then search it over HTTPS, with a token, and see the cells that match.",
       (user) => user.libraries_with_facts.includes(library.id),
     );
   return (

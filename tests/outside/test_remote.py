@@ -25,7 +25,7 @@ def server(embedded, smear_file):
 
 
 @pytest.fixture
-def afar(server, workstation):
+def remote(server, workstation):
     url = workstation(server)
     with ExitStack() as stack:
 
@@ -36,10 +36,10 @@ def afar(server, workstation):
         yield connect
 
 
-def test_a_technologist_works_from_afar(
-    server, afar, cell_folder, smear_file, smear_image, tmp_path
+def test_a_technologist_works_remotely(
+    server, remote, cell_folder, smear_file, smear_image, tmp_path
 ):
-    ann = afar("Ann", "technologist")
+    ann = remote("Ann", "technologist")
     assert ann.add_cells(cell_folder, "blood", pixel_size_um=PIXEL_SIZE_UM).added == 40
     image = draw_cell("eosinophil", 99).image
     assert ann.search(image, "blood") == server.search(image, "blood")
@@ -62,10 +62,10 @@ def test_a_technologist_works_from_afar(
 
 
 def test_a_small_hospital_searches_only_the_library_shared_with_it(
-    server, afar, cell_folder, smear_file
+    server, remote, cell_folder, smear_file
 ):
     server.add_cells(cell_folder, "blood")
-    slide, guest = server.add_slide(smear_file, "smear"), afar("district", "viewer")
+    slide, guest = server.add_slide(smear_file, "smear"), remote("district", "viewer")
     image = draw_cell("monocyte", 99).image
     with pytest.raises(parfocal.Forbidden, match="shared with you"):
         guest.search(image, "blood")
@@ -97,9 +97,9 @@ def test_a_small_hospital_searches_only_the_library_shared_with_it(
     assert "was refused" in {entry.action for entry in server.audit_trail().entries}
 
 
-def test_an_administrator_manages_but_sees_no_patients(server, afar, smear_file):
+def test_an_administrator_manages_but_sees_no_patients(server, remote, smear_file):
     server.add_slide(smear_file, "smear")
-    admin = afar("root", "administrator")
+    admin = remote("root", "administrator")
     assert admin.add_user("ben", None, ["viewer"]).name == "ben" and admin.overview().embedded
     (job,) = admin.jobs()
     assert job.result is None
@@ -122,7 +122,7 @@ def test_a_token_ends_when_replaced_revoked_expired_or_disabled(server):
     assert server.verify_password("ann", "") is None
 
 
-def test_the_command_line_works_from_afar_and_names_what_is_wrong(server, workstation, tmp_path):
+def test_the_command_line_works_remotely_and_names_what_is_wrong(server, workstation, tmp_path):
     server.add_user("ann", None, ["technologist"])
     settings = {
         "home": tmp_path / "unused",
@@ -140,8 +140,8 @@ def test_the_command_line_works_from_afar_and_names_what_is_wrong(server, workst
             parfocal.connect(url, token="any")
 
 
-def test_a_large_reply_travels_as_a_parcel_through_the_workstation(server, afar):
-    gateway, body = afar("bench", "microscope"), bytes(16 << 20)
+def test_a_large_reply_travels_as_a_parcel_through_the_workstation(server, remote):
+    gateway, body = remote("bench", "microscope"), bytes(16 << 20)
     assert (
         claim_check.unwrap(server.node.volume, claim_check.wrap(gateway._node.volume, body)) == body
     )
@@ -200,9 +200,9 @@ def test_an_account_stays_one_persons_until_it_is_unbound(server):
 
 
 def test_a_shared_library_shows_clinical_facts_only_if_its_sharer_chooses(
-    server, afar, cell_folder
+    server, remote, cell_folder
 ):
-    image, guest = draw_cell("monocyte", 99).image, afar("district", "viewer")
+    image, guest = draw_cell("monocyte", 99).image, remote("district", "viewer")
     server.add_cells(cell_folder, "blood")
     server.add_cell(
         image, "blood", label="monocyte", case="H-7", clinical={"age": "71"}, name="Ada.png"
@@ -215,19 +215,19 @@ def test_a_shared_library_shows_clinical_facts_only_if_its_sharer_chooses(
     assert guest.search(image, "blood") == server.search(image, "blood")
 
 
-def test_an_administrator_is_never_told_which_cases_are_shared(server, afar):
-    admin = afar("root", "administrator")
+def test_an_administrator_is_never_told_which_cases_are_shared(server, remote):
+    admin = remote("root", "administrator")
     (
         server.add_case("H-7"),
         server.add_user("vic", None, ["viewer"]),
         server.share("vic", case="H-7"),
     )
     replies = [admin.users(), admin.change_user("vic", disabled=True), admin.revoke_token("vic")]
-    assert "H-7" not in str(replies) and "H-7" in str(afar("ann", "technologist").users())
+    assert "H-7" not in str(replies) and "H-7" in str(remote("ann", "technologist").users())
 
 
-def test_originals_and_the_controls_are_in_the_trail(server, afar, smear_file):
-    ann, ben = afar("ann", "technologist"), afar("ben", "technologist")
+def test_originals_and_the_controls_are_in_the_trail(server, remote, smear_file):
+    ann, ben = remote("ann", "technologist"), remote("ben", "technologist")
     server.add_case("H-7")
     ann.file(server.add_slide(smear_file, "smear", case="H-7").file)
     ann.take_controls(), ann.take_controls(), ann.hand_over("ben"), ben.take_controls()
@@ -236,6 +236,33 @@ def test_originals_and_the_controls_are_in_the_trail(server, afar, smear_file):
         ("ann", "the controls of simulator: take"),
         ("ann", "original files: slide smear of case H-7"),
     ]
+
+
+def test_the_controls_go_only_to_someone_who_may_drive(remote):
+    ann, _ = remote("ann", "technologist"), remote("vic", "viewer")
+    ann.take_controls()
+    for name, cause in (("vic", "would need the role"), ("nobody", "has no account")):
+        with pytest.raises(parfocal.Forbidden, match=cause):
+            ann.hand_over(name)
+    assert ann.admit("vic").watchers == ["vic"]
+
+
+def test_only_the_staff_are_told_why_a_job_failed(server, remote, smear_file, other_smear_file):
+    server.add_slide(smear_file, "Ada")
+    with pytest.raises(parfocal.Conflict, match="Ada"):
+        server.add_slide(other_smear_file, "Ada")
+    admin = remote("root", "administrator")
+    failed, _ = jobs = admin.jobs()
+    assert failed.failure.error == "Conflict" and "Ada" not in str([jobs, admin.cancel(failed.id)])
+    assert "Ada" in remote("ann", "technologist").jobs()[0].failure.message
+
+
+def test_a_viewer_is_not_told_of_a_former_patient(server, remote):
+    vic = remote("vic", "viewer")
+    server.add_case("H-7", patient="Ada"), server.add_case("H-7", patient="Bea", replace=True)
+    server.share("vic", case="H-7")
+    replies = str([vic.case("H-7"), vic.find_cases()])
+    assert "Bea" in replies and "Ada" not in replies
 
 
 def test_stop_halts_the_stage_whatever_the_clocks_say(server, monkeypatch):
