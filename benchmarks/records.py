@@ -8,7 +8,7 @@ Name some of `embedded`, `hospital` and `redis` to run only those; a number sets
 import hashlib
 import json
 import multiprocessing
-import random
+import os
 import resource
 import sys
 import tempfile
@@ -30,7 +30,6 @@ from parfocal.contracts.cases import case_id
 from parfocal.contracts.screening import Findings, Plan, Sighting, StoreLiveScreen
 from parfocal.contracts.screens import Counting, Suggestion
 from parfocal.contracts.slides import slide_id
-from parfocal.images import volume
 from parfocal.runtime.node import Node
 from parfocal.runtime.service import Context
 from parfocal.settings import load_settings
@@ -60,6 +59,7 @@ def generate(settings: Settings, size: int) -> None:
         digest = hashlib.sha256(content.encode()).hexdigest()
         (folder := settings["home"] / "files" / digest[:2]).mkdir(parents=True, exist_ok=True)
         (folder / digest).write_text(content)
+        os.utime(folder / digest, (0, 0))  # old enough for the sweep to look it up
         return digest
 
     pictures = [stored(f"picture {number}") for number in range(PICTURES)]
@@ -82,7 +82,7 @@ def _add_case(batch: Batch, number: int, file: str, pictures: list[str]) -> None
     cell = {"centre": (1, 1), "radius_px": 9, "suggestion": {"label": "cell"}, "label": "cell"}
     cells = [
         cell | {"id": str(n), "picture": picture, "standing": "suggested"}
-        for n, picture in enumerate(random.Random(number).sample(pictures, CELLS))
+        for n, picture in enumerate(pictures[CELLS * number % PICTURES :][:CELLS])
     ]
     screen = summary | {"cells": cells, "counting": {}, "fields": {}, "provenance": dict(MADE)}
     signed = {"conclusion": "Normal.", "signed_by": "ann", "signed": at, "software": "0.1.0"}
@@ -123,7 +123,6 @@ def _add_case(batch: Batch, number: int, file: str, pictures: list[str]) -> None
 
 def upkeep(work: str, settings: Settings) -> tuple[float, float]:
     """In a process of its own: its seconds, and its peak memory in MB."""
-    volume.GRACE_S = -1  # so that the sweep looks every file up
     began = time.perf_counter()
     with parfocal.connect(**settings) as lab:
         for service in SERVICES if work == "sweep" else ():
