@@ -9,7 +9,6 @@ import hashlib
 import json
 import multiprocessing
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -131,7 +130,9 @@ def upkeep(work: str, settings: Settings) -> tuple[float, float]:
             assert lab.sweep().files == 0
         if work == "backup":
             lab.back_up(settings["home"].parent / "tape")
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would start from the parent's peak.
+    peak_kb = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return time.perf_counter() - began, int(peak_kb) / 1024
 
 
 def everyday(lab: parfocal.Lab, turn: int, size: int) -> Iterator[tuple[str, Callable[[], object]]]:

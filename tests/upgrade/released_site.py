@@ -98,6 +98,9 @@ def fill(lab, folder):
         lab.audit("changed", "shared case A-1 with vic"),
         lab.audit("changed", "AddMarks, slide film of Ada"),
     )
+    lab.audit("saw", "slide Ada's first name")
+    lab.audit("changed", "slide Ada's first name: {'name': 'Ada 2'}")
+    lab.audit("changed", "RenameSlide, slide Ada 2, name film of Ada")
     screened("film of Eve", "E-9"), lab.erase_case("E-9")
 
 

@@ -186,3 +186,17 @@ def test_it_waits_for_the_old_services_and_needs_an_empty_database(
     monkeypatch.setattr(upgrade, "SILENCE_S", 0)
     with pytest.raises(parfocal.Unavailable, match="earlier release is still running"):
         parfocal.connect(**old)
+
+
+def test_a_program_of_the_old_release_that_stays_open_is_refused_its_writes(embedded, release):
+    program = (
+        "import parfocal; lab = parfocal.connect(); print(lab.add_case('A-1').id, flush=True);"
+        "input(); lab.add_case('B-2')"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    options = {"env": environment(embedded) | release, "cwd": "/", "text": True}
+    with subprocess.Popen([sys.executable, "-c", program], **options, **pipes) as old:
+        assert old.stdout.readline()
+        with parfocal.connect(**embedded) as lab:
+            assert [case.accession for case in lab.cases()] == ["A-1"]
+        assert "it has been upgraded" in old.communicate("\n")[1]

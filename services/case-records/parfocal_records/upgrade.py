@@ -27,6 +27,7 @@ from parfocal.settings import Settings
 from parfocal.store import FORMAT, FORMAT_1, UPGRADING, format_of, heartbeats, identity
 from parfocal.store.libraries import LIBRARIES, cells_of, update_index
 from parfocal.store.port import Batch, Store
+from parfocal.store.sqlite import SqliteStore
 from parfocal.store.transaction import transact
 from parfocal_records import accounts, cases, marks, results, review, schema, screens, slides
 from parfocal_records.database import Database, Rows, Transaction, paged
@@ -109,6 +110,8 @@ def _copy(store: Store, database: Database) -> None:
         if transaction.value(select(schema.trail.c.id).limit(1)):
             raise Conflict("the database holds records already; an upgrade needs an empty one")
         # From now on the earlier release refuses the store, and so cannot change it.
+        if isinstance(store, SqliteStore):  # nor can a program that still has the home open
+            store.confine(TABLES_AND_LOGS, to_format=FORMAT_1)
         store.commit(Batch(writes={("meta", "format"): UPGRADING}))
         try:
             convert(store, transaction)

@@ -6,6 +6,7 @@ finds it, and an erasure takes its words away.
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from sqlalchemy import select
 
@@ -22,18 +23,24 @@ CASE = re.compile(r"\b(?:case|accession|case to) ")
 SLIDE = re.compile(r"\b(?:slide|source|target|Scan|Screen|Map|name) ")
 USER = re.compile(r"\b(?:user|with|token for|token of|name) ")
 SCREEN = re.compile(r"\bscreen ([0-9a-f]{12})\b")
+RENAMED = re.compile(r"(?:RenameSlide, )?slide (.+?)(?: of case .+)?(?:, name |: \{'name': .)(.+)")
 END_OF_NAME = re.compile(r" of case | as | with |[,:)]|$")
 
 
 def convert_trail(store: Store, transaction: Transaction) -> None:
     """Copy the trail, and remember the erasures that it tells of."""
-    for page in _pages(store):
-        for entry in (one for one in page if one.what.startswith(ERASED)):
+    later_names: dict[str, str] = {}
+    for entry in chain.from_iterable(_pages(store)):
+        if entry.what.startswith(ERASED):
             erasure = Erasure(case_id=case_id(entry.what.removeprefix(ERASED)))
             remember(transaction, erasure, entry.at, "", unfinished=False)
+        elif renamed := RENAMED.fullmatch(re.sub(r".\}$", "", entry.what)):
+            later_names[folded(renamed[1])] = folded(renamed[2])
     erased, users = list_erasures(transaction), set(transaction.values(select(accounts.c.id)))
     for page in _pages(store):
-        named = [(list(map(case_id, _names(CASE, one))), _names(SLIDE, one)) for one in page]
+        named = [
+            (list(map(case_id, _names(CASE, one))), _slide_names(one, later_names)) for one in page
+        ]
         known_cases, known_slides = set(erased), dict[str, str]()
         for some in paged({key for keys, _ in named for key in keys}):
             known_cases.update(transaction.values(select(cases.c.id).where(cases.c.id.in_(some))))
@@ -70,6 +77,15 @@ def _pages(store: Store) -> Iterator[list[AuditEntry]]:
         yield [
             AuditEntry.model_validate_json(one) for one in store.log("audit", start, start + PAGE)
         ]
+
+
+def _slide_names(entry: AuditEntry, later_names: dict[str, str]) -> list[str]:
+    """List the slide names in an entry, and then those that they were changed to."""
+    names = _names(SLIDE, entry)
+    for name in names:  # which grows meanwhile
+        if (later := later_names.get(name)) and later not in names:
+            names.append(later)
+    return names
 
 
 def _names(before: re.Pattern[str], entry: AuditEntry) -> list[str]:

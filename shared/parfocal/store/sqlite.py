@@ -111,6 +111,17 @@ class SqliteStore:
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise Outage(f"another process keeps {self._path} from being rewritten")
 
+    def confine(self, tables: Sequence[str], to_format: bytes) -> None:
+        """Refuse every process's writes to these tables while the store has another format."""
+        names = ", ".join(f"'{table}'" for table in tables)
+        with self._guarded():
+            self._db.execute(
+                f"""CREATE TRIGGER IF NOT EXISTS confined BEFORE INSERT ON entries
+                WHEN NEW.name IN ({names}) AND x'{to_format.hex()}' !=
+                    (SELECT value FROM entries WHERE name = 'meta' AND key = 'format')
+                BEGIN SELECT RAISE(ABORT, 'it has been upgraded; restart this program'); END"""
+            )
+
     def close(self) -> None:
         with self._guarded():
             self._db.close()
