@@ -141,7 +141,10 @@ def everyday(lab: parfocal.Lab, turn: int, size: int) -> Iterator[tuple[str, Cal
     yield "Worklist", lab.find_cases
     yield "Worklist, searched for one case", lambda: lab.find_cases(old[2:]).rows[0]
     yield "Worklist, searched for what all have", lambda: lab.find_cases("h2")
+    yield "Worklist, searched for what the oldest quarter has", lambda: lab.find_cases("h20-")
     yield "List of screens", lab.find_screens
+    yield "List of screens, searched for what all have", lambda: lab.find_screens("h2")
+    yield "List of slides, searched for what all have", lambda: lab.find_slides("film")
     yield "List of slides", lab.find_slides
     lab.add_case(new, patient="Ada")
     image = draw_smear(1000, 700, seed=turn).image

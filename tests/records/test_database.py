@@ -9,10 +9,11 @@ from alembic.migration import MigrationContext
 
 import parfocal
 from parfocal.errors import Outage
-from parfocal_records import schema
+from parfocal_records import schema, worklist
 from parfocal_records.database import Database
 from tests.commands import run
 from tests.servers import free_port
+from tests.workstation.archive import fill_archive
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -86,3 +87,21 @@ def test_a_sweep_with_the_wrong_database_deletes_nothing(
         with pytest.raises(parfocal.Conflict, match="another database"):
             lab.sweep()
         assert file.exists() and "another database" in lab.overview().findings[0].what
+
+
+def test_a_broad_search_gives_the_same_rows_without_counting_them_all(
+    embedded, location, monkeypatch
+):
+    def found():
+        finders = (lab.find_cases, lab.find_slides, lab.find_screens)
+        searches = ("h-", "h-1", "smear", "1", "p")
+        return [dict(find(text, limit=n)) for find in finders for text in searches for n in (1, 3)]
+
+    with parfocal.connect(**embedded, database_url=location) as lab:
+        fill_archive(lab, 30)
+        counted = found()
+        monkeypatch.setattr(worklist, "MOST_HITS", 5)
+        for whole, cut in zip(counted, found(), strict=True):
+            exact, total = cut.pop("total_is_exact"), cut.pop("total")
+            assert total == whole["total"] if exact else 0 < total < whole["total"]
+            assert all(whole[rows] == cut[rows] for rows in cut) and whole["total_is_exact"]

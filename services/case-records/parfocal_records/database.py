@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sql
 from filelock import FileLock
 from sqlalchemy import ColumnElement, Row, Select, Table, select
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from parfocal.contracts.base import new_id
@@ -51,7 +51,7 @@ class Transaction:
     def row(self, query: Select) -> Row | None:
         return self.connection.execute(query).first()
 
-    def values(self, query: Select) -> list[Any]:
+    def values(self, query: Select | sql.CompoundSelect) -> list[Any]:
         return list(self.connection.execute(query).scalars())
 
     def value(self, query: Select) -> Any:
@@ -64,13 +64,13 @@ class Transaction:
 
     def add(self, rows: Rows) -> None:
         """Insert the rows whose keys are not there yet."""
-        dialect = import_module(f"sqlalchemy.dialects.{self.connection.dialect.name}")
+        insert = _insert_columns if self.connection.dialect.name == "postgresql" else _insert_rows
         for page in paged(rows, 20 * PAGE):
             by_table = defaultdict(list)
             for table, row in page:
                 by_table[table].append(row)
             for table, own in by_table.items():
-                self.connection.execute(dialect.insert(table).on_conflict_do_nothing(), own)
+                insert(self.connection, table, own)
                 self.has_written = True
 
     def update(self, table: Table, where: ColumnElement[bool], /, **values: Any) -> int:
@@ -212,15 +212,30 @@ class Database:
 _migrating = threading.Lock()  # Alembic keeps its state in a module
 
 
+def _insert_rows(connection: sql.Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    connection.execute(sqlite.insert(table).on_conflict_do_nothing(), rows)
+
+
+def _insert_columns(connection: sql.Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    # One statement with an array for each column is three times as fast as one for each row.
+    from sqlalchemy.dialects.postgresql import ARRAY, insert  # a laptop need not wait for it
+
+    names = list(rows[0])
+    arrays = [
+        sql.literal([row[name] for row in rows], ARRAY(table.c[name].type, dimensions=1))
+        for name in names
+    ]
+    source = select(*map(sql.func.unnest, arrays))
+    connection.execute(insert(table).from_select(names, source).on_conflict_do_nothing())
+
+
 def _engine_for(location: str | Path) -> sql.Engine:
     try:
         url = sql.make_url(location) if isinstance(location, str) else None
     except (ArgumentError, ValueError):
         raise BadInput("PARFOCAL_DATABASE_URL is not like postgresql://user@host/name") from None
-    common: dict[str, Any] = {
-        "hide_parameters": True,
-        "max_overflow": -1,
-    }  # they may be a patient's
+    # A statement's parameters may be a patient's.
+    common: dict[str, Any] = {"hide_parameters": True, "max_overflow": -1}
     if url and url.drivername != "sqlite":
         options = {
             "connect_timeout": 3,

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from parfocal.contracts.base import now
 from parfocal.contracts.operations import FindFiles, GetRecordsStatus, RecordsStatus
@@ -44,16 +44,17 @@ def find_files(
             "another database has files here too, which deleting would take too; check "
             f"PARFOCAL_DATABASE_URL, or if that database is gone for good, delete {claim}"
         )
-    owner = files.c.owner
-    owners = select(
-        files,
-        select(slides.c.name).where(slides.c.id == owner).scalar_subquery().label("slide"),
-        select(screens.c.id).where(screens.c.id == owner).exists().label("is_screen"),
-        select(marks.c.id).where(marks.c.id == owner).exists().label("is_mark"),
-    )
     found = {}
     for page in paged(map(bytes.fromhex, query.digests)):
-        for row in transaction.rows(owners.where(files.c.digest.in_(page))):
+        one_each = select(files.c.digest, func.min(files.c.owner).label("owner"))
+        named = one_each.where(files.c.digest.in_(page)).group_by(files.c.digest).subquery()
+        owners = select(
+            named,
+            select(slides.c.name).where(slides.c.id == named.c.owner).label("slide"),
+            exists().where(screens.c.id == named.c.owner).label("is_screen"),
+            exists().where(marks.c.id == named.c.owner).label("is_mark"),
+        )
+        for row in transaction.rows(owners):
             kind = "screen" if row.is_screen else "mark" if row.is_mark else None
             words = f"a picture of {kind} {row.owner}" if kind else "an image of a saved search"
             found[row.digest.hex()] = f"a file of slide {row.slide}" if row.slide else words

@@ -9,25 +9,27 @@ from parfocal.contracts.screens import ScreenSummary
 from parfocal.contracts.slides import Slide
 
 
+class Count(Model):
+    total: int
+    total_is_exact: bool = True  # else thousands match a search, and there may be more
+
+
 class CaseWork(Model):
     case: Case
     slides: list[Slide]
     screens: list[ScreenSummary]
 
 
-class FoundCases(Model):
+class FoundCases(Count):
     rows: list[CaseWork]
-    total: int
 
 
-class FoundSlides(Model):
+class FoundSlides(Count):
     slides: list[Slide]
-    total: int
 
 
-class FoundScreens(Model):
+class FoundScreens(Count):
     screens: list[ScreenSummary]
-    total: int
 
 
 class Find(RecordsQuery):

@@ -3,7 +3,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import { type Api, api, getCase, imageUrl, isStaff, take, takeIfThere } from "./api";
 import { openSaved } from "./cells/state";
-import { counted, formerly, when } from "./format";
+import { formerly, notShown, when } from "./format";
 import { StateTag } from "./review/Review";
 import { share } from "./sharing";
 import { ask, useOwnDialogs } from "./shell/dialogs";
@@ -124,7 +124,7 @@ export function Cases() {
             </table>
             {list.data.total > rows.length && (
               <p class="muted pad">
-                {counted(list.data.total - rows.length, "older case")}; search to find them.
+                {notShown(list.data, rows.length, "older case")}; search to find them.
               </p>
             )}
           </div>

@@ -45,3 +45,10 @@ export function colourOf(label: string | null | undefined): string {
   );
   return HUES[sum % HUES.length] ?? "#00c2a0";
 }
+
+/** How many of a list's rows are left out. A very broad search is not counted to its end. */
+export const notShown = (
+  { total, total_is_exact }: { total: number; total_is_exact: boolean },
+  shown: number,
+  noun: string,
+) => `${total_is_exact ? "" : "At least "}${counted(total - shown, noun)}`;

@@ -1,7 +1,7 @@
 /** The list of screened smears, and screening a new one. */
 
 import { type Api, api, isStaff, take } from "../api";
-import { counted, when } from "../format";
+import { counted, notShown, when } from "../format";
 import { mayDrive } from "../microscope/actions";
 import { ask } from "../shell/dialogs";
 import { complain, finish, tell } from "../shell/notices";
@@ -133,7 +133,7 @@ function Screens() {
         {!total && <p class="muted pad">No smear matches.</p>}
         {total > screens.length && (
           <p class="muted pad">
-            {counted(total - screens.length, "older smear")}; search to find them.
+            {notShown(list.data, screens.length, "older smear")}; search to find them.
           </p>
         )}
       </div>

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { type Api, api, type Box, isStaff, take } from "../api";
-import { colourOf, counted, when } from "../format";
+import { colourOf, notShown, when } from "../format";
 import { startScreen } from "../review/Review";
 import { share } from "../sharing";
 import { ask, useOwnDialogs } from "../shell/dialogs";
@@ -85,9 +85,9 @@ function Shelf() {
                 </small>
               </a>
             ))}
-            {total > slides.length && (
+            {list.data && total > slides.length && (
               <p class="muted">
-                {counted(total - slides.length, "more slide")}; search to find them.
+                {notShown(list.data, slides.length, "more slide")}; search to find them.
               </p>
             )}
           </div>
