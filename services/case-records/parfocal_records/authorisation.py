@@ -31,7 +31,8 @@ def authorise(
         )
     wanted = " or ".join(role for role in needed if role in get_args(Role))
     others = "that is another user's; " * bool(target.owner)
-    raise Forbidden(f"{others}this needs the role {wanted}, which {account.name} lacks")
+    remedy = "; `parfocal users change` gives roles" * (via == "server")
+    raise Forbidden(f"{others}this needs the role {wanted}, which {account.name} lacks{remedy}")
 
 
 def _account(transaction: Transaction, name: str, via: Via) -> Account:

@@ -181,7 +181,7 @@ function AuditTrail() {
               {page.data.entries.map((entry) => (
                 <tr key={entry.at}>
                   <td class="muted nowrap">{when(entry.at)}</td>
-                  <td>{entry.user}</td>
+                  <td class="nowrap">{entry.user}</td>
                   <td class="nowrap">{entry.action}</td>
                   <td>{entry.what}</td>
                 </tr>
