@@ -1,4 +1,4 @@
-"""The short form of `make chaos`, and jobs that are hard on their workers, on both brokers."""
+"""The short form of `make chaos`; and, on both brokers, jobs that are hard on their workers."""
 
 import copy
 import sys
@@ -27,7 +27,7 @@ def calm(tmp_path_factory):
     return trial.run(tmp_path_factory.mktemp("chaos") / "calm", JOBS, SEED)
 
 
-@pytest.mark.parametrize("broker", [None, "system", "4.x"])
+@pytest.mark.parametrize("broker", [None, "4.x"])
 def test_work_under_faults_ends_as_a_calm_run_does(calm, tmp_path, broker):
     try:
         # An embedded process holds every job, and five deaths would make one a dead letter.

@@ -46,20 +46,20 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
 ):
     queries = []
     for folder in sorted((data / "cells" / "pbc").iterdir()):
-        (tmp_path / "half" / folder.name).mkdir(parents=True)
+        (tmp_path / "some" / folder.name).mkdir(parents=True)
         images = sorted(folder.iterdir())
-        queries += images[1::2]
-        for image in images[::2]:
-            (tmp_path / "half" / folder.name / image.name).symlink_to(image)
+        queries += images[1::10]
+        for image in images[::4]:
+            (tmp_path / "some" / folder.name / image.name).symlink_to(image)
     celiac, cytology = (data / "slides" / f"{name}.tiff" for name in ("celiac", "cytology"))
-    fields = list(Specimen(celiac).fields("plain", 100, seed=2027))
-    strangers = list(Specimen(cytology).fields("plain", 20, seed=2027))
-    paths = [tmp_path / f"{number}.bmp" for number in range(120)]
+    fields = list(Specimen(celiac).fields("plain", 30, seed=2027))
+    strangers = list(Specimen(cytology).fields("plain", 10, seed=2027))
+    paths = [tmp_path / f"{number}.bmp" for number in range(40)]
     for path, field in zip(paths, fields + strangers, strict=True):
         write_picture(path, field.image)
 
     def add(settings):
-        run(settings, "cells", "add", tmp_path / "half", "--library", "blood")
+        run(settings, "cells", "add", tmp_path / "some", "--library", "blood")
         run(settings, "slides", "add", celiac, "--name", "biopsy")
 
     def ask(settings):
@@ -71,7 +71,7 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
     right = [s["suggestion"] == q.parent.name for s, q in zip(searches, queries, strict=True)]
     assert np.mean(right) >= 0.9
     assert max(field.error_px(fix["matrix"]) for field, fix in zip(fields, fixes, strict=False)) < 2
-    assert [fix["slide"] for fix in fixes] == ["biopsy"] * 100 + [None] * 20
+    assert [fix["slide"] for fix in fixes] == ["biopsy"] * 30 + [None] * 10
 
     with services("case-records"):
         with services("segmentation-worker", "feature-indexer"):

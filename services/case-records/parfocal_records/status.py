@@ -3,7 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import LargeBinary, column, exists, func, select, values
 
 from parfocal.contracts.base import now
 from parfocal.contracts.operations import FindFiles, GetRecordsStatus, RecordsStatus
@@ -46,14 +46,16 @@ def find_files(
         )
     found = {}
     for page in paged(map(bytes.fromhex, query.digests)):
-        one_each = select(files.c.digest, func.min(files.c.owner).label("owner"))
-        named = one_each.where(files.c.digest.in_(page)).group_by(files.c.digest).subquery()
+        wanted = values(column("digest", LargeBinary)).data([(one,) for one in page]).cte("wanted")
+        # One owner is enough, however many records share the file.
+        owner = select(files.c.owner).where(files.c.digest == wanted.c.digest).limit(1)
+        named = select(wanted, owner.label("owner")).subquery()
         owners = select(
             named,
             select(slides.c.name).where(slides.c.id == named.c.owner).label("slide"),
             exists().where(screens.c.id == named.c.owner).label("is_screen"),
             exists().where(marks.c.id == named.c.owner).label("is_mark"),
-        )
+        ).where(named.c.owner.is_not(None))
         for row in transaction.rows(owners):
             kind = "screen" if row.is_screen else "mark" if row.is_mark else None
             words = f"a picture of {kind} {row.owner}" if kind else "an image of a saved search"
