@@ -13,7 +13,7 @@ from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.patch import Patch, cut_patch
 from parfocal.cells.texture import pack_texture, window_features
 
-VERSION = 4  # of the vector's meaning; vectors of two versions cannot be compared
+VERSION = 5  # of the vector's meaning; vectors of two versions cannot be compared
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ PARTS = {"learned": LearnedMetric, "paper": PaperMetric, "calibration": Calibrat
 class Model:
     classes: tuple[str, ...]  # sorted
     counts: np.ndarray  # how many cells of each class it was fitted on
+    points: np.ndarray  # those cells, embedded, class by class
     learned: LearnedMetric
     paper: PaperMetric
     calibration: Calibration
@@ -34,7 +35,11 @@ class Model:
         return np.vstack([self.learned.embed(chunk) for chunk in chunks])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"classes": np.array(self.classes, str), "counts": self.counts}
+        arrays = {
+            "classes": np.array(self.classes, str),
+            "counts": self.counts,
+            "points": self.points,
+        }
         for part in PARTS:
             for name, value in vars(getattr(self, part)).items():
                 arrays[f"{part}.{name}"] = np.asarray(value)
@@ -46,7 +51,7 @@ class Model:
             part: kind(*(arrays[f"{part}.{field.name}"][()] for field in fields(kind)))
             for part, kind in PARTS.items()
         }
-        return cls(tuple(arrays["classes"].tolist()), arrays["counts"], **parts)
+        return cls(tuple(arrays["classes"].tolist()), arrays["counts"], arrays["points"], **parts)
 
 
 def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
@@ -64,7 +69,8 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
         groups = _held_out_groups(np.asarray(cases, str)[rows], duplicates, classes)
         paper = fit_paper_metric(vectors[few], classes[few], groups[few])
         calibration = calibrate(vectors, classes, groups)
-    return Model(tuple(names.tolist()), np.bincount(classes), learned, paper, calibration)
+        points = learned.embed(vectors[np.argsort(classes, kind="stable"), layout.FEATURES])
+    return Model(tuple(names.tolist()), np.bincount(classes), points, learned, paper, calibration)
 
 
 def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndarray) -> np.ndarray:

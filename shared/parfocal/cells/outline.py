@@ -19,6 +19,7 @@ class Outline:
     mask: np.ndarray  # uint8, box-sized: 0, CYTOPLASM or NUCLEUS (a platelet's dark core)
     nucleated: bool
     cut_off: bool  # by the edge of the image
+    clump: bool = False  # several cells that could not be told apart
 
 
 @dataclass(frozen=True)

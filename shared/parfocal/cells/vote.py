@@ -10,8 +10,9 @@ import numpy as np
 from parfocal.cells import layout
 from parfocal.cells.attributes import NEIGHBOURS
 from parfocal.cells.model import Model
+from parfocal.cells.neighbours import smallest
 
-__all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide"]
+__all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide", "decide_by_model"]
 
 FEWEST_CELLS = 5  # of a class, before it may be suggested
 COARSEST_SCALE = 2.5
@@ -56,6 +57,7 @@ class Decision:
     confidence: float  # the chance that the suggestion is right; 0 without one
     votes: dict[str, int] = field(default_factory=dict)  # most first
     reason: Reason | None = None
+    likeliest: dict[str, float] = field(default_factory=dict)  # each one's chance, highest first
 
 
 NO_CELL = Decision(None, 0.0, reason=Reason.NO_CELL)
@@ -90,6 +92,14 @@ def decide(
     if list(votes.values()).count(votes[winner]) > 1 or chances.max() < LEAST_CHANCE:
         return refuse(Reason.TIE)
     return Decision(winner, float(chances[model.classes.index(winner)]), votes)
+
+
+def decide_by_model(model: Model, query_vector: np.ndarray) -> Decision:
+    """Decide as a search does, with neighbours from the cells that the model was fitted on."""
+    apart = np.linalg.norm(model.points - model.embed(query_vector[None]), axis=1)
+    rows, distances = smallest(apart, NEIGHBOURS)
+    labels = np.repeat(model.classes, model.counts)[rows]
+    return decide(model, query_vector, labels, distances)
 
 
 def _supports(model: Model, label: str) -> bool:

@@ -1,26 +1,21 @@
 """The cells of one field, whether it comes from a map or from a camera."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable
 
 import numpy as np
 
 from parfocal.cells.description import describe
-from parfocal.cells.outline import NUCLEUS, Outline, Segmentation
+from parfocal.cells.outline import Outline
 from parfocal.cells.segmentation import segment
-from parfocal.cells.segmentation.masks import outer_contours
 from parfocal.contracts.base import Box, Point
 from parfocal.contracts.screening import Findings, Sighting
 from parfocal.contracts.screens import Suggestion
 from parfocal.slides.pose import step_of
 from parfocal.smears.layer import layer_of
-from parfocal.smears.route import middle_of
-from parfocal.smears.tally import are_one
+from parfocal.smears.objects import Object, objects_of
 
 LARGE_PLATELET, GIANT_PLATELET = 0.6, 1.0  # in red cells' diameters
-NUCLEI_APART = 0.06  # the least gap between those of two cells, in the sum of the cells' radii
 PICTURE_CELLS = 1.2  # a picture's least side, so that even the largest cell shows whole
 CUT_OFF = Suggestion(
     label=None, reason="cut_off", explanation="The edge of the picture cuts the cell off."
@@ -28,33 +23,6 @@ CUT_OFF = Suggestion(
 ONE_OR_TWO = Suggestion(
     label=None, reason="one_or_two", explanation="This may be one cell, or two pressed together."
 )
-
-
-@dataclass(frozen=True)
-class _Object:
-    """One outline, or several that are too close to be cells of their own."""
-
-    outlines: tuple[Outline, ...]
-    centre: Point
-    radius_px: float
-    extent_px: int
-
-    @classmethod
-    def of(cls, *outlines: Outline) -> Self:
-        lefts, tops, rights, bottoms = zip(*(outline.box for outline in outlines), strict=True)
-        x0, y0, x1, y1 = min(lefts), min(tops), max(rights), max(bottoms)
-        area = sum(np.count_nonzero(outline.mask) for outline in outlines)
-        extent_px = max(x1 - x0, y1 - y0)
-        return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
-
-    def nuclear_rim(self) -> np.ndarray:
-        """List the rim's pixels in the image, as complex numbers."""
-        rims = [
-            rim.reshape(-1, 2) + outline.box[:2]
-            for outline in self.outlines
-            for rim in outer_contours(outline.mask == NUCLEUS)
-        ]
-        return np.concatenate([np.empty((0, 2)), *rims]) @ (1, 1j)
 
 
 def find_cells(
@@ -80,7 +48,7 @@ def find_cells(
         return suggest(describe(image, outline, segmentation, scale=scale).vector)
 
     cells = []
-    for found in sorted(_objects(segmentation), key=lambda found: found.centre[::-1]):
+    for found in sorted(objects_of(segmentation), key=lambda found: found.centre[::-1]):
         x, y = found.centre
         is_own = own[0] <= x <= own[2] and own[1] <= y <= own[3]
         if is_own and (suggestion := _suggestion(found, segmentation.red_cell_diameter_px, ask)):
@@ -95,29 +63,8 @@ def find_cells(
     return Findings(layer=layer, cells=cells)
 
 
-def _objects(segmentation: Segmentation) -> Iterator[_Object]:
-    cells: list[_Object] = []
-    for outline in segmentation.objects:
-        new = _Object.of(outline)
-        if not outline.nucleated:
-            yield new
-        else:
-            pieces = [old for old in cells if are_one(old, new) or _share_a_nucleus(old, new)]
-            cells = [old for old in cells if not any(old is piece for piece in pieces)]
-            cells.append(_Object.of(*(each for old in pieces for each in old.outlines), outline))
-    yield from cells
-
-
-def _share_a_nucleus(first: _Object, second: _Object) -> bool:
-    # Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none.
-    reach = max(NUCLEI_APART * (first.radius_px + second.radius_px), math.sqrt(2))
-    if math.dist(first.centre, second.centre) > first.extent_px + second.extent_px:
-        return False
-    return bool((abs(first.nuclear_rim()[:, None] - second.nuclear_rim()) <= reach).any())
-
-
 def _suggestion(
-    found: _Object, red_cell_diameter_px: float | None, ask: Callable[[Outline], Suggestion]
+    found: Object, red_cell_diameter_px: float | None, ask: Callable[[Outline], Suggestion]
 ) -> Suggestion | None:
     """Suggest a class, or give None for an ordinary platelet; they are too many to show.
 

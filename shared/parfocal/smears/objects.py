@@ -1,0 +1,65 @@
+"""Which outlines of a field are one object to a reviewer."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from parfocal.cells.outline import NUCLEUS, Outline, Segmentation
+from parfocal.cells.segmentation.masks import outer_contours
+from parfocal.contracts.base import Point
+from parfocal.smears.route import middle_of
+from parfocal.smears.tally import are_one
+
+NUCLEI_APART = 0.06  # the least gap between those of two cells, in the sum of the cells' radii
+
+
+@dataclass(frozen=True)
+class Object:
+    """One outline, or several that are too close to be cells of their own."""
+
+    outlines: tuple[Outline, ...]
+    centre: Point
+    radius_px: float
+    extent_px: int
+
+    @classmethod
+    def of(cls, *outlines: Outline) -> Self:
+        lefts, tops, rights, bottoms = zip(*(outline.box for outline in outlines), strict=True)
+        x0, y0, x1, y1 = min(lefts), min(tops), max(rights), max(bottoms)
+        area = sum(np.count_nonzero(outline.mask) for outline in outlines)
+        extent_px = max(x1 - x0, y1 - y0)
+        return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
+
+    def nuclear_rim(self) -> np.ndarray:
+        """List the rim's pixels in the image, as complex numbers."""
+        rims = [
+            rim.reshape(-1, 2) + outline.box[:2]
+            for outline in self.outlines
+            for rim in outer_contours(outline.mask == NUCLEUS)
+        ]
+        return np.concatenate([np.empty((0, 2)), *rims]) @ (1, 1j)
+
+
+def objects_of(segmentation: Segmentation) -> Iterator[Object]:
+    """Yield each platelet, and each cell with all the outlines that may be parts of it."""
+    cells: list[Object] = []
+    for outline in segmentation.objects:
+        new = Object.of(outline)
+        if not outline.nucleated:
+            yield new
+        else:
+            pieces = [old for old in cells if are_one(old, new) or _share_a_nucleus(old, new)]
+            cells = [old for old in cells if not any(old is piece for piece in pieces)]
+            cells.append(Object.of(*(each for old in pieces for each in old.outlines), outline))
+    yield from cells
+
+
+def _share_a_nucleus(first: Object, second: Object) -> bool:
+    # Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none.
+    reach = max(NUCLEI_APART * (first.radius_px + second.radius_px), math.sqrt(2))
+    if math.dist(first.centre, second.centre) > first.extent_px + second.extent_px:
+        return False
+    return bool((abs(first.nuclear_rim()[:, None] - second.nuclear_rim()) <= reach).any())
