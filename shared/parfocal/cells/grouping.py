@@ -14,7 +14,7 @@ def traits_of(vector: np.ndarray) -> np.ndarray:
 
 
 def group_like(traits: np.ndarray) -> np.ndarray:
-    """Number each row's group from 0, the largest group first."""
+    """Give each row a group, numbered from 0, the largest group first."""
     if len(traits) < 2:
         return np.zeros(len(traits), int)
     traits = traits.astype(np.float32)
