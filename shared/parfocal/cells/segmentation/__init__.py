@@ -12,7 +12,6 @@ from parfocal.cells.outline import Box, Outline, Segmentation
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.cytoplasm import Resolution
 from parfocal.cells.segmentation.objects import outline_objects
-from parfocal.cells.segmentation.red_cells import find_red_cells
 from parfocal.cells.segmentation.survey import survey_image
 from parfocal.errors import BadInput
 
@@ -43,10 +42,10 @@ def segment(
     )
     view = _with_context(region, image.shape)
     survey = survey_image(image[masks.window(view)])
-    red_cells = find_red_cells(survey)
+    red_cells = survey.red_cells
     objects = [
         replace(found, box=masks.shifted(found.box, view[0], view[1]))
-        for found in outline_objects(survey, red_cells, resolution)
+        for found in outline_objects(survey, resolution)
     ]
     red, green, blue = np.minimum(survey.lamp.glass, 255).tolist()
     return Segmentation(

@@ -8,11 +8,11 @@ import numpy as np
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.cytoplasm import Resolution, sort_neighbourhood
-from parfocal.cells.segmentation.masks import window
+from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.membrane import trace_membrane
-from parfocal.cells.segmentation.red_cells import RedCells
+from parfocal.cells.segmentation.nuclei import Nuclei
 from parfocal.cells.segmentation.spots import Spot
-from parfocal.cells.segmentation.survey import Survey, quantile
+from parfocal.cells.segmentation.survey import Survey
 from parfocal.cells.segmentation.waist import SplitLine, find_waist
 
 NUCLEUS_RADIUS_PX = 12.0  # in the close-up
@@ -20,9 +20,10 @@ CERTAIN = 4.0  # evidence
 FIRST_BIAS = -0.6  # the first outline errs small, so that what it samples is pure
 BARE = 0.5  # likeness to glass
 CELL_WAIST = 0.86  # narrower than this share of the smaller bulge parts two cells
-NUCLEAR_WAIST = 0.6
-THICKEST_LOBE = 0.95  # as a share of a red cell's diameter
 MAX_SPLITS = 6
+SMALLEST_PAIR = 1.2  # two nuclei's radius by area, in red cells' radii
+MIN_LOBE_SHARE = 0.2  # of the stain; less may be a platelet's
+NEIGHBOURS_SIDE = 0.7  # what is this much nearer to another nucleus belongs to that
 MIN_OUTSIDE_SHARE = 0.2  # of the close-up is taken as outside, however tight the crop
 
 # Lengths in radii of the nucleus.
@@ -39,7 +40,7 @@ class Smear:
     """What the outlining of every cell in an image shares."""
 
     survey: Survey
-    red_cells: RedCells
+    nuclei: Nuclei
     claimed: np.ndarray  # bool, survey-sized; grows as objects are outlined
     resolution: Resolution
 
@@ -53,23 +54,21 @@ def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
     splits: list[SplitLine] = []
     while True:
         polygon, waist = _outline_once(nucleus, smear, splits)
-        waist = waist or _between_whole_nuclei(nucleus, smear.red_cells)
         if waist is None or len(splits) == MAX_SPLITS:
             return polygon, nucleus
         beyond = waist.beyond(nucleus.box, nucleus.mask.shape)
         if beyond[nucleus.mask].mean() > 0.5:
             waist, beyond = SplitLine(waist.point, -waist.outward), ~beyond
+        if _is_too_little(nucleus, beyond, smear):
+            return polygon, nucleus
         nucleus = Spot.of(nucleus.mask & ~beyond, nucleus.box[0], nucleus.box[1])
         splits.append(waist)
 
 
-def _between_whole_nuclei(nucleus: Spot, red_cells: RedCells) -> SplitLine | None:
-    # Cells pressed flat together have no waist, but their nuclei are too thick to be lobes.
-    thickest_lobe = THICKEST_LOBE * red_cells.radius
-    if not red_cells.trusted or nucleus.radius < 2**0.5 * thickest_lobe:
-        return None
-    waist = find_waist(np.pad(nucleus.mask, 1), max_width=NUCLEAR_WAIST, min_radius=thickest_lobe)
-    return waist.placed(masks.shifted(nucleus.box, -1, -1)) if waist else None
+def _is_too_little(nucleus: Spot, beyond: np.ndarray, smear: Smear) -> bool:
+    """Tell whether a split would halve a single nucleus, whose cytoplasm is too pale to see."""
+    is_small = nucleus.radius < SMALLEST_PAIR * smear.nuclei.ruler
+    return is_small and beyond[nucleus.mask].mean() > MIN_LOBE_SHARE
 
 
 def _outline_once(
@@ -82,6 +81,8 @@ def _outline_once(
     if not seed.any():  # threads of stain can vanish in the reduction
         seed = masks.resized(masks.grown(own, nucleus.radius), shape)
     taken = masks.resized(smear.claimed[window(box)], shape)
+    if (others := masks.resized(smear.nuclei.certain[window(box)] & ~own, shape)).any():
+        taken |= masks.depth(~others) < NEIGHBOURS_SIDE * masks.depth(~seed)
     for split in splits:
         taken |= split.beyond(box, shape)
     polygon, cell = _trace(
@@ -89,7 +90,7 @@ def _outline_once(
         seed,
         taken,
         other_nuclei=masks.resized(survey.stained[window(box)] & ~own, shape) | taken,
-        red_cells=masks.resized(smear.red_cells.mask[window(box)], shape),
+        red_cells=masks.resized(survey.red_cells.mask[window(box)], shape),
         resolution=smear.resolution,
     )
     scale = np.divide(masks.shape_of(box), shape)[::-1]

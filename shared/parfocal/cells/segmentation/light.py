@@ -15,6 +15,9 @@ BLOCKS = 8
 GLASS_TOLERANCE = 0.02  # a block darker than the fit by this share holds no glass
 DEEPEST_SHADE = 0.4  # in log brightness; a block darker than the brightest by more holds none
 STIFFNESS = 0.3  # keeps the shading flat where little glass is seen
+TINT_STIFFNESS = 5.0  # times as stiff for its colour, which drifts across a phone's picture
+WHITE = 250  # in every channel: a label or a margin, unless most of the glass is as bright
+MAX_WHITE_SHARE = 0.45  # of the blocks
 
 _DENSITY = np.log((GLASS_LEVEL + 4) / (np.arange(256) + 4)).astype(np.float32)
 _CENTRES = (np.arange(BLOCKS) + 0.5) * 2 / BLOCKS - 1
@@ -25,7 +28,7 @@ _STIFFNESS = np.diag([STIFFNESS, STIFFNESS, STIFFNESS, 0])
 @dataclass(frozen=True)
 class Lamp:
     glass: np.ndarray  # RGB of bare glass in the middle of the image
-    shading: np.ndarray  # log brightness = shading @ (x, y, x² + y²), x and y from -1 to 1
+    shading: np.ndarray  # log RGB = (x, y, x² + y²) @ shading, x and y from -1 to 1
     size: tuple[int, int]  # the image's width and height
 
     def balance(self, pixels: np.ndarray, box: Box) -> np.ndarray:
@@ -46,6 +49,9 @@ def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
     each block of a grid, and drop the blocks that fall below the fit.
     """
     colours = _bright_colours(image)
+    is_white = colours.min(axis=1) >= WHITE
+    if is_white.mean() < MAX_WHITE_SHARE:
+        colours[is_white] = 1
     brightness = np.log(colours[:, 1])
     is_glass = brightness > np.sort(brightness)[-4] - DEEPEST_SHADE
     for _ in range(3):
@@ -55,8 +61,11 @@ def find_lamp(image: np.ndarray, size: tuple[int, int]) -> Lamp:
             fit[2:] = 0, fit[2] + fit[3]
         excess = brightness - _TERMS @ fit
         is_glass = excess >= min(-GLASS_TOLERANCE, np.sort(excess)[-BLOCKS])
-    evened = (colours / np.exp(_TERMS[:, :3] @ fit[:3])[:, None])[is_glass]
-    return Lamp(np.sort(evened, axis=0)[len(evened) // 2], fit[:3], size)
+    known, tints = _TERMS[is_glass], np.log(colours / colours[:, 1:2])[is_glass]
+    tint = np.linalg.solve(known.T @ known + TINT_STIFFNESS * _STIFFNESS, known.T @ tints)
+    shading = fit[:3, None] + tint[:3]
+    evened = colours[is_glass] / np.exp(known[:, :3] @ shading)
+    return Lamp(np.sort(evened, axis=0)[len(evened) // 2], shading, size)
 
 
 def _bright_colours(image: np.ndarray) -> np.ndarray:
@@ -68,7 +77,7 @@ def _bright_colours(image: np.ndarray) -> np.ndarray:
     return np.maximum(blocks[np.arange(BLOCKS**2), bright], 1).astype(float)
 
 
-@kernel("uint8[:, :, :]", "float64[:]", "float64[:]", "float64", "float64", "float64", "float64")
+@kernel("uint8[:, :, :]", "float64[:]", "float64[:, :]", "float64", "float64", "float64", "float64")
 def _balance(
     pixels: np.ndarray,
     gains: np.ndarray,
@@ -79,16 +88,20 @@ def _balance(
     bottom: float,
 ) -> np.ndarray:
     height, width, _ = pixels.shape
-    across = np.empty(3 * width, np.float32)
+    across = np.empty((width, 3), np.float32)
     for column in range(width):
         x = left + (column + 0.5) * (right - left) / width
         for channel in range(3):
-            across[3 * column + channel] = gains[channel] * exp(-x * (shading[0] + shading[2] * x))
-    rows = pixels.reshape(height, 3 * width)
-    balanced = np.empty_like(rows)
+            shade = x * (shading[0, channel] + shading[2, channel] * x)
+            across[column, channel] = gains[channel] * exp(-shade)
+    balanced = np.empty_like(pixels)
+    down = np.empty(3, np.float32)
     for row in range(height):
         y = top + (row + 0.5) * (bottom - top) / height
-        down = np.float32(exp(-y * (shading[1] + shading[2] * y)))
-        for index in range(3 * width):
-            balanced[row, index] = min(rows[row, index] * across[index] * down + 0.5, 255.0)
-    return balanced.reshape(pixels.shape)
+        for channel in range(3):
+            down[channel] = exp(-y * (shading[1, channel] + shading[2, channel] * y))
+        for column in range(width):
+            for channel in range(3):
+                level = pixels[row, column, channel] * across[column, channel] * down[channel]
+                balanced[row, column, channel] = min(level + 0.5, 255.0)
+    return balanced

@@ -11,6 +11,12 @@ from parfocal.compiled import kernel
 CUT_OFF_CONTACT = 0.5  # radii of an object; with more along the image's edge, it is cut off
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """Take a quantile without numpy's interpolation and its overhead; 0 of no values."""
+    rank = int(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank]) if values.size else 0.0
+
+
 def window(box: Box) -> tuple[slice, slice]:
     """Give the slices (rows, columns) that cut a box out of an image."""
     return slice(box[1], box[3]), slice(box[0], box[2])
@@ -62,6 +68,11 @@ def moved(mask: np.ndarray, box: Box, to: Box) -> np.ndarray:
     result = np.zeros(shape_of(to), mask.dtype)
     result[window(shifted(both, -to[0], -to[1]))] = mask[window(shifted(both, -box[0], -box[1]))]
     return result
+
+
+def padded(mask: np.ndarray) -> np.ndarray:
+    """Copy a mask with an empty margin of one pixel."""
+    return cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT).view(bool)
 
 
 def depth(mask: np.ndarray) -> np.ndarray:

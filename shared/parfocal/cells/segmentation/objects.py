@@ -2,31 +2,32 @@
 
 from bisect import insort
 from collections.abc import Iterator
+from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from parfocal.cells.outline import Outline
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.body import Smear, outline_body
 from parfocal.cells.segmentation.cytoplasm import Resolution
-from parfocal.cells.segmentation.masks import window
+from parfocal.cells.segmentation.halves import parts_of_cells
+from parfocal.cells.segmentation.lobes import join_lobes
+from parfocal.cells.segmentation.masks import quantile, window
+from parfocal.cells.segmentation.nuclei import find_nuclei
 from parfocal.cells.segmentation.nucleus import find_nucleus
 from parfocal.cells.segmentation.platelets import outline_platelet
-from parfocal.cells.segmentation.red_cells import RedCells
-from parfocal.cells.segmentation.spots import Spot, spots_in, with_lobes
-from parfocal.cells.segmentation.survey import Survey, quantile
+from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
+from parfocal.cells.segmentation.survey import Survey
 
-MIN_SPOT_RADIUS_PX = 1.8  # in the survey
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
 MAX_DETAIL_PX = 128  # a larger cell is reduced to look for its nucleus
 
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
-SMALLEST_LOBE = 0.3
 SMALLEST_NUCLEUS = 0.5
 LARGEST_PLATELET = 0.92
-LARGEST_NUCLEUS = 1.6  # for a guess at a red cell's size where none is seen
-THINNEST_NUCLEUS = 0.83  # likewise
+SMALLEST_CLUMP = 3.2
 
 MIN_STAIN_SHARE = 0.7  # of the largest spot's
 # A platelet is speckled. Evenness is the median of the density over its 90th percentile, and the
@@ -34,51 +35,37 @@ MIN_STAIN_SHARE = 0.7  # of the largest spot's
 SIZES, MIN_EVENNESS = (0.75, LARGEST_PLATELET), (0.78, 0.66)
 
 
-def outline_objects(
-    survey: Survey, red_cells: RedCells, resolution: Resolution
-) -> Iterator[Outline]:
+def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]:
     """Outline each cell and platelet of a survey, the largest spot of stain first."""
-    smear = Smear(survey, red_cells, np.zeros_like(survey.stained), resolution)
-    smallest = SMALLEST_PLATELET / resolution.spatial**0.5
-    least = max(MIN_SPOT_RADIUS_PX, smallest * red_cells.radius)
-    spots = sorted(spots_in(survey.stained, 0, 0, least), key=_radius)
-    if not spots:
-        return
-    largest = spots[-1]
-    ruler = _ruler(red_cells, largest)
+    nuclei = find_nuclei(survey)
+    smear = Smear(survey, nuclei, np.zeros_like(survey.stained), resolution)
+    smallest, ruler = SMALLEST_PLATELET / resolution.spatial**0.5, nuclei.ruler
+    spots = sorted(nuclei.spots, key=_radius)
+    chromatin = spots[-1].median(survey.stain) if spots else 0
+    polygons = []
     while spots and spots[-1].radius >= smallest * ruler:
         spot = spots.pop()
-        if not spot.values(smear.claimed).any():
-            lobed = spot.radius > SMALLEST_LOBE * ruler
-            nucleus = with_lobes(spot, survey, smear.claimed) if lobed else spot
-            if _is_nucleus(nucleus, largest, survey, ruler):
-                yield from _cell(nucleus, smear)
+        if spot.values(nuclei.certain).all() or not spot.values(smear.claimed).any():
+            if spot.radius > SMALLEST_CLUMP * nuclei.longest_ruler:
+                yield from _clump(spot, smear)
+            elif _is_nucleus(spot, chromatin, survey, ruler):
+                polygons.append(_claim_cell(spot, smear))
             else:
                 yield from _platelet(spot, smear)
         unclaimed = spot.mask & ~smear.claimed[window(spot.box)]
         least = max(MIN_SPOT_RADIUS_PX, MIN_LEFTOVER_RADIUS * min(spot.radius, ruler))
-        for leftover in spots_in(unclaimed, spot.box[0], spot.box[1], least):
+        leftovers = spots_in(unclaimed, spot.box[0], spot.box[1], least)
+        for leftover in join_lobes(leftovers, survey, nuclei.longest_ruler):
             insort(spots, leftover, key=_radius)
+    for polygon in _whole_cells(polygons, smear):
+        yield from _cell(polygon, survey)
 
 
 def _radius(spot: Spot) -> float:
     return spot.radius
 
 
-def _ruler(red_cells: RedCells, largest: Spot) -> float:
-    """Give a red cell's radius, guessed from the largest spot where red cells do not tell.
-
-    That spot may be a clump of many nuclei, so its thickness bounds the guess.
-    """
-    if red_cells.trusted:
-        return red_cells.radius
-    thickness = float(masks.depth(np.pad(largest.mask, 1)).max())
-    return max(
-        red_cells.radius, min(largest.radius / LARGEST_NUCLEUS, thickness / THINNEST_NUCLEUS)
-    )
-
-
-def _is_nucleus(spot: Spot, largest: Spot, survey: Survey, ruler: float) -> bool:
+def _is_nucleus(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> bool:
     """Tell a nucleus from a platelet: by size, where size tells.
 
     An erythroblast's nucleus, or one cut off by the image's edge, may be no larger than a giant
@@ -87,17 +74,33 @@ def _is_nucleus(spot: Spot, largest: Spot, survey: Survey, ruler: float) -> bool
     size = spot.radius / ruler
     if not SMALLEST_NUCLEUS < size < LARGEST_PLATELET:
         return size >= LARGEST_PLATELET
-    if spot.median(survey.stain) < MIN_STAIN_SHARE * largest.median(survey.stain):
+    if spot.median(survey.stain) < MIN_STAIN_SHARE * chromatin:
         return False
     darkest = quantile(spot.values(survey.density), 0.9)
     is_even = spot.median(survey.density) > float(np.interp(size, SIZES, MIN_EVENNESS)) * darkest
     return is_even or masks.is_cut_off(spot.box, spot.mask, survey.stained.shape)
 
 
-def _cell(spot: Spot, smear: Smear) -> Iterator[Outline]:
-    survey = smear.survey
+def _claim_cell(spot: Spot, smear: Smear) -> np.ndarray:
+    """Outline the cell around a nucleus as a polygon, and keep other objects out of it."""
     polygon, spot = outline_body(spot, smear)
     smear.claimed[window(spot.box)] |= spot.mask
+    box, body = masks.rasterise(polygon, smear.claimed.shape)
+    smear.claimed[window(box)] |= body
+    return polygon
+
+
+def _whole_cells(polygons: list[np.ndarray], smear: Smear) -> Iterator[np.ndarray]:
+    """Yield the polygons, with one around all the parts of a cell that was split."""
+    bodies = [Spot(*masks.rasterise(polygon, smear.claimed.shape)) for polygon in polygons]
+    polygons = [each for each, body in zip(polygons, bodies, strict=True) if body.mask.any()]
+    bodies = [body for body in bodies if body.mask.any()]
+    for parts in parts_of_cells(bodies, smear.nuclei.longest_ruler):
+        points = np.concatenate([polygons[index] for index in parts])
+        yield cv2.convexHull(points.astype(np.float32))[:, 0] if len(parts) > 1 else points
+
+
+def _cell(polygon: np.ndarray, survey: Survey) -> Iterator[Outline]:
     box, body = masks.rasterise(polygon * survey.step, survey.image.shape)
     if body.any():
         zoom = min(MAX_DETAIL_PX / max(body.shape), 1)
@@ -105,9 +108,25 @@ def _cell(spot: Spot, smear: Smear) -> Iterator[Outline]:
         nucleus = find_nucleus(survey.balanced(box, shape), masks.resized(body, shape))
         nucleus = masks.resized(nucleus, body.shape) & body
         if nucleus.any():
-            yield masks.as_outline(box, body, nucleus, survey.image.shape, nucleated=True)
-    box, body = masks.rasterise(polygon, smear.claimed.shape)
-    smear.claimed[window(box)] |= body
+            outline = masks.as_outline(box, body, nucleus, survey.image.shape, nucleated=True)
+            yield replace(outline, cut_off=outline.cut_off or _meets_surround(polygon, survey))
+
+
+def _meets_surround(polygon: np.ndarray, survey: Survey) -> bool:
+    box, body = masks.rasterise(polygon, survey.surround.shape)
+    edge = survey.surround[window(box)]
+    return bool(edge.any() and np.count_nonzero(masks.grown(edge, 1.5) & body) > masks.radius_of(body))
+
+
+def _clump(spot: Spot, smear: Smear) -> Iterator[Outline]:
+    """Outline more stain than any cell has, as it lies."""
+    smear.claimed[window(spot.box)] |= spot.mask
+    box = masks.scaled(spot.box, smear.survey.step)
+    nuclei = masks.resized(spot.mask, masks.shape_of(box))
+    body = nuclei.copy()
+    masks.fill(body, masks.outer_contours(nuclei))
+    outline = masks.as_outline(box, body, nuclei, smear.survey.image.shape, nucleated=True)
+    yield replace(outline, clump=True)
 
 
 def _platelet(spot: Spot, smear: Smear) -> Iterator[Outline]:

@@ -5,9 +5,9 @@ import numpy as np
 
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.masks import window
+from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.spots import Spot
-from parfocal.cells.segmentation.survey import Survey, quantile
+from parfocal.cells.segmentation.survey import Survey
 
 FRINGE = 0.6  # radii of the spot; how far the pale rim of a platelet may reach beyond it
 MIN_ROUNDNESS = 0.4  # share of the enclosing circle that the convex hull fills

@@ -1,25 +1,26 @@
-"""Spots of nuclear stain, and which of them may be lobes of one nucleus."""
+"""Spots: the separate pieces of a mask."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
 
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.masks import window
-from parfocal.cells.segmentation.survey import Survey, quantile
+from parfocal.cells.segmentation.masks import quantile, window
 
-LOBE_REACH = 4.2  # between centres, in radii of the largest lobe
-MIN_LOBE_RADIUS = 0.35  # likewise
-MIN_LOBE_STAIN = 0.5  # of the largest lobe's
-GLASS_DENSITY = 0.05  # at most; even the palest cytoplasm has more
+MIN_SPOT_RADIUS_PX = 1.8  # in the survey
+RIM_POINTS = 60  # about
 
 
 @dataclass(frozen=True)
 class Spot:
-    """Stained pixels of the survey, connected or not."""
+    """Some pixels of the survey, connected or not."""
 
     box: Box
     mask: np.ndarray  # bool, box-sized
@@ -37,6 +38,17 @@ class Spot:
     @cached_property
     def radius(self) -> float:
         return masks.radius_of(self.mask)
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """Sample points around the edge, as complex numbers."""
+        points = np.concatenate(masks.outer_contours(self.mask))[:, 0]
+        return (points[:: len(points) // RIM_POINTS + 1] + self.box[:2]) @ np.array([1, 1j])
+
+    def joined(self, *others: "Spot") -> "Spot":
+        lefts, tops, rights, bottoms = zip(*(spot.box for spot in (self, *others)), strict=True)
+        box = min(lefts), min(tops), max(rights), max(bottoms)
+        return Spot(box, np.any([spot.within(box) for spot in (self, *others)], axis=0))
 
     def within(self, box: Box) -> np.ndarray:
         """Give the mask over another box of the survey."""
@@ -67,25 +79,13 @@ def spots_in(mask: np.ndarray, left: int, top: int, min_radius: float) -> list[S
     return spots
 
 
-def with_lobes(spot: Spot, survey: Survey, claimed: np.ndarray) -> Spot:
-    """Add the like spots nearby that no glass parts from this one.
-
-    They may yet be the nuclei of touching cells; the outline's waist will tell.
-    """
-    box = masks.box_around(spot.centre, (LOBE_REACH + 1) * spot.radius, claimed.shape)
-    nucleus = spot.within(box)
-    nearby = survey.stained[window(box)] & ~claimed[window(box)] & ~nucleus
-    others = spots_in(nearby, box[0], box[1], MIN_LOBE_RADIUS * spot.radius)
-    lobes = [other for other in others if _is_lobe(other, spot, survey)]
-    for lobe in lobes:
-        nucleus |= lobe.within(box)
-    return Spot.of(nucleus, box[0], box[1]) if lobes else spot
-
-
-def _is_lobe(other: Spot, spot: Spot, survey: Survey) -> bool:
-    xs, ys = np.linspace(spot.centre, other.centre, 32).astype(int).T
-    return bool(
-        np.hypot(*(other.centre - spot.centre)) < LOBE_REACH * spot.radius
-        and other.median(survey.stain) > MIN_LOBE_STAIN * spot.median(survey.stain)
-        and survey.density[ys, xs].min() > GLASS_DENSITY
-    )
+def near_pairs(spots: list[Spot], reach: float) -> Iterator[tuple[int, int]]:
+    """Yield the indices of each two spots whose centres are within reach, in linear time."""
+    squares: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for index, spot in enumerate(spots):
+        column, row = (spot.centre // reach).astype(int).tolist()
+        for square in product((column - 1, column, column + 1), (row - 1, row, row + 1)):
+            for other in squares.get(square, ()):
+                if math.dist(spot.centre, spots[other].centre) < reach:
+                    yield other, index
+        squares[column, row].append(index)

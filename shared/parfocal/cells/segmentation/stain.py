@@ -1,0 +1,83 @@
+"""Tell nuclear stain from the red cells of the same image, whatever their colour."""
+
+import cv2
+import numpy as np
+
+from parfocal.cells.segmentation.basins import basins
+from parfocal.cells.segmentation.masks import depth, grown, quantile
+from parfocal.cells.segmentation.red_cells import COVERED_DENSITY, FEWEST_DISCS, Discs
+
+USUAL_RED_CELL = np.array([0.2, 0.4, 0.27])  # densities, for an image that shows none
+BLUE_WEIGHTS = 1.5, 2.4  # with more, nothing would be left of chromatin
+MAGENTA = 0.35  # density in red over that in green; chromatin has more
+RED_WEIGHT = 0.7  # at most
+THICKEST = 2.2  # red cells, one on another
+
+FLOOR = 0.2
+PALE_FLOOR = 0.6  # of the red cells' density, where that is less
+OVER_RED_CELLS = 1.45  # times their stain is added to the floor
+MAX_RED_CELL_PURPLE = 0.4  # stain for each unit of density; chromatin has more
+NOISE_MARGIN = 2.0  # times the noise is added too
+
+SATURATED = 1.8  # stain; beyond it, a camera shows little but noise
+CORE_SHARE = 0.65  # of a patch's strong stain; leaves out blue cytoplasm
+SADDLE = 0.7  # a deeper valley in the stain parts two patches
+MIN_PALE_THICKNESS = 0.3  # of the thickest core
+PALE_SHARE = 0.4  # of a neighbouring patch's strong stain; anything paler is its cytoplasm
+
+
+def nuclear_stain(density: np.ndarray, discs: Discs, smoothing: float) -> tuple[np.ndarray, float]:
+    """Map the stain, and give the least that counts: clearly more than red cells' and noise."""
+    discs = discs.agreeing()
+    red_cell = USUAL_RED_CELL
+    if len(discs.arcs) >= FEWEST_DISCS:
+        red_cell = np.array([discs.typical(each) for each in discs.body(density).mean(axis=1).T])
+    rough = _score(density, red_cell)
+    stain = cv2.GaussianBlur(rough, (7, 7), smoothing)
+    sample, green = stain[::3, ::3], density[::3, ::3, 1]
+    if len(discs.arcs) >= FEWEST_DISCS:
+        red_cells = quantile(discs.body(stain), 0.85)
+    else:
+        is_red_cell = (green > COVERED_DENSITY) & (sample < MAX_RED_CELL_PURPLE * green)
+        red_cells = quantile(sample[is_red_cell], 0.3)
+    noise = quantile(np.abs(rough[::3, ::3] - sample), 0.5)
+    floor = min(FLOOR, PALE_FLOOR * red_cell[1])
+    return stain, floor + OVER_RED_CELLS * max(red_cells, 0) + NOISE_MARGIN * noise
+
+
+def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
+    """Score optical densities: near 0 for glass and red cells, 0.3 to 2 for chromatin.
+
+    Romanowsky purple absorbs green and passes blue, so blue is weighed to cancel the red cells.
+    Beyond their density it counts for less, so a nearly black nucleus is kept. Magenta red cells
+    pass blue too, but unlike chromatin they also pass red.
+    """
+    red, green, blue = np.maximum(red_cell, 1e-3).tolist()
+    red_weight = RED_WEIGHT * max(1 - red / green / MAGENTA, 0)
+    blue_weight = float(np.clip((green + red_weight * red) / blue, *BLUE_WEIGHTS))
+    score = cv2.transform(density, np.array([[red_weight, 1, -1]], np.float32))
+    return score - (blue_weight - 1) * np.minimum(density[..., 2], np.float32(THICKEST * blue))
+
+
+def cores_of(stain: np.ndarray, floor: float) -> np.ndarray:
+    """Cut each stained patch at a level of its own, since nuclei differ threefold in density."""
+    above = stain > floor
+    stain = np.minimum(stain, np.float32(max(SATURATED, 2 * floor)))
+    values = stain[above]
+    own = _strong(values, basins(stain, above, saddle=SADDLE)[above])
+    around = _strong(values, cv2.connectedComponents(above.view(np.uint8))[1][above])
+    cores, dense = np.zeros_like(above), np.zeros_like(above)
+    cores[above] = values > np.maximum(CORE_SHARE * own, PALE_SHARE * around)
+    dense[above] = values > CORE_SHARE * np.maximum(own, around)
+    if np.array_equal(cores, dense):
+        return cores
+    # Beside a denser nucleus, a thick patch is a pale nucleus, and a thin one is granules.
+    depths = depth(cores)
+    thickness = MIN_PALE_THICKNESS * float(depths.max())
+    return dense | (cores & grown(depths > thickness, thickness + 1))
+
+
+def _strong(values: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """Give each pixel its patch's mean, weighted towards the high values."""
+    patches, weights = patches.astype(np.intp) - 1, values * values
+    return (np.bincount(patches, weights * values) / np.bincount(patches, weights))[patches]
