@@ -42,7 +42,9 @@ def _arcs(points: np.ndarray, height: int, width: int) -> np.ndarray:
                 continue
             x, y, radius, error = _circle(points, start, length)
             turn = min(STEP_PX * length / (2 * pi * radius), 1.0)
-            if not (turn >= MIN_TURN and error < np.hypot(PIXEL_ERROR, ERROR_PER_TURN * turn * radius)):
+            if not (
+                turn >= MIN_TURN and error < np.hypot(PIXEL_ERROR, ERROR_PER_TURN * turn * radius)
+            ):
                 continue
             middle, later = (start + length // 2) % count, (start + 3 * length // 4) % count
             right, down = points[middle, 0] - x, points[middle, 1] - y

@@ -65,6 +65,11 @@ def outline_body(nucleus: Spot, smear: Smear) -> tuple[np.ndarray, Spot]:
         splits.append(waist)
 
 
+def outline_whole(nucleus: Spot, smear: Smear) -> np.ndarray:
+    """Find the edge of a cell that is known to be one, as a polygon in survey pixels."""
+    return _outline_once(nucleus, smear, [])[0]
+
+
 def _is_too_little(nucleus: Spot, beyond: np.ndarray, smear: Smear) -> bool:
     """Tell whether a split would halve a single nucleus, whose cytoplasm is too pale to see."""
     is_small = nucleus.radius < SMALLEST_PAIR * smear.nuclei.ruler

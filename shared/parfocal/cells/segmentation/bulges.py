@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.basins import basins
 from parfocal.cells.segmentation.masks import window
@@ -13,6 +14,7 @@ from parfocal.cells.segmentation.survey import Survey
 
 NECK = 0.78  # of the smaller bulge's width
 NUCLEOLUS = 0.5  # of the spot's stain; a paler hole is a gap between nuclei
+CUT_OFF_DEPTH = 1.4  # at most, over the radius by area of what shows
 ROUND = 0.75  # thickness over the radius by area
 RING = 1.5  # radii of a bulge; a lobe has its own cytoplasm there, and a lymphocyte has not
 MAX_RING_CYTOPLASM = 0.55
@@ -29,7 +31,10 @@ class Bulge:
 
 def bulges_of(spot: Spot, survey: Survey) -> list[Bulge]:
     """Split a spot along the watershed of its depth."""
-    depths = masks.depth(_without_nucleoli(spot, survey))[1:-1, 1:-1]
+    # The box has no margin along the image's edge, since the nucleus goes on beyond it.
+    box = masks.box_of(np.reshape(spot.box, (2, 2)) - [[1], [0]], survey.stained.shape)
+    depths = masks.depth(_without_nucleoli(spot, box, survey))
+    depths = np.minimum(masks.moved(depths, box, spot.box), CUT_OFF_DEPTH * spot.radius)
     labels = basins(depths, depths > 0, saddle=NECK) * spot.mask
     rows, columns = np.nonzero(labels)
     order = np.argsort(labels[rows, columns], kind="stable")
@@ -44,13 +49,13 @@ def bulges_of(spot: Spot, survey: Survey) -> list[Bulge]:
     return bulges
 
 
-def _without_nucleoli(spot: Spot, survey: Survey) -> np.ndarray:
-    """Give the spot's mask with its shallow holes filled, and a margin of one pixel."""
-    solid = masks.padded(spot.mask)
-    stain, level = survey.stain[window(spot.box)], NUCLEOLUS * spot.median(survey.stain)
+def _without_nucleoli(spot: Spot, box: Box, survey: Survey) -> np.ndarray:
+    """Give the spot's mask over a box, with its shallow holes filled."""
+    solid, stain = spot.within(box), survey.stain[window(box)]
+    level = NUCLEOLUS * spot.median(survey.stain)
     for hole in masks.holes(solid):
         x, y, width, height = cv2.boundingRect(hole)
-        if stain[y : y + height - 2, x : x + width - 2].min() > level:
+        if stain[y + 1 : y + height - 1, x + 1 : x + width - 1].min() > level:
             masks.fill(solid, [hole])
     return solid
 

@@ -1,46 +1,67 @@
 """Join outlines that are parts of one cell, whose large lobes passed for whole nuclei."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.spots import Spot, near_pairs
 
 TOUCHING_PX = 3.0
 MAX_PARTS = 4
 LARGEST_CELL = 3.1  # in red cells' radii
+NESTED = 0.65  # between centres, in the sum of the radii; cells that touch are 1 apart
 MIN_SOLIDITY = 0.92  # share of the convex hull; cells that touch leave notches
 MIN_ROUNDNESS = 0.66  # share of the enclosing circle; two discs fill half
 
 
-def parts_of_cells(bodies: list[Spot], ruler: float) -> list[list[int]]:
-    """Group the indices of outlines that together make a round cell."""
+@dataclass(frozen=True)
+class Cell:
+    nucleus: Spot
+    body: Spot
+    polygon: np.ndarray  # the body's edge
+
+
+def parts_of_cells(cells: list[Cell], ruler: float, shape: tuple[int, ...]) -> Iterator[list[Cell]]:
+    """Group the outlines that together make one round cell, in a survey of this shape."""
     touching = defaultdict(set)
-    for one, other in near_pairs(bodies, LARGEST_CELL * ruler):
-        reach = TOUCHING_PX + bodies[one].radius / 4
-        if abs(bodies[one].rim[:, None] - bodies[other].rim).min() < reach:
+    for one, other in near_pairs([cell.body for cell in cells], LARGEST_CELL * ruler):
+        if _may_be_one(cells[one], cells[other], shape):
             touching[one].add(other)
             touching[other].add(one)
-    free, cells = set(range(len(bodies))), []
-    for index in range(len(bodies)):
+    free = set(range(len(cells)))
+    for index in range(len(cells)):
         if index in free:
             others = sorted(touching[index] & free)
-            trials = [others] if 1 < len(others) < MAX_PARTS else []
-            trials += [[other] for other in others]
-            fitting = (each for each in trials if _is_one([bodies[i] for i in (index, *each)], ruler))
-            cells.append([index, *next(fitting, [])])
-            free.difference_update(cells[-1])
-    return cells
+            trials = [[index, *others]] if 1 < len(others) < MAX_PARTS else []
+            trials += [[index, other] for other in others]
+            fits = (each for each in trials if _is_one([cells[i].body for i in each], ruler))
+            parts = next(fits, [index])
+            free.difference_update(parts)
+            yield [cells[part] for part in parts]
+
+
+def _may_be_one(one: Cell, other: Cell, shape: tuple[int, ...]) -> bool:
+    # The image's edge can make any two cells look round.
+    if one.nucleus.is_cut_off(shape) or other.nucleus.is_cut_off(shape):
+        return False
+    return one.body.gap_to(other.body) < TOUCHING_PX + one.body.radius / 4
 
 
 def _is_one(parts: list[Spot], ruler: float) -> bool:
     whole = parts[0].joined(*parts[1:])
     hull = cv2.convexHull(cv2.findNonZero(whole.mask.view(np.uint8)))
     area = np.count_nonzero(whole.mask) - cv2.arcLength(hull, closed=True) / 2
-    return (
-        masks.radius_of(whole.mask) < LARGEST_CELL * ruler
-        and area > MIN_SOLIDITY * cv2.contourArea(hull)
+    is_round = (
+        area > MIN_SOLIDITY * cv2.contourArea(hull)
         and area > MIN_ROUNDNESS * np.pi * cv2.minEnclosingCircle(hull)[1] ** 2
     )
+    first, *others = parts
+    nested = all(
+        math.dist(first.centre, other.centre) < NESTED * (first.radius + other.radius)
+        for other in others
+    )
+    return whole.radius < LARGEST_CELL * ruler and (is_round or nested)

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.spots import Spot, near_pairs
 from parfocal.cells.segmentation.survey import Survey
 
@@ -15,6 +14,7 @@ GLASS_DENSITY = 0.05  # at most; even the palest cytoplasm has more
 MAX_GAP = 1.3
 MAX_CUT_OFF_GAP = 0.4  # stain at the image's edge is more often a neighbour's
 MAX_REACH = 1.95  # of a lobed nucleus, from its middle
+SURE_LOBES = 0.42, 0.8  # by area
 LARGEST_LOBE = 1.0  # by area; two such spots are two nuclei
 
 
@@ -46,13 +46,22 @@ def _gap(one: Spot, other: Spot, survey: Survey, ruler: float) -> float | None:
     small, large = sorted((one, other), key=lambda spot: spot.radius)
     if small.radius < MIN_LOBE_RADIUS * large.radius:
         return None
-    gap = float(abs(one.rim[:, None] - other.rim).min())
-    cut_off = [masks.is_cut_off(spot.box, spot.mask, survey.stained.shape) for spot in (one, other)]
+    gap = one.gap_to(other)
+    cut_off = [spot.is_cut_off(survey.stained.shape) for spot in (one, other)]
     if gap > ruler * (MAX_GAP if cut_off[0] == cut_off[1] else MAX_CUT_OFF_GAP):
         return None
+    if small.median(survey.stain) < MIN_LOBE_STAIN * large.median(survey.stain):
+        return None
+    # Neither is a cell, nor a common platelet, so they are lobes even if no cytoplasm shows.
+    if (
+        gap < ruler
+        and SURE_LOBES[0] * ruler < small.radius
+        and large.radius < SURE_LOBES[1] * ruler
+        and survey.red_cells.trusted
+    ):
+        return gap
     xs, ys = np.linspace(one.centre, other.centre, 32).astype(int).T
-    alike = small.median(survey.stain) > MIN_LOBE_STAIN * large.median(survey.stain)
-    return gap if alike and survey.density[ys, xs].min() > GLASS_DENSITY else None
+    return gap if survey.density[ys, xs].min() > GLASS_DENSITY else None
 
 
 def _fit_one_cell(one: Spot, other: Spot, ruler: float) -> bool:

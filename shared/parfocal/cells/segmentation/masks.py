@@ -70,11 +70,6 @@ def moved(mask: np.ndarray, box: Box, to: Box) -> np.ndarray:
     return result
 
 
-def padded(mask: np.ndarray) -> np.ndarray:
-    """Copy a mask with an empty margin of one pixel."""
-    return cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT).view(bool)
-
-
 def depth(mask: np.ndarray) -> np.ndarray:
     """Measure each pixel's distance from the nearest pixel outside the mask."""
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)

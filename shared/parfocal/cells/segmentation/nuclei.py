@@ -15,18 +15,19 @@ from parfocal.cells.segmentation.survey import Survey
 
 # In red cells' radii: thicknesses,
 THICKEST_LOBE = 1.0
-THINNEST_IN_SHEET = 0.6
+THINNEST_IN_SHEET, THICK_IN_SHEET = 0.6, 0.75
 THINNEST_NUCLEUS = 0.83  # of a mononuclear cell, for a guess at a red cell where none is seen
 THINNEST_LOBED = 0.5  # likewise, of any cell
 # radii by area,
 SMALLEST_LOBE = 0.25
-SMALLEST_NEIGHBOUR = 0.8
+SMALLEST_NEIGHBOUR = 0.7
 SMALLEST_CUT_OFF_NEIGHBOUR = 0.4
 LARGEST_NUCLEUS = 1.6  # for the same guess
 # and distances.
 SHEET_REACH = 3.8
 NARROWEST_IMAGE = 5.6  # that shows a whole cell
 
+JOINED = 1.2  # times as large must a neighbour be whose stain joins the nucleus
 SHEET_NEIGHBOURS = 2
 FEWEST_FOR_RULER = 6  # bare nuclei
 MIN_BARE_SHARE = 0.35  # of all stain
@@ -49,7 +50,9 @@ def find_nuclei(survey: Survey) -> Nuclei:
     is_whole = _whole(list(chain(*bulges)), longest)
     whole, rest = [], []
     for spot, own in zip(spots, bulges, strict=True):
-        nuclei, others = _parted(spot, [bulge.spot for bulge in own if bulge in is_whole], longest)
+        nuclei, others = _parted(
+            spot, [bulge.spot for bulge in own if bulge in is_whole], survey, longest
+        )
         whole += nuclei
         rest += others
     specks = [spot for spot in rest if spot.radius <= SMALLEST_LOBE * ruler]
@@ -75,7 +78,7 @@ def _rulers(survey: Survey, bulges: list[Bulge]) -> tuple[float, float]:
     largest = max(bulge.spot.radius for bulge in bulges)
     most = min(min(survey.stained.shape) / NARROWEST_IMAGE, thickest / THINNEST_LOBED)
     least = max(radius, min(largest / LARGEST_NUCLEUS, thickest / THINNEST_NUCLEUS))
-    return min(least, most), max(most, radius)
+    return least, max(most, radius)
 
 
 def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
@@ -86,22 +89,33 @@ def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
         for bulge in bulges
         if bulge in thick or (bulge.bare and bulge.thickness > THINNEST_IN_SHEET * ruler)
     ]
-    neighbours = Counter(chain(*near_pairs([bulge.spot for bulge in likely], SHEET_REACH * ruler)))
-    return thick | {likely[index] for index in neighbours if neighbours[index] >= SHEET_NEIGHBOURS}
+    pairs = list(near_pairs([bulge.spot for bulge in likely], SHEET_REACH * ruler))
+    neighbours = Counter(chain(*pairs))
+    # Three round lobes are no sheet, so one of the nuclei must be thicker than most lobes.
+    return thick | {
+        likely[index]
+        for pair in pairs
+        if max(likely[index].thickness for index in pair) > THICK_IN_SHEET * ruler
+        for index in pair
+        if neighbours[index] >= SHEET_NEIGHBOURS
+    }
 
 
-def _parted(spot: Spot, nuclei: list[Spot], ruler: float) -> tuple[list[Spot], list[Spot]]:
+def _parted(
+    spot: Spot, nuclei: list[Spot], survey: Survey, ruler: float
+) -> tuple[list[Spot], list[Spot]]:
     """Part a spot into its whole nuclei and the rest. A lone nucleus keeps a small rest."""
     if not nuclei:
         return [], [spot]
-    if len(nuclei) == 1 and spot.radius**2 - nuclei[0].radius ** 2 < (SMALLEST_NEIGHBOUR * ruler) ** 2:
-        return [spot], []
     rest = spot.mask.copy()
     for nucleus in nuclei:
         rest[window(masks.shifted(nucleus.box, -spot.box[0], -spot.box[1]))] &= ~nucleus.mask
-    return nuclei, spots_in(rest, *spot.box[:2], MIN_SPOT_RADIUS_PX)
+    others = spots_in(rest, *spot.box[:2], MIN_SPOT_RADIUS_PX)
+    if len(nuclei) == 1 and not any(_is_certain(other, survey, JOINED * ruler) for other in others):
+        return [spot], []
+    return nuclei, others
 
 
 def _is_certain(spot: Spot, survey: Survey, ruler: float) -> bool:
-    cut_off = masks.is_cut_off(spot.box, spot.mask, survey.stained.shape)
+    cut_off = spot.is_cut_off(survey.stained.shape)
     return spot.radius > ruler * (SMALLEST_CUT_OFF_NEIGHBOUR if cut_off else SMALLEST_NEIGHBOUR)

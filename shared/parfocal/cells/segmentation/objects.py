@@ -4,20 +4,20 @@ from bisect import insort
 from collections.abc import Iterator
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from parfocal.cells.outline import Outline
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.body import Smear, outline_body
+from parfocal.cells.segmentation.body import Smear, outline_body, outline_whole
 from parfocal.cells.segmentation.cytoplasm import Resolution
-from parfocal.cells.segmentation.halves import parts_of_cells
+from parfocal.cells.segmentation.halves import Cell, parts_of_cells
 from parfocal.cells.segmentation.lobes import join_lobes
 from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.nuclei import find_nuclei
 from parfocal.cells.segmentation.nucleus import find_nucleus
 from parfocal.cells.segmentation.platelets import outline_platelet
 from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
+from parfocal.cells.segmentation.stain import SATURATED
 from parfocal.cells.segmentation.survey import Survey
 
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
@@ -27,9 +27,13 @@ MAX_DETAIL_PX = 128  # a larger cell is reduced to look for its nucleus
 SMALLEST_PLATELET = 0.15
 SMALLEST_NUCLEUS = 0.5
 LARGEST_PLATELET = 0.92
+LARGEST_RED_CELL = 1.3
 SMALLEST_CLUMP = 3.2
 
-MIN_STAIN_SHARE = 0.7  # of the largest spot's
+MAX_RED_CELL_DENSITY = 1.7  # of the others'
+MAX_RED_CELL_STAIN = 0.45  # of the largest spot's
+MAX_HAZE_STAIN = 0.17  # likewise
+MIN_STAIN_SHARE = 0.7  # likewise
 # A platelet is speckled. Evenness is the median of the density over its 90th percentile, and the
 # larger the spot, the less of it is asked for.
 SIZES, MIN_EVENNESS = (0.75, LARGEST_PLATELET), (0.78, 0.66)
@@ -42,14 +46,16 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
     smallest, ruler = SMALLEST_PLATELET / resolution.spatial**0.5, nuclei.ruler
     spots = sorted(nuclei.spots, key=_radius)
     chromatin = spots[-1].median(survey.stain) if spots else 0
-    polygons = []
+    cells: list[Cell] = []
     while spots and spots[-1].radius >= smallest * ruler:
         spot = spots.pop()
         if spot.values(nuclei.certain).all() or not spot.values(smear.claimed).any():
             if spot.radius > SMALLEST_CLUMP * nuclei.longest_ruler:
                 yield from _clump(spot, smear)
+            elif _is_too_faint(spot, chromatin, survey, ruler):
+                continue
             elif _is_nucleus(spot, chromatin, survey, ruler):
-                polygons.append(_claim_cell(spot, smear))
+                cells += _claim_cell(spot, smear)
             else:
                 yield from _platelet(spot, smear)
         unclaimed = spot.mask & ~smear.claimed[window(spot.box)]
@@ -57,12 +63,20 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
         leftovers = spots_in(unclaimed, spot.box[0], spot.box[1], least)
         for leftover in join_lobes(leftovers, survey, nuclei.longest_ruler):
             insort(spots, leftover, key=_radius)
-    for polygon in _whole_cells(polygons, smear):
-        yield from _cell(polygon, survey)
+    for parts in parts_of_cells(cells, nuclei.longest_ruler, survey.stained.shape):
+        yield from _cell(_around(parts, smear), survey)
 
 
 def _radius(spot: Spot) -> float:
     return spot.radius
+
+
+def _is_too_faint(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> bool:
+    """Tell whether a spot is a haze of stain, or a red cell that is bluer than the others."""
+    size, stain = spot.radius / ruler, spot.median(survey.stain) / min(chromatin, SATURATED)
+    is_pale = spot.median(survey.density) < MAX_RED_CELL_DENSITY * survey.red_cell_density
+    most = MAX_RED_CELL_STAIN if size < LARGEST_RED_CELL and is_pale else MAX_HAZE_STAIN
+    return size > SMALLEST_NUCLEUS and stain < most
 
 
 def _is_nucleus(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> bool:
@@ -78,26 +92,27 @@ def _is_nucleus(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> b
         return False
     darkest = quantile(spot.values(survey.density), 0.9)
     is_even = spot.median(survey.density) > float(np.interp(size, SIZES, MIN_EVENNESS)) * darkest
-    return is_even or masks.is_cut_off(spot.box, spot.mask, survey.stained.shape)
+    return is_even or spot.is_cut_off(survey.stained.shape)
 
 
-def _claim_cell(spot: Spot, smear: Smear) -> np.ndarray:
-    """Outline the cell around a nucleus as a polygon, and keep other objects out of it."""
+def _claim_cell(spot: Spot, smear: Smear) -> Iterator[Cell]:
+    """Outline the cell around a nucleus, and keep other objects out of it."""
     polygon, spot = outline_body(spot, smear)
-    smear.claimed[window(spot.box)] |= spot.mask
-    box, body = masks.rasterise(polygon, smear.claimed.shape)
-    smear.claimed[window(box)] |= body
-    return polygon
+    body = Spot(*masks.rasterise(polygon, smear.claimed.shape))
+    for each in (spot, body):
+        smear.claimed[window(each.box)] |= each.mask
+    if body.mask.any():
+        yield Cell(spot, body, polygon)
 
 
-def _whole_cells(polygons: list[np.ndarray], smear: Smear) -> Iterator[np.ndarray]:
-    """Yield the polygons, with one around all the parts of a cell that was split."""
-    bodies = [Spot(*masks.rasterise(polygon, smear.claimed.shape)) for polygon in polygons]
-    polygons = [each for each, body in zip(polygons, bodies, strict=True) if body.mask.any()]
-    bodies = [body for body in bodies if body.mask.any()]
-    for parts in parts_of_cells(bodies, smear.nuclei.longest_ruler):
-        points = np.concatenate([polygons[index] for index in parts])
-        yield cv2.convexHull(points.astype(np.float32))[:, 0] if len(parts) > 1 else points
+def _around(parts: list[Cell], smear: Smear) -> np.ndarray:
+    """Give the polygon around a cell, outlining it again if it was split."""
+    first, *others = parts
+    if not others:
+        return first.polygon
+    for part in parts:
+        smear.claimed[window(part.body.box)] &= ~part.body.mask
+    return outline_whole(first.nucleus.joined(*(other.nucleus for other in others)), smear)
 
 
 def _cell(polygon: np.ndarray, survey: Survey) -> Iterator[Outline]:
@@ -115,7 +130,9 @@ def _cell(polygon: np.ndarray, survey: Survey) -> Iterator[Outline]:
 def _meets_surround(polygon: np.ndarray, survey: Survey) -> bool:
     box, body = masks.rasterise(polygon, survey.surround.shape)
     edge = survey.surround[window(box)]
-    return bool(edge.any() and np.count_nonzero(masks.grown(edge, 1.5) & body) > masks.radius_of(body))
+    return bool(
+        edge.any() and np.count_nonzero(masks.grown(edge, 1.5) & body) > masks.radius_of(body)
+    )
 
 
 def _clump(spot: Spot, smear: Smear) -> Iterator[Outline]:

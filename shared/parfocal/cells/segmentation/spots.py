@@ -45,6 +45,12 @@ class Spot:
         points = np.concatenate(masks.outer_contours(self.mask))[:, 0]
         return (points[:: len(points) // RIM_POINTS + 1] + self.box[:2]) @ np.array([1, 1j])
 
+    def is_cut_off(self, survey_shape: tuple[int, ...]) -> bool:
+        return masks.is_cut_off(self.box, self.mask, survey_shape)
+
+    def gap_to(self, other: "Spot") -> float:
+        return float(abs(self.rim[:, None] - other.rim).min())
+
     def joined(self, *others: "Spot") -> "Spot":
         lefts, tops, rights, bottoms = zip(*(spot.box for spot in (self, *others)), strict=True)
         box = min(lefts), min(tops), max(rights), max(bottoms)

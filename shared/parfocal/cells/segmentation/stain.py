@@ -5,18 +5,20 @@ import numpy as np
 
 from parfocal.cells.segmentation.basins import basins
 from parfocal.cells.segmentation.masks import depth, grown, quantile
-from parfocal.cells.segmentation.red_cells import COVERED_DENSITY, FEWEST_DISCS, Discs
+from parfocal.cells.segmentation.discs import COVERED_DENSITY, Discs
 
-USUAL_RED_CELL = np.array([0.2, 0.4, 0.27])  # densities, for an image that shows none
-BLUE_WEIGHTS = 1.5, 2.4  # with more, nothing would be left of chromatin
+USUAL_RED_CELL = np.array([0.22, 0.45, 0.3])  # densities, for an image that shows none
+BLUE_WEIGHTS = 1.5, 3.0  # with more, nothing would be left of chromatin
 MAGENTA = 0.35  # density in red over that in green; chromatin has more
 RED_WEIGHT = 0.7  # at most
 THICKEST = 2.2  # red cells, one on another
 
+SMOOTHING_PX = 1.2
 FLOOR = 0.2
-PALE_FLOOR = 0.6  # of the red cells' density, where that is less
+PALE_FLOOR = 0.45  # of the red cells' density, where that is less
 OVER_RED_CELLS = 1.45  # times their stain is added to the floor
 MAX_RED_CELL_PURPLE = 0.4  # stain for each unit of density; chromatin has more
+MAX_RED_CELL_SPREAD = 0.25  # likewise, above the median
 NOISE_MARGIN = 2.0  # times the noise is added too
 
 SATURATED = 1.8  # stain; beyond it, a camera shows little but noise
@@ -26,21 +28,32 @@ MIN_PALE_THICKNESS = 0.3  # of the thickest core
 PALE_SHARE = 0.4  # of a neighbouring patch's strong stain; anything paler is its cytoplasm
 
 
-def nuclear_stain(density: np.ndarray, discs: Discs, smoothing: float) -> tuple[np.ndarray, float]:
+def red_cell_colour(density: np.ndarray, discs: Discs | None) -> np.ndarray:
+    """Give the red cells' densities of red, green and blue, or the usual ones if none are seen."""
+    if discs is None:
+        return USUAL_RED_CELL
+    return np.array([discs.typical(channel) for channel in discs.body(density).mean(axis=1).T])
+
+
+def nuclear_stain(
+    density: np.ndarray, discs: Discs | None, red_cell: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Map the stain, and give the least that counts: clearly more than red cells' and noise."""
-    discs = discs.agreeing()
-    red_cell = USUAL_RED_CELL
-    if len(discs.arcs) >= FEWEST_DISCS:
-        red_cell = np.array([discs.typical(each) for each in discs.body(density).mean(axis=1).T])
     rough = _score(density, red_cell)
-    stain = cv2.GaussianBlur(rough, (7, 7), smoothing)
+    stain = cv2.GaussianBlur(rough, (7, 7), SMOOTHING_PX)
     sample, green = stain[::3, ::3], density[::3, ::3, 1]
-    if len(discs.arcs) >= FEWEST_DISCS:
-        red_cells = quantile(discs.body(stain), 0.85)
+    if discs:
+        # A nucleus that passed for a red cell must not raise the floor above itself.
+        most = MAX_RED_CELL_SPREAD * red_cell[1] + max(
+            discs.typical(discs.body(stain).mean(axis=1)), 0
+        )
+        red_cells = min(quantile(discs.body(stain), 0.85), most)
     else:
         is_red_cell = (green > COVERED_DENSITY) & (sample < MAX_RED_CELL_PURPLE * green)
         red_cells = quantile(sample[is_red_cell], 0.3)
-    noise = quantile(np.abs(rough[::3, ::3] - sample), 0.5)
+    # Where nuclei fill the image, most of the grain is their chromatin.
+    grain = np.abs(rough[::3, ::3] - sample)
+    noise = min(quantile(grain, 0.5), 4 * quantile(grain, 0.2))
     floor = min(FLOOR, PALE_FLOOR * red_cell[1])
     return stain, floor + OVER_RED_CELLS * max(red_cells, 0) + NOISE_MARGIN * noise
 
