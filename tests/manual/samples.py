@@ -21,7 +21,7 @@ def write_files(folder, cell_folder):
     biopsy = draw_smear(2400, 1800, seed=5)
     write_slide(folder / "biopsy.svs", biopsy.image, 0.5)
     write_slide(folder / "rescan.tiff", np.rot90(biopsy.image).copy(), 0.5)
-    write_slide(folder / "film.tiff", draw_smear(1600, 1200, seed=6).image, 0.1)
+    write_slide(folder / "film.tiff", draw_smear(1600, 1200, seed=6).image, 0.2)
     middle = min(
         (cell.centre for cell in biopsy.cells), key=lambda at: np.hypot(at[0] - 1200, at[1] - 900)
     )
@@ -53,7 +53,7 @@ def furnish(folder):
     with parfocal.connect(
         home=folder / "home", simulated_slide=folder / "film.tiff", prompt=lambda _: True
     ) as lab:
-        lab.add_cells(folder / "pbc", "blood", pixel_size_um=0.1)
+        lab.add_cells(folder / "pbc", "blood", pixel_size_um=0.2)
         lab.add_case("H27-14", patient="4471")
         lab.add_slide(folder / "biopsy.svs", "biopsy")
         lab.add_slide(folder / "rescan.tiff", "rescan")

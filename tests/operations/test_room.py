@@ -198,7 +198,7 @@ def test_a_job_waits_out_a_read_only_volume_and_an_upload_is_told_why(
         parfocal.connect(**settings, progress=mend_once_it_has_waited) as lab,
         closing(Site(lab)) as site,
     ):
-        lab.add_cells(cell_folder, "blood"), lab.add_slide(smear_file, "smear")
+        lab.add_cells(cell_folder, "blood"), lab.add_slide(smear_file, "smear", pixel_size_um=0.2)
         client, raw = site.program("technologist"), {"content-type": "application/octet-stream"}
         until(lambda: remount("ro"))
         for path in ("slides?name=a&file_name=a.png", "images", "link/files"):

@@ -45,7 +45,7 @@ def test_a_technologist_works_remotely(
     assert ann.search(image, "blood") == server.search(image, "blood")
     assert ann.export_cells("blood", tmp_path / "out") == 40
     ann.add_case("A-1", patient="P-77")
-    assert ann.add_slide(smear_file, "smear", case="A-1").added_by == "Ann"
+    assert ann.add_slide(smear_file, "smear", case="A-1", pixel_size_um=0.2).added_by == "Ann"
     field, truth = cut(smear_image, (900, 700), 30)
     np.testing.assert_allclose(ann.locate(field).matrix, truth, atol=0.3)
     assert ann.add_mark("smear", point=(5, 6)).author == "Ann"

@@ -37,7 +37,7 @@ def test_a_step_that_fails_after_its_commit_changes_nothing_twice(
 
     failed = set()
     after_commit(fail_once)
-    lab.add_cells(cell_folder, "blood"), lab.add_slide(smear_file, "a")
+    lab.add_cells(cell_folder, "blood"), lab.add_slide(smear_file, "a", pixel_size_um=0.2)
     assert lab.rename_slide("a", "b").name == "b"
     lab.screen("b", "blood", count=3), lab.remove_slide("b", with_marks=True)
     assert len(failed) == 4 and len(lab.screens()) == 1

@@ -48,7 +48,7 @@ def test_a_library_is_rebuilt_under_its_ids_and_shares(
     if first == "add":
         assert lab.add_cells(cell_folder, "blood").already_there == len(cells)
     if first == "screen":
-        assert lab.screen(lab.add_slide(smear_file).name, "blood", count=3).cells
+        assert lab.screen(lab.add_slide(smear_file, pixel_size_um=0.2).name, "blood", count=3).cells
     assert lab.acting_as("vic").search(image, "blood").suggestion == answer.suggestion
     assert lab.search(image, "blood") == answer and lab.library("blood") == library
     assert list(lab.cells("blood")) == cells

@@ -168,7 +168,8 @@ def test_the_first_run_link_makes_one_account_once(site):
 def test_a_viewer_sees_only_what_is_shared(site, smear_file, other_smear_file, cell_folder):
     lab, viewer, staff = site.lab, site.user("viewer"), site.user("technologist")
     lab.add_case("A/1", patient="P"), lab.add_case("B"), lab.add_cells(cell_folder, "blood")
-    slide, other = lab.add_slide(smear_file, case="A/1"), lab.add_slide(other_smear_file, case="B")
+    slide = lab.add_slide(smear_file, case="A/1", pixel_size_um=0.2)
+    other = lab.add_slide(other_smear_file, case="B")
     screen = lab.screen("smear", "blood", count=3)
     lab.reclassify(screen.id, [cell.id for cell in screen.cells], "blast")
     lab.sign(lab.note_viewed(screen.id, "blast").id)
