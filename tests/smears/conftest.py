@@ -1,6 +1,8 @@
 import pytest
+from typer.testing import CliRunner
 
 import parfocal
+from parfocal.cli import app
 from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_smear
 from tests.specimens import write_slide
 
@@ -48,6 +50,18 @@ def bob(ann, home):
 @pytest.fixture
 def screen(ann):
     return ann.screen("scrap", "blood")
+
+
+@pytest.fixture
+def run(ann, home):
+    """Runs `parfocal smears` as a third user, and gives what it printed."""
+
+    def smears(*arguments):
+        settings = {"PARFOCAL_HOME": str(home), "PARFOCAL_USER": "cy"}
+        words = ["smears", *map(str, arguments)]
+        return CliRunner().invoke(app, words, env=settings, catch_exceptions=False).stdout
+
+    return smears
 
 
 @pytest.fixture

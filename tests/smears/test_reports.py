@@ -5,10 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 from fhir.resources.R4B.diagnosticreport import DiagnosticReport
-from typer.testing import CliRunner
 
 from parfocal import BadInput, Conflict
-from parfocal.cli import app
 
 MARKUP = '</style><script>alert("1")</script>'
 FORMULA = "=SUM(1)"
@@ -99,12 +97,7 @@ def test_a_report_outlives_its_slide_its_library_and_a_sweep(
     assert [one.id for one in laptop.screens(case="A-1")] == [screen.id]
 
 
-def test_from_screen_to_report_at_the_command_line(ann, home, tmp_path):
-    def run(*arguments):
-        settings = {"PARFOCAL_HOME": str(home), "PARFOCAL_USER": "cy"}
-        words = ["smears", *map(str, arguments)]
-        return CliRunner().invoke(app, words, env=settings, catch_exceptions=False).stdout
-
+def test_from_screen_to_report_at_the_command_line(ann, run, tmp_path):
     screen = json.loads(run("screen", "scrap", "--library", "blood", "--all", "--json"))
     key, undecided = screen["id"], [cell["id"] for cell in screen["cells"] if not cell["label"]]
     assert key in run("list", "--slide", "scrap")

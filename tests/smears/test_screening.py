@@ -6,11 +6,14 @@ import pytest
 
 import parfocal
 from benchmarks import screening as composed
-from parfocal import BadInput, Cancelled, Conflict, Unknown
+from parfocal import BadInput, Cancelled, Unknown
+from parfocal.contracts.screening import Order, PlanLiveScreen, ScreenFrame
 from parfocal.images.picture import read_picture
 from parfocal.smears import route
 from parfocal.smears.finding import find_cells
+from parfocal.store.references import files_of_jobs
 from parfocal.synthetic.smear import GLASS, PIXEL_SIZE_UM, draw_cell, draw_smear
+from parfocal_workstation.images import Images
 from tests.specimens import write_slide
 
 
@@ -28,7 +31,7 @@ def assert_each_once(screen, truth, within_px, zoom=1):
 
 
 def seen(screen):
-    return [(cell.centre, cell.picture, cell.suggestion) for cell in screen.cells]
+    return [(cell.centre, cell.picture, cell.suggestion, cell.group) for cell in screen.cells]
 
 
 def test_every_cell_is_found_once_and_gets_what_a_search_suggests(ann, film):
@@ -77,7 +80,7 @@ def test_a_count_ends_with_the_field_that_fills_it_and_spares_the_rest(ann, alon
     with alone(lambda: looks.append(1)) as lab:
         short = lab.screen("film", "blood", count=3)
     assert short.differential.white_cells >= 3 and short.fields.counted == 1
-    assert seen(short) == seen(whole)[: len(short.cells)]
+    assert [one[:3] for one in seen(short)] == [one[:3] for one in seen(whole)][: len(short.cells)]
     assert len(looks) <= whole.fields.counted / 2
 
 
@@ -91,6 +94,41 @@ def test_a_cancelled_job_stops_and_leaves_no_screen_and_no_mark(ann, alone):
     assert len(cancels) == 1 and (ann.screens(), ann.marks("film")) == before
 
 
+def test_a_job_keeps_its_library_on_any_worker_and_through_a_sweep(
+    ann, alone, cell_folder, monkeypatch
+):
+    def remove_and_sweep():
+        if not models:
+            (file,) = files_of_jobs(ann.node.store)
+            models.append(ann.file(file))
+            ann.remove_library("other")
+            ann.sweep()
+
+    ann.add_cells(cell_folder, "other", pixel_size_um=PIXEL_SIZE_UM)
+    expected, models = ann.screen("film", "other", count=20), []
+    monkeypatch.setattr("parfocal.images.volume.GRACE_S", -1)
+    # Every field then reads the model afresh, as a new worker would.
+    monkeypatch.setattr("parfocal_retrieval.kept_models.MODELS_IN_MEMORY", 0)
+    with alone(remove_and_sweep) as lab:
+        screen = lab.screen("film", "other", count=20)
+    assert seen(screen) == seen(expected) and screen.provenance == expected.provenance
+    assert screen.fields.counted > 1 and models[0].exists()
+    ann.sweep()
+    assert not models[0].exists()
+
+
+def test_a_clients_plan_cannot_name_another_file_as_its_model(ann, film):
+    order = Order(slide="film", library="blood")
+    plan = ann._ask(PlanLiveScreen(order=order, objective="40x", pixel_size_um=PIXEL_SIZE_UM)).plan
+    frame = {"image": film.image[:500, :500].copy(), "matrix": np.eye(2, 3)}
+    assert ann._ask(ScreenFrame(plan=plan, **frame)).cells
+    other = plan.model.model_copy(update={"file": ann.slide("film").file})
+    with pytest.raises(BadInput, match="plan again"):
+        ann._ask(ScreenFrame(plan=plan.model_copy(update={"model": other}), **frame))
+    with pytest.raises(Unknown, match="no such image"):
+        Images(ann).pixels(plan.model.file)
+
+
 def test_both_modes_and_any_number_of_workers_agree(ann, hospital, serve, cell_folder, film_file):
     serve(hospital)
     serve(hospital, "retrieval")
@@ -99,6 +137,8 @@ def test_both_modes_and_any_number_of_workers_agree(ann, hospital, serve, cell_f
         lab.add_slide(film_file, "film")
         screen = lab.screen("film", "blood", count=20)
         assert lab.comment(screen.id, "Seen.").revision == 2
+        grouped = lab.screen("film", count=8)
+    assert seen(grouped) == seen(ann.screen("film", count=8))
     assert seen(screen) == seen(ann.screen("film", "blood", count=20))
 
 
@@ -148,6 +188,7 @@ def test_the_caller_names_classes_that_are_no_white_cells(ann):
         ({"case": "none"}, Unknown, "no case"),
         ({"count": 0}, BadInput, "count"),
         ({"mark_classes": ["blast"]}, Unknown, "no class 'blast'"),
+        ({"mark_classes": ["blast"], "library": None}, BadInput, "none can be marked"),
         ({"mark_classes": "monocyte"}, BadInput, "mark_classes"),
         ({"per_100": ["monocyte"], "not_counted": ["monocyte"]}, BadInput, "both"),
     ],
@@ -201,7 +242,7 @@ def test_fields_that_the_map_cannot_confirm_are_placed_by_the_stage(
     assert "by the stage alone" in screen.warnings[0]
 
 
-def interrupted(lab, monkeypatch, action):
+def interrupted(lab, monkeypatch, action, library="blood", **order):
     """Screens live, and does something when the first field is done."""
     fields = []
 
@@ -212,19 +253,30 @@ def interrupted(lab, monkeypatch, action):
                 action()
 
     monkeypatch.setattr(lab, "_progress", hear)
-    return lab.screen_live("film", "blood", objective="40x")
+    return lab.screen_live("film", library, objective="40x", **order)
 
 
-def test_a_stop_or_a_changed_library_ends_a_live_screen(ann, on_stage, monkeypatch, cell_folder):
+def test_a_stop_ends_a_live_screen(ann, on_stage, monkeypatch):
     before = ann.screens()
     with pytest.raises(BadInput, match="stronger objective"):
         ann.screen_live("film", "blood", objective="10x")
     with pytest.raises(Cancelled):
         interrupted(ann, monkeypatch, ann.stop)
-    cell = draw_cell("monocyte", 99).image
-    with pytest.raises(Conflict, match="changed during"):
-        interrupted(ann, monkeypatch, lambda: ann.add_cell(cell, "blood", label="monocyte"))
     assert ann.screens() == before
+
+
+def test_a_live_screen_outlasts_its_library(ann, on_stage, monkeypatch, cell_folder):
+    ann.add_cells(cell_folder, "brief", pixel_size_um=PIXEL_SIZE_UM)
+    screen = interrupted(ann, monkeypatch, lambda: ann.remove_library("brief"), "brief", count=12)
+    assert [library.name for library in ann.libraries()] == ["blood"]
+    assert screen.fields.counted > 1 and screen.provenance.library == "brief"
+    assert screen.cells[-1].suggestion.votes
+
+
+def test_a_live_screen_needs_no_library(ann, on_stage):
+    screen = ann.screen_live("film", objective="40x", count=5)
+    assert sum(map(len, screen.groups.values())) == len(screen.cells) >= 5
+    assert (screen.provenance.pixel_size_source, screen.warnings) == ("stated", [])
 
 
 def test_real_cells_that_the_library_lacks_are_found_once(data, laptop, tmp_path):

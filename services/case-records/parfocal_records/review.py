@@ -47,7 +47,8 @@ def decide(screen: Screen, change: DecideCells, at: datetime) -> Screen:
 def add_missed(screen: Screen, change: AddMissedCell, at: datetime) -> Screen:
     """Add a cell that screening missed, or raise `Conflict` if one is already at that point."""
     for cell in screen.cells:
-        if cell.standing != "rejected" and math.dist(cell.centre, change.point) < cell.radius_px:
+        is_one_cell = cell.standing != "rejected" and not cell.is_clump
+        if is_one_cell and math.dist(cell.centre, change.point) < cell.radius_px:
             raise Conflict(f"cell {cell.id} is already there; reclassify it instead")
     screen, label = _with_class(screen, change.label, change.role, set())
     cell = ScreenedCell(
@@ -208,9 +209,10 @@ def _decided(cell: ScreenedCell, decision: Decision, seen: int | None) -> Screen
 
 
 def _classes(screen: Screen) -> list[str]:
-    """List the library's classes, and all that reviewers have named."""
+    """List the library's classes, and all that the order or a reviewer has named."""
     decisions = (one for cell in screen.cells for one in (*cell.overruled, cell.decision) if one)
-    return [*screen.provenance.classes, *(one.label for one in decisions if one.label)]
+    ordered = (*screen.counting.not_counted, *screen.counting.per_100)
+    return [*screen.provenance.classes, *(one.label for one in decisions if one.label), *ordered]
 
 
 def _with_class(
@@ -248,6 +250,9 @@ def _warnings(screen: Screen) -> Iterator[str]:
         yield "No white cell was counted."
     elif counts.shortfall:
         yield f"Only {counts.white_cells} of the {counts.wanted} white cells wanted were counted."
+    if clumps := sum(cell.is_clump for cell in screen.cells):
+        noun = "1 clump" if clumps == 1 else f"{clumps} clumps"
+        yield f"{noun} of cells could not be split, so the count may be too low."
     if fields.too_thick:
         looked_at = fields.counted + fields.too_thick
         yield f"Too thick to count in: {fields.too_thick} of {looked_at} fields."
@@ -255,5 +260,13 @@ def _warnings(screen: Screen) -> Iterator[str]:
         yield f"Fields that the stage cannot reach: {fields.out_of_reach}."
     if fields.placed_by_stage:
         yield f"Placed by the stage alone: {fields.placed_by_stage} of {fields.counted} fields."
-    if screen.provenance.pixel_size_assumed:
+    made = screen.provenance
+    if made.pixel_size_source == "estimated":
+        yield (
+            "The slide states no pixel size, so it was estimated from the red cells, "
+            f"as about {made.estimated_pixel_size_um:.2g} µm."
+        )
+    elif made.pixel_size_assumed and made.has_library:
         yield "A pixel size is unknown, so the smear was taken to be at the library's scale."
+    elif made.pixel_size_source == "unknown":
+        yield "The slide states no pixel size, and its red cells could not be measured."

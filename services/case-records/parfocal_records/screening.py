@@ -9,6 +9,7 @@ from parfocal.contracts.screens import Screen, ScreenedCell, ScreenSummary
 from parfocal.jobs.outcomes import Finish
 from parfocal.runtime.service import Context
 from parfocal.smears.counting import differential
+from parfocal.smears.groups import with_groups
 from parfocal.smears.tally import Tally
 from parfocal.store.findings import findings_of
 from parfocal_records import schema, screens
@@ -21,7 +22,7 @@ from parfocal_records.slides import slide_with_id
 
 def store_from_map(context: Context, step: StoreScreen) -> Finish:
     """End a screening job with what its steps have found."""
-    fields = list(findings_of(context.store, step.job_id))
+    fields = with_groups(step.plan, list(findings_of(context.store, step.job_id)))
     summary = context.commit(step, StoreLiveScreen(plan=step.plan, fields=fields))
     return Finish(lambda _: summary)
 
@@ -37,7 +38,9 @@ def _store(transaction: Transaction, command: StoreLiveScreen) -> ScreenSummary:
     # As the slide is filed now: it may have moved while it was being screened.
     case = get_case(transaction, accession) if (accession := slide.case or plan.case) else None
     cells = [_cell(cell_id(screen_id, n), sighting) for n, sighting in enumerate(tally.cells)]
-    chosen = [cell for cell in cells if cell.label in (None, *plan.mark_classes)]
+    # With no library every cell is undecided, so marks would single out nothing.
+    marked = (None, *plan.mark_classes) if plan.provenance.has_library else ()
+    chosen = [cell for cell in cells if cell.label in marked]
     marks = add_marks(transaction, slide.id, [_mark(one, slide.id, actor, time) for one in chosen])
     mark_of = {cell.id: mark.id for cell, mark in zip(chosen, marks, strict=True)}
     screen = Screen(
@@ -64,7 +67,8 @@ def _store(transaction: Transaction, command: StoreLiveScreen) -> ScreenSummary:
 def _cell(key: str, sighting: Sighting) -> ScreenedCell:
     label = sighting.suggestion.label
     standing = "suggested" if label else "undecided"
-    return ScreenedCell(**dict(sighting), id=key, label=label, standing=standing)
+    seen = {name: value for name, value in sighting if name != "traits"}
+    return ScreenedCell(**seen, id=key, label=label, standing=standing)
 
 
 def _mark(cell: ScreenedCell, slide_id: str, actor: str, time: datetime) -> Mark:

@@ -1,12 +1,17 @@
 """Finding and classifying the cells of a smear's fields."""
 
-import threading
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from parfocal.cells.description import VERSION, describe
+from parfocal.cells.grouping import traits_of
+from parfocal.cells.model import Model
+from parfocal.cells.outline import Outline, Segmentation
+from parfocal.cells.vote import decide_by_model
 from parfocal.contracts.base import Box
-from parfocal.contracts.cells import Search
 from parfocal.contracts.libraries import Library
 from parfocal.contracts.screening import (
     CheckScreenCase,
@@ -22,7 +27,6 @@ from parfocal.contracts.screening import (
 )
 from parfocal.contracts.screens import Suggestion
 from parfocal.contracts.slides import GetSlide, GetSlideById
-from parfocal.errors import Conflict
 from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.images.picture import encode_png
@@ -30,28 +34,29 @@ from parfocal.jobs.outcomes import Part, Split
 from parfocal.runtime.service import Context
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
-from parfocal.smears.finding import find_cells
+from parfocal.smears.finding import NO_LIBRARY, PART_OF_CLUMP, Verdict, find_cells
+from parfocal.smears.groups import encode_traits
 from parfocal.smears.layer import without_glare
 from parfocal.smears.tally import Tally
 from parfocal.store import jobs
 from parfocal.store.findings import as_part, findings_so_far
-from parfocal_retrieval.planning import make_plan, promising_first, version_of
-from parfocal_retrieval.replica import Replicas, Searchable
-from parfocal_retrieval.search import judge
+from parfocal.store.libraries import LIBRARIES
+from parfocal_retrieval.kept_models import KeptModels
+from parfocal_retrieval.planning import View, make_plan, promising_first, view_of_map
 
 # Steps that are still under way may class the few cells on a seam differently.
 SPARE_CELLS = 5
 
 
 class Screener:
-    """It keeps its own copy of one library, so that searches never wait for a screen."""
+    """It reads a library only to plan a screen, whose fields then need only the plan."""
 
     def __init__(self, context: Context) -> None:
         self._store = context.store
         self._volume = context.volume
-        self._replicas = Replicas(context.store, 0, context.check_library)
+        self._models = KeptModels(context.store, context.volume)
+        self._check_library = context.check_library
         self._ask = context.ask
-        self._lock = threading.Lock()
 
     def split(self, command: ScreenSlide) -> Split:
         way = self._route(command.order)
@@ -64,18 +69,19 @@ class Screener:
 
     def screen_fields(self, step: ScreenFields) -> Part:
         fields: list[Findings] = []
-        if self._is_needed(step, fields):
+        cores = self._needed(step, fields)
+        if first := next(cores, None):
             with self._open(self._ask(GetSlideById(slide_id=step.plan.slide_id)).file) as pixels:
-                for core in step.cores:
+                for core in chain([first], cores):
                     fields.append(self._from_map(step.plan, pixels, core))
-                    if not self._is_needed(step, fields):
-                        break
         return Part(step.number, as_part(fields))
 
     def plan_live(self, query: PlanLiveScreen) -> Route:
-        return self._route(query.order, query.pixel_size_um, query.objective)
+        way = self._route(query.order, View(query.pixel_size_um, objective=query.objective))
+        return Route(plan=self._models.sealed(way.plan), zones=way.zones)
 
     def screen_frame(self, query: ScreenFrame) -> Findings:
+        self._models.check_seal(query.plan)
         size = (query.image.shape[1], query.image.shape[0])
         own = route.grown((0, 0, *size), -route.margin_px(query.plan.pixel_size_um), size)
         slide = self._ask(GetSlideById(slide_id=query.plan.slide_id))
@@ -89,59 +95,85 @@ class Screener:
         ]
         return findings.model_copy(update={"cells": cells})
 
-    def _route(
-        self, order: Order, pixel_size_um: float | None = None, objective: str | None = None
-    ) -> Route:
+    def _route(self, order: Order, live: View | None = None) -> Route:
         slide = self._ask(GetSlide(slide=order.slide))
         self._ask(CheckScreenCase(slide_id=slide.id, case=order.case))
-        library, _ = self._library(order.library)
-        pixel_size_um = pixel_size_um or slide.pixel_size_um
-        plan = make_plan(order, slide, library, pixel_size_um, objective)
+        library = self._library(order.library) if order.library else None
+        model = self._models.keep(library) if library else None
         with self._open(slide.file) as pixels:
-            return Route(plan=plan, zones=promising_first(pixels))
+            zones = promising_first(pixels)
+            view = live or view_of_map(pixels, zones, slide.pixel_size_um)
+        return Route(plan=make_plan(order, slide.id, view, library, model), zones=zones)
 
-    def _is_needed(self, step: ScreenFields, own: list[Findings]) -> bool:
+    def _needed(self, step: ScreenFields, own: list[Findings]) -> Iterator[Box]:
+        """Yield a step's cores until the count is full. The caller adds their findings to `own`."""
         # Only earlier fields can fill the count, so the order of work changes nothing.
-        if jobs.get_job(self._store, step.job_id).ended:
-            return False
-        if step.plan.count is None:
-            return True
-        generous = step.plan.model_copy(update={"count": step.plan.count + SPARE_CELLS})
-        earlier = findings_so_far(self._store, step.job_id, step.number)
-        return not Tally(generous, [*earlier, *own]).full
+        count, steps_done = step.plan.count, None
+        generous = step.plan.model_copy(update={"count": count and count + SPARE_CELLS})
+        earlier: list[Findings] = []
+        for core in step.cores:
+            job = jobs.get_job(self._store, step.job_id)
+            if count and job.done != steps_done:
+                earlier = list(findings_so_far(self._store, job.id, step.number))
+                steps_done = job.done
+            if job.ended or (count and Tally(generous, [*earlier, *own]).full):
+                return
+            yield core
 
     def _from_map(self, plan: Plan, pixels: reader.Slide, core: Box) -> Findings:
         size = (pixels.width, pixels.height)
         x0, y0, x1, y1 = own = route.grown(core, route.seam_px(plan.pixel_size_um), size)
-        left, top, right, bottom = route.grown(own, route.margin_px(plan.pixel_size_um), size)
-        matrix = similarity(1, complex(left, top))
-        image = pixels.view(matrix, (right - left, bottom - top))
-        return self._find(plan, image, (x0 - left, y0 - top, x1 - left, y1 - top), matrix)
+
+        def look(margin_px: int) -> Findings:
+            left, top, right, bottom = route.grown(own, margin_px, size)
+            matrix = similarity(1, complex(left, top))
+            image = pixels.view(matrix, (right - left, bottom - top))
+            return self._find(plan, image, (x0 - left, y0 - top, x1 - left, y1 - top), matrix)
+
+        findings = look(route.margin_px(plan.pixel_size_um))
+        for margin_px in route.wider_margins_px(plan.pixel_size_um):
+            if any(cell.suggestion == PART_OF_CLUMP for cell in findings.cells):
+                wider = look(margin_px)
+                # A wider view may be too thick to count in, which must not lose the clump.
+                findings = wider if any(c.suggestion.is_clump for c in wider.cells) else findings
+        return findings
 
     def _find(self, plan: Plan, image: np.ndarray, own: Box, to_slide: np.ndarray) -> Findings:
-        library, searchable = self._library(plan.provenance.library)
-        if version_of(library) != plan.provenance.library_version:
-            raise Conflict(f"library {library.name!r} changed during the screen; screen again")
         return find_cells(
             image,
             own,
             to_slide,
-            scale=scale_between(plan.provenance.pixel_size_um, library.pixel_size_um),
             picture_side_px=route.picture_side_px(plan.pixel_size_um),
-            suggest=partial(self._suggest, searchable, Search(image=image, library=library.name)),
+            judge=partial(_judge, plan, self._models.model_of(plan), image),
             keep=lambda picture: self._volume.put_bytes(encode_png(picture)),
         )
 
-    def _suggest(
-        self, searchable: Searchable | None, query: Search, vector: np.ndarray
-    ) -> Suggestion:
-        verdict = judge(self._store, searchable, query, vector)
-        shared = {name: verdict[name] for name in Suggestion.model_fields if name in verdict}
-        return Suggestion(label=verdict.get("suggestion"), **shared)
-
-    def _library(self, name: str) -> tuple[Library, Searchable | None]:
-        with self._lock:
-            return self._replicas.get(name)
+    def _library(self, name: str) -> Library:
+        self._check_library(library := LIBRARIES.named(self._store, name), VERSION)
+        return library
 
     def _open(self, file: str) -> reader.Slide:
         return reader.open_slide(self._volume.path(file))
+
+
+def _judge(
+    plan: Plan, model: Model | None, image: np.ndarray, outline: Outline, segmentation: Segmentation
+) -> Verdict:
+    """Describe one cell, and suggest its class or else give its traits for grouping."""
+    scale = scale_between(plan.pixel_size_um, plan.library_pixel_size_um)
+    vector = describe(image, outline, segmentation, scale=scale).vector
+    suggestion = _suggest(model, vector) if model else NO_LIBRARY
+    return Verdict(suggestion, None if suggestion.label else encode_traits(traits_of(vector)))
+
+
+def _suggest(model: Model, vector: np.ndarray) -> Suggestion:
+    decision = decide_by_model(model, vector)
+    reason = decision.reason
+    return Suggestion(
+        label=decision.suggestion,
+        confidence=None if reason else decision.confidence,
+        reason=reason and reason.value,
+        explanation=reason and reason.sentence,
+        votes=decision.votes,
+        likeliest=decision.likeliest,
+    )

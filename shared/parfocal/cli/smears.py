@@ -7,10 +7,11 @@ import typer
 
 from parfocal.cli import terminal
 from parfocal.cli.terminal import Json, Overwrite, connected, counted, say, say_records, when
-from parfocal.errors import BadInput, file_errors
+from parfocal.errors import BadInput, Unknown, file_errors
 from parfocal.files import refuse_to_overwrite, write_file
 
 if TYPE_CHECKING:
+    from parfocal.client import Lab
     from parfocal.contracts.screens import Screen
 
 app = terminal.group("Screen blood smears, review their cells and sign their reports.")
@@ -23,7 +24,17 @@ ROLES: dict[str | None, Any] = {
 }
 
 ScreenId = Annotated[str, typer.Argument(metavar="SCREEN", help="Its id, as `list` shows it.")]
-CellIds = Annotated[list[str], typer.Argument(metavar="CELL...", help="As `cells` shows them.")]
+CellIds = Annotated[
+    list[str] | None, typer.Argument(metavar="CELL...", help="As `cells` shows them.")
+]
+Groups = Annotated[
+    list[int] | None,
+    typer.Option("--group", metavar="N", help="Its undecided cells. Can be repeated."),
+]
+LeftOut = Annotated[
+    list[str] | None,
+    typer.Option("--except", metavar="CELL", help="An odd one of the group. Can be repeated."),
+]
 Case = Annotated[str | None, typer.Option(metavar="ACCESSION")]
 Label = Annotated[str, typer.Option("--as", metavar="CLASS", help="The library may lack it.")]
 Revision = Annotated[int | None, typer.Option(help="The screen's, as you saw it.")]
@@ -40,7 +51,9 @@ def _classes(help: str) -> Any:
 @app.command()
 def screen(
     slide: str,
-    library: Annotated[str, typer.Option(metavar="NAME")],
+    library: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With none, like cells come in groups.")
+    ] = None,
     count: Annotated[int, typer.Option(min=1, help="White cells to count.")] = 100,
     whole: Annotated[bool, typer.Option("--all", help="Count the whole slide.")] = False,
     live: Annotated[
@@ -107,15 +120,21 @@ def cells(
     pictures: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Also write each cell's, as CELL.png.")
     ] = None,
+    groups: Groups = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """List the cells: the undecided first, then by class."""
+    """List the cells: the undecided first, in their groups, then by class."""
     from parfocal.images.picture import read_picture, write_picture
     from parfocal.reports.wording import decision_of, suggestion_of
 
     with connected() as lab:
-        found = sorted(lab.get_screen(screen).cells, key=lambda cell: cell.label or "")
+        whole = lab.get_screen(screen)
+        found = sorted(whole.cells, key=lambda cell: (cell.label or "", cell.group or 0))
+        found.sort(key=lambda cell: cell.standing != "undecided")
+        if groups:
+            members = set(_members(whole, groups))
+            found = [cell for cell in found if cell.id in members]
         if pictures:
             files = {pictures / f"{cell.id}.png": cell.picture for cell in found}
             terminal.check_outputs([], overwrite, *files)
@@ -128,6 +147,7 @@ def cells(
         as_json,
         "No cell was found.",
         cell=lambda cell: cell.id,
+        group=lambda cell: cell.group,
         at=lambda cell: "{:.0f},{:.0f}".format(*cell.centre),
         machine=suggestion_of,
         person=lambda cell: decision_of(cell) or None,
@@ -138,26 +158,33 @@ def cells(
 @app.command()
 def reclassify(
     screen: ScreenId,
-    cells: CellIds,
     label: Label,
+    cells: CellIds = None,
+    groups: Groups = None,
+    left_out: LeftOut = None,
     role: Role = None,
     revision: Revision = None,
     as_json: Json = False,
 ) -> None:
-    """Give cells a class."""
+    """Give cells, or a group of them, a class."""
     with connected() as lab:
-        _show(
-            lab.reclassify(screen, cells, label, role=ROLES.get(role), revision=revision), as_json
-        )
+        ids = _chosen(lab, screen, cells, groups, left_out)
+        _show(lab.reclassify(screen, ids, label, role=ROLES.get(role), revision=revision), as_json)
 
 
 @app.command()
 def reject(
-    screen: ScreenId, cells: CellIds, revision: Revision = None, as_json: Json = False
+    screen: ScreenId,
+    cells: CellIds = None,
+    groups: Groups = None,
+    left_out: LeftOut = None,
+    revision: Revision = None,
+    as_json: Json = False,
 ) -> None:
-    """Reject artefacts."""
+    """Reject artefacts, or a group of them."""
     with connected() as lab:
-        _show(lab.reject_cells(screen, cells, revision=revision), as_json)
+        ids = _chosen(lab, screen, cells, groups, left_out)
+        _show(lab.reject_cells(screen, ids, revision=revision), as_json)
 
 
 @app.command()
@@ -244,6 +271,29 @@ def export(
     say(f"Wrote {file}.")
 
 
+def _chosen(
+    lab: "Lab",
+    screen: str,
+    cells: list[str] | None,
+    groups: list[int] | None,
+    left_out: list[str] | None,
+) -> list[str]:
+    if not (cells or groups):
+        raise BadInput("name some cells, or a --group")
+    members = _members(lab.get_screen(screen), groups) if groups else []
+    odd = set(left_out or ())
+    if strangers := sorted(odd - set(members)):
+        raise Unknown(f"{strangers[0]!r} is no undecided cell of a group that was named")
+    return [*(cells or ()), *(cell for cell in members if cell not in odd)]
+
+
+def _members(screen: "Screen", numbers: list[int]) -> list[str]:
+    groups = screen.groups
+    if missing := [number for number in numbers if number not in groups]:
+        raise Unknown(f"screen {screen.id} has no undecided cell in a group {missing[0]}")
+    return [cell for number in numbers for cell in groups[number]]
+
+
 def _show(screen: "Screen", as_json: bool) -> None:
     from parfocal.reports.wording import interval_of, result_of
 
@@ -258,6 +308,10 @@ def _show(screen: "Screen", as_json: bool) -> None:
         rows.insert(0, ("undecided", counts.undecided, f"{counts.undecided_percent:.1f}%", ""))
     if rows:
         terminal.say_table(("class", "cells", "result", "95% interval"), rows, indent="  ")
+    if groups := screen.groups:
+        sizes = (f"{number} ({counted(len(ids), 'cell')})" for number, ids in groups.items())
+        say(f"Groups of undecided cells: {', '.join(sizes)}.")
+        say(f"Name one with `parfocal smears reclassify {screen.id} --group N --as CLASS`.")
     for line in (*screen.warnings, *(f"{one.by}: {one.text}" for one in screen.comments)):
         say(line)
     if screen.conclusion:

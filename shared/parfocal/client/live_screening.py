@@ -20,6 +20,7 @@ from parfocal.contracts.screening import (
 )
 from parfocal.contracts.screens import ScreenSummary
 from parfocal.smears.bearings import Bearings, size_of
+from parfocal.smears.groups import with_groups
 from parfocal.smears.route import SEAM_UM, middle_of
 from parfocal.smears.tally import Tally
 
@@ -63,7 +64,7 @@ class LiveScreening(NavigationCalls):
                 if tally.full:
                     break
         self._progress(Progress(title=ScreenSlide.title, done=total, total=total))
-        return self._ask(StoreLiveScreen(plan=drive.plan, fields=fields))
+        return self._ask(StoreLiveScreen(plan=drive.plan, fields=with_groups(drive.plan, fields)))
 
     def _set_out(self, order: Order, objective: str | None) -> tuple[_Drive, list[Point]]:
         """Check the order before anything moves, then find how the slide lies."""

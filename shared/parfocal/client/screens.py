@@ -51,7 +51,7 @@ class ScreenCalls(LiveScreening):
     def screen(
         self,
         slide: str,
-        library: str,
+        library: str | None = None,
         *,
         count: int | None = 100,
         mark_classes: Sequence[str] = (),
@@ -61,8 +61,9 @@ class ScreenCalls(LiveScreening):
     ) -> Screen:
         """Count white cells on a slide's map, up to the field that fills `count`; None for all.
 
-        The undecided cells, and those of `mark_classes`, get marks. Platelets, erythroblasts and
-        the like are known by their usual names; `not_counted` and `per_100` name other classes.
+        Undecided cells come in `groups` of like ones; with no library, that is all of them. With
+        one, they and those of `mark_classes` get marks. Platelets, erythroblasts and the like are
+        known by their usual names; `not_counted` and `per_100` name other classes.
         """
         order = _order(slide, library, count, mark_classes, not_counted, per_100, case)
         return self.get_screen(self._run(ScreenSlide(order=order)).id)
@@ -70,7 +71,7 @@ class ScreenCalls(LiveScreening):
     def screen_live(
         self,
         slide: str,
-        library: str,
+        library: str | None = None,
         *,
         objective: str | None = None,
         count: int | None = 100,
@@ -125,7 +126,7 @@ class ScreenCalls(LiveScreening):
         """Add a cell at a point of the slide. Its picture is cut from the map, unless given."""
         screen = self.get_screen(screen_id)
         slide = self._ask(GetSlideById(slide_id=screen.slide_id))
-        side_px = picture_side_px(slide.pixel_size_um)
+        side_px = picture_side_px(slide.pixel_size_um or screen.provenance.estimated_pixel_size_um)
         change = AddMissedCell(
             screen=screen_id,
             point=point,
@@ -197,7 +198,7 @@ class ScreenCalls(LiveScreening):
 
 def _order(
     slide: str,
-    library: str,
+    library: str | None,
     count: int | None,
     mark_classes: Sequence[str],
     not_counted: Sequence[str],

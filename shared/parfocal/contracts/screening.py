@@ -25,11 +25,18 @@ class Order(Model):
     """What the user asked for."""
 
     slide: Name
-    library: Name
+    library: Name | None = None  # with none, the cells are only found and grouped
     count: int | None = Field(100, ge=1, le=1_000_000)  # white cells; None for all
     mark_classes: Labels = Field(default_factory=list)
     counting: Counting = Field(default_factory=Counting)
     case: Name | None = None  # by default, the slide's
+
+
+class KeptModel(Model):
+    """A copy of a library's model, as it was when a screen began."""
+
+    file: FileId
+    version: int  # of the code that made the library's vectors
 
 
 class Plan(Model):
@@ -42,10 +49,13 @@ class Plan(Model):
     case: Name | None  # for a slide that has none when the screen is stored
     provenance: Provenance
     library_pixel_size_um: PixelSize | None
+    model: KeptModel | None = None
+    seal: str = Field("", pattern="^[0-9a-f]{0,64}$")  # shows that a client has not changed `model`
 
     @property
     def pixel_size_um(self) -> float | None:
-        return self.provenance.pixel_size_um or self.library_pixel_size_um
+        made = self.provenance
+        return made.pixel_size_um or made.estimated_pixel_size_um or self.library_pixel_size_um
 
 
 class Route(Model):
@@ -58,6 +68,9 @@ class Sighting(Model):
     radius_px: float
     picture: FileId
     suggestion: Suggestion
+    # An undecided cell has traits until the count is full, and then a group.
+    traits: str | None = Field(None, repr=False)  # little-endian float16, in base 64
+    group: int | None = Field(None, ge=1)
 
 
 class Findings(Model):

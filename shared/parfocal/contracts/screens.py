@@ -1,11 +1,12 @@
 """A screened smear: its cells, what reviewers made of them, and its signed reports."""
 
+from collections import defaultdict
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from parfocal.contracts.base import FileId, Id, Model, Name, Point, Text
+from parfocal.contracts.base import FileId, Id, Model, Name, PixelSize, Point, Text
 from parfocal.contracts.cases import RecordsCommand, RecordsQuery
 from parfocal.contracts.marks import Coordinate
 from parfocal.contracts.message import (
@@ -20,6 +21,9 @@ State = Literal["open", "signed", "amending"]
 CountedAs = Literal["white cell", "per 100 white cells", "not counted"]
 Standing = Literal["undecided", "suggested", "decided", "rejected"]
 REJECTED = "rejected"  # stands for the rejected cells, where a class is viewed
+# Reasons for no decision that bear on how a cell is counted or shown.
+CLUMP, NO_NUCLEUS, WITHOUT_LIBRARY = "clump", "no_nucleus", "no_library"
+PixelSizeSource = Literal["stated", "estimated", "unknown"]
 ReportFormat = Literal["csv", "fhir", "html"]
 
 
@@ -48,6 +52,11 @@ class Suggestion(Model):
     reason: str | None = None  # why there is no decision, as a stable code
     explanation: str | None = None  # the same, as a sentence
     votes: dict[str, int] = Field(default_factory=dict)
+    likeliest: dict[str, float] = Field(default_factory=dict)  # chances, highest first
+
+    @property
+    def is_clump(self) -> bool:
+        return self.reason == CLUMP
 
 
 class Decision(Model):
@@ -68,9 +77,14 @@ class ScreenedCell(Model):
     decision: Decision | None = None
     overruled: list[Decision] = Field(default_factory=list)  # earlier ones, the oldest first
     mark: str | None = None  # the id of its virtual mark
+    group: int | None = None  # of like cells, if the machine left it undecided; 1 is the largest
     # These two follow from the suggestion and the decision.
     label: str | None  # None if undecided or rejected
     standing: Standing
+
+    @property
+    def is_clump(self) -> bool:
+        return self.suggestion is not None and self.suggestion.is_clump
 
 
 class ClassCount(Model):
@@ -82,11 +96,11 @@ class ClassCount(Model):
 
 
 class Differential(Model):
-    """An undecided cell counts as a white cell until a person says otherwise."""
+    """An undecided cell with a nucleus counts as a white cell until a person says otherwise."""
 
     white_cells: int
     undecided: int
-    undecided_percent: float
+    undecided_percent: float  # of the white cells
     rejected: int
     classes: list[ClassCount]  # those that hold a cell: by role, then the commonest first
     wanted: int | None  # None for the whole slide
@@ -114,18 +128,31 @@ class Amendment(Model):
     at: datetime
 
 
+def _source_of_pixel_size(made: dict[str, Any]) -> PixelSizeSource:
+    if made.get("pixel_size_um"):
+        return "stated"
+    return "estimated" if made.get("estimated_pixel_size_um") else "unknown"
+
+
 class Provenance(Model):
     """What made the suggestions."""
 
-    library: str
-    library_id: str
-    library_version: str  # changes with any cell or label of the library
+    library: str | None  # None, like the next two, if the screen was given no library
+    library_id: str | None
+    library_version: str | None  # changes with any cell or label of the library
     library_size: int
     classes: list[str]  # all that it can suggest
     software: str  # Parfocal's version
-    pixel_size_um: float | None  # of the fields and the pictures
-    pixel_size_assumed: bool  # they were taken to be at the library's scale
+    pixel_size_um: float | None  # of the fields and the pictures, if it was stated
+    estimated_pixel_size_um: PixelSize | None = None  # from the red cells, if it was not
+    pixel_size_source: PixelSizeSource = Field(default_factory=_source_of_pixel_size)
+    pixel_size_assumed: bool  # the smear's or the library's was not stated
     objective: str | None = None  # None if screened from the map
+
+    @property
+    def has_library(self) -> bool:
+        """Tell whether there was a library with cells to suggest classes from."""
+        return bool(self.classes)
 
 
 class Fields(Model):
@@ -168,6 +195,15 @@ class Screen(ScreenSummary):
     reviewers: list[str] = Field(default_factory=list)  # all who have changed it
     obstacles: list[str] = Field(default_factory=list)  # to signing, as sentences
     warnings: list[str] = Field(default_factory=list)  # that do not prevent it, as sentences
+
+    @property
+    def groups(self) -> dict[int, list[str]]:
+        """Give the ids of the cells that are still undecided, by the number of their group."""
+        groups = defaultdict(list)
+        for cell in self.cells:
+            if cell.group and cell.standing == "undecided":
+                groups[cell.group].append(cell.id)
+        return dict(sorted(groups.items()))
 
 
 class Report(Model):

@@ -4,6 +4,7 @@ Classes are the user's own words, so they go as text: a guessed code could name 
 """
 
 import json
+from collections import Counter
 
 from parfocal.contracts.screens import ClassCount, Report
 from parfocal.reports import wording
@@ -61,16 +62,16 @@ def _results(report: Report) -> list[dict]:
     method = [f"{name}: {text}" for name, text in wording.method_of(report).items()]
     total = _count("White cells counted", screen.differential.white_cells)
     notes = [{"text": text} for text in (*method, *wording.comments_of(report))]
-    suggested = as_suggested(screen.cells)
-    shares = [_share(share, suggested[share.label]) for share in screen.differential.classes]
+    suggested = as_suggested(screen.cells) if screen.provenance.has_library else None
+    shares = [_share(share, suggested) for share in screen.differential.classes]
     return [total | {"note": notes}, *shares]
 
 
-def _share(share: ClassCount, suggested: int) -> dict:
-    counts = [
-        _count("Cells, as signed", share.count),
-        _count("Cells, as the machine suggested before review", suggested),
-    ]
+def _share(share: ClassCount, suggested: Counter[str | None] | None) -> dict:
+    counts = [_count("Cells, as signed", share.count)]
+    if suggested is not None:
+        name = "Cells, as the machine suggested before review"
+        counts.append(_count(name, suggested[share.label]))
     if share.percent is None:
         value: dict = {"code": {"text": share.label}, "valueString": "seen, not counted"}
     else:

@@ -15,6 +15,9 @@ LEGEND = (
     "Under each cell: the machine's suggestion and its confidence, then in bold a person's "
     "decision, where one was made. The others were accepted with their class."
 )
+LEGEND_WITHOUT_LIBRARY = (
+    "The machine had no library. Under each cell, in bold: a person's decision."
+)
 
 
 class Html(str):
@@ -68,15 +71,18 @@ def _table(screen: Screen) -> Html:
         for share in screen.differential.classes
     ]
     rows += [(label, count, 0, "", "") for label, count in suggested.most_common()]
-    rows += [("No decision", undecided, 0, "", "")] * bool(undecided)
+    has_library = screen.provenance.has_library
+    rows += [("No decision", undecided, 0, "", "")] * bool(undecided and has_library)
     rows += [("Rejected as artefacts", 0, rejected, "not counted", "")] * bool(rejected)
-    return _tag("table", _tag("thead", _row("th", HEADINGS)), *(_row("td", row) for row in rows))
+    head, *rows = (row if has_library else (row[0], *row[2:]) for row in (HEADINGS, *rows))
+    return _tag("table", _tag("thead", _row("th", head)), *(_row("td", row) for row in rows))
 
 
 def _galleries(screen: Screen, jpeg_of: Callable[[str], bytes]) -> Iterator[Html]:
     if screen.cells:
         yield _tag("h2", "Cells")
-        yield _tag("p", _tag("small", LEGEND), kind="legend")
+        legend = LEGEND if screen.provenance.has_library else LEGEND_WITHOUT_LIBRARY
+        yield _tag("p", _tag("small", legend), kind="legend")
     for label in (*(share.label for share in screen.differential.classes), None):
         if cells := [cell for cell in screen.cells if cell.label == label]:
             yield _tag("h3", f"{label or 'Rejected as artefacts'} ({len(cells)})")

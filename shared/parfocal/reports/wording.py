@@ -2,9 +2,23 @@
 
 from datetime import UTC, datetime
 
-from parfocal.contracts.screens import ClassCount, Report, ScreenedCell
+from parfocal.contracts.screens import (
+    CLUMP,
+    NO_NUCLEUS,
+    WITHOUT_LIBRARY,
+    ClassCount,
+    Provenance,
+    Report,
+    ScreenedCell,
+)
 
 TITLE = "White cell differential"
+LIKELIEST_SHOWN, LEAST_CHANCE_SHOWN = 3, 0.01
+UNDECIDED = {
+    CLUMP: "no decision: a clump",
+    NO_NUCLEUS: "no decision: no nucleus",
+    WITHOUT_LIBRARY: "no library",
+}
 SUPERSEDED = "This version is superseded by a later one."
 NEEDS_AMENDMENT = (
     "The case or its patient was corrected after signing, so the report needs amendment."
@@ -34,9 +48,15 @@ def suggestion_of(cell: ScreenedCell) -> str:
     """Word the class that was suggested for a cell and its confidence, or why there is none."""
     if (suggestion := cell.suggestion) is None:
         return "missed"
-    if suggestion.label is None:
-        return "no decision"
-    return f"{suggestion.label}, {min(suggestion.confidence or 0, 0.99):.0%}"  # it is never certain
+    if suggestion.label:
+        return f"{suggestion.label}, {_percent(suggestion.confidence or 0)}"
+    undecided = UNDECIDED.get(suggestion.reason or "", "no decision")
+    likeliest = ", ".join(
+        f"{label} {_percent(chance)}"
+        for label, chance in list(suggestion.likeliest.items())[:LIKELIEST_SHOWN]
+        if chance >= LEAST_CHANCE_SHOWN
+    )
+    return f"{undecided}. Likeliest: {likeliest}" if likeliest else undecided
 
 
 def decision_of(cell: ScreenedCell) -> str:
@@ -63,9 +83,11 @@ def method_of(report: Report) -> dict[str, str]:
     screen, made = report.screen, report.screen.provenance
     source = f"at the microscope, at {made.objective}" if made.objective else "from the scan"
     pixels = f", {made.pixel_size_um:.3g} µm a pixel" if made.pixel_size_um else ""
+    if made.estimated_pixel_size_um:
+        pixels = f", about {made.estimated_pixel_size_um:.2g} µm a pixel, judged by the red cells"
     return {
         "Screened": f"{moment(screen.screened)} by {screen.screened_by}, {source}{pixels}",
-        "Library": f"{made.library}, version {made.library_version}, {made.library_size:,} cells",
+        "Library": _library_of(made),
         "Software": f"Parfocal {made.software} at screening, {report.software} at signing",
         "Not counted": ", ".join(screen.counting.not_counted) or "no class",
         "Per 100 white cells": ", ".join(screen.counting.per_100) or "no class",
@@ -90,3 +112,14 @@ def amendments_of(report: Report) -> list[str]:
 def comments_of(report: Report) -> list[str]:
     """Word each comment, with its author and time."""
     return [f"{one.by}, {moment(one.at)}: {one.text}" for one in report.screen.comments]
+
+
+def _library_of(made: Provenance) -> str:
+    if made.has_library:
+        return f"{made.library}, version {made.library_version}, {made.library_size:,} cells"
+    library = f"{made.library}, which had no cells to compare with" if made.library else "none"
+    return f"{library}; a person named every cell"
+
+
+def _percent(chance: float) -> str:
+    return f"{min(chance, 0.99):.0%}"  # it is never certain

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from parfocal.contracts.base import folded
-from parfocal.contracts.screens import ClassCount, CountedAs, Counting, Differential, ScreenedCell
+from parfocal.contracts.screens import (
+    NO_NUCLEUS,
+    ClassCount,
+    CountedAs,
+    Counting,
+    Differential,
+    ScreenedCell,
+    Suggestion,
+)
 
 Z_95 = 1.96
 
@@ -41,6 +49,13 @@ def role_of(label: str | None, counting: Counting) -> CountedAs:
     return "per 100 white cells" if label in counting.per_100 else "white cell"
 
 
+def is_white(suggestion: Suggestion | None, counting: Counting) -> bool:
+    """Tell whether an object counts as a white cell before anyone has decided on it."""
+    if suggestion is None:
+        return True
+    return suggestion.reason != NO_NUCLEUS and role_of(suggestion.label, counting) == "white cell"
+
+
 def with_role(counting: Counting, label: str, role: CountedAs) -> Counting:
     """Give a copy of the counting rules in which a class has this role."""
 
@@ -72,12 +87,13 @@ def differential(
     standings = Counter(cell.standing for cell in cells)
     counts = Counter(cell.label for cell in cells if cell.label)
     roles = {label: role_of(label, counting) for label in counts}
-    white = standings["undecided"] + sum(counts[k] for k in counts if roles[k] == "white cell")
+    unnamed = sum(is_white(c.suggestion, counting) for c in cells if c.standing == "undecided")
+    white = unnamed + sum(counts[k] for k in counts if roles[k] == "white cell")
     labels = sorted(counts, key=lambda k: (get_args(CountedAs).index(roles[k]), -counts[k], k))
     return Differential(
         white_cells=white,
         undecided=standings["undecided"],
-        undecided_percent=100 * standings["undecided"] / white if white else 0,
+        undecided_percent=100 * unnamed / white if white else 0,
         rejected=standings["rejected"],
         classes=[_share(label, roles[label], counts[label], white) for label in labels],
         wanted=wanted,

@@ -13,6 +13,7 @@ import numpy as np
 from parfocal.contracts.base import Box
 
 MARGIN_UM = 12  # the radius of the largest cells
+WIDER_MARGINS = (4, 16)  # times the usual, for further looks at a clump that it cuts
 SEAM_UM = 4  # two outlines of a cell, or two moves of a stage, differ by less
 FINEST_USUAL_UM = 0.1  # sizes the margins, and nothing else, where no pixel size is known
 CORE_PX = 1024
@@ -24,6 +25,11 @@ STEP_SHARE = 1 / 8  # of the fields before it
 def margin_px(pixel_size_um: float | None) -> int:
     """Give the radius of the largest cells, in pixels."""
     return math.ceil(MARGIN_UM / (pixel_size_um or FINEST_USUAL_UM))
+
+
+def wider_margins_px(pixel_size_um: float | None) -> list[int]:
+    """List the margins to try in turn until a clump shows whole, in pixels."""
+    return sorted({min(times * margin_px(pixel_size_um), CORE_PX) for times in WIDER_MARGINS})
 
 
 def seam_px(pixel_size_um: float | None) -> int:

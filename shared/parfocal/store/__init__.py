@@ -1,5 +1,7 @@
 """Vectors, hash tables and job state: one narrow port, two adapters, and tables on the port."""
 
+import secrets
+
 from parfocal.contracts.base import new_id
 from parfocal.errors import Unavailable
 from parfocal.settings import Settings
@@ -44,6 +46,11 @@ def format_of(store: Store) -> bytes:
 def identity(store: Store) -> str:
     """Read what tells this store from any other."""
     return _set_once(store, "identity", new_id().encode()).decode()
+
+
+def secret(store: Store) -> bytes:
+    """Read a key that only the services know, to seal what a client must send back unchanged."""
+    return _set_once(store, "secret", secrets.token_hex().encode())
 
 
 def _set_once(store: Store, key: str, value: bytes) -> bytes:

@@ -7,7 +7,7 @@ from parfocal.contracts.stitching import DrawScan
 from parfocal.images.volume import digests
 from parfocal.store import jobs
 from parfocal.store.dead_letters import LETTERS
-from parfocal.store.findings import findings_so_far
+from parfocal.store.findings import files_of_screening
 from parfocal.store.libraries import LIBRARIES, cells_of, files_of_cell, index_of
 from parfocal.store.port import Store
 
@@ -20,7 +20,7 @@ def files_of_jobs(store: Store) -> set[str]:
         if job.title == DrawScan.title:
             files += [str(part["file"][0]) for part in jobs.parts_so_far(store, job.id)]
         if job.title == ScreenSlide.title:
-            files += [cell.picture for one in findings_so_far(store, job.id) for cell in one.cells]
+            files += files_of_screening(store, job.id)
     # Again, for a job that has died meanwhile.
     return digests(files + [file for letter in LETTERS.scan(store) for file in letter.files])
 

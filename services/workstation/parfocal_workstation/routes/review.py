@@ -39,7 +39,7 @@ EXPORTS = {
 
 class Screening(Form):
     slide_id: Id
-    library: Name
+    library: Name | None = None  # with none, the cells are only found and grouped
     count: int | None = 100
     mark_classes: list[Name] = Field(default_factory=list)
     live: bool = False  # through the microscope, and not from the map
