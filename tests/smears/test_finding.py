@@ -30,9 +30,8 @@ def test_outlines_whose_nuclei_touch_are_one_undecided_cell(film, monkeypatch, o
         film.image[:1024, :1024],
         (0, 0, 1024, 1024),
         np.eye(2, 3),
-        scale=1,
         picture_side_px=100,
-        suggest=lambda _: Suggestion(label="lymphocyte"),
+        judge=lambda *_: finding.Verdict(Suggestion(label="lymphocyte")),
         keep=lambda _: "0" * 64,
     )
     assert [(cell.centre[0], cell.suggestion.reason) for cell in found.cells] == expected

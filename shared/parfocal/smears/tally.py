@@ -9,7 +9,7 @@ from typing import Protocol
 from parfocal.contracts.base import Point
 from parfocal.contracts.screening import Findings, Plan, Sighting
 from parfocal.contracts.screens import Fields
-from parfocal.smears.counting import role_of
+from parfocal.smears.counting import is_white
 
 SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
 HALVES_APART = 0.72  # the two halves of a disc, in the sum of their radii; cells that touch are 1
@@ -59,12 +59,12 @@ class Tally:
         for cell in [cell for cell in field.cells if not self._was_seen(cell)]:
             self.cells.append(cell)
             self._squares[_square(cell)].append(cell)
-            self.white_cells += role_of(cell.suggestion.label, self._plan.counting) == "white cell"
+            self.white_cells += is_white(cell.suggestion, self._plan.counting)
 
     def _was_seen(self, cell: Sighting) -> bool:
         column, row = _square(cell)
         return any(
-            are_one(cell, other)
+            are_one(cell, other) and cell.suggestion.is_clump == other.suggestion.is_clump
             for right, down in product((-1, 0, 1), repeat=2)
             for other in self._squares.get((column + right, row + down), ())
         )
