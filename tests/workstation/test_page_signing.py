@@ -266,3 +266,23 @@ def test_an_erased_case_goes_from_every_page_and_nothing_else_does(person, lab, 
     worklist.open("Slides")
     worklist.choose("Add a slide", cell)
     expect(worklist.page.get_by_label("Case", exact=True)).to_have_value("")
+
+
+def test_with_no_library_a_group_is_named_but_for_its_odd_one(person, lab):
+    ann = person("ann", viewport=TALL)
+    ann.open("Review")
+    ann.press("Screen a smear")
+    ann.fill(slide=f"smear of {CASE}", library="None: only group like cells")
+    ann.sees("Screened with no library")
+    screen = lab.get_screen(ann.page.url.rpartition("/")[2])
+    odd, *others = screen.groups[1]
+    group = ann.page.get_by_role("region", name="Group 1", exact=True)
+    group.get_by_label("In the group").first.uncheck()
+    group.get_by_role("button", name="Name this group").click()
+    ann.fill(label="monocyte")
+    expect(group.locator(".tile")).to_have_count(1)
+    group.locator(".tile").click()
+    ann.page.keyboard.press("2")
+    expect(group).to_have_count(0)
+    labels = {cell.id: cell.label for cell in lab.get_screen(screen.id).cells if cell.label}
+    assert labels == dict.fromkeys(others, "monocyte") | {odd: "lymphocyte"}

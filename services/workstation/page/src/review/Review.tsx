@@ -9,6 +9,8 @@ import { go, link, route } from "../shell/route";
 import { Button, Empty, Pending, SearchBox, useSearch } from "../shell/widgets";
 import { Smear } from "./Smear";
 
+const NO_LIBRARY = "None: only group like cells";
+
 export function Review() {
   return route.value.id ? <Smear key={route.value.id} id={route.value.id} /> : <Screens />;
 }
@@ -26,8 +28,8 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
     chosen ? { slides: [chosen], total: 1 } : shelf(),
     take(api.GET("/api/libraries")),
   ]);
-  if (!slides.length || !libraries.length)
-    throw new Error("Screening needs a slide and a library of cells.");
+  if (!slides.length) throw new Error("Screening needs a slide.");
+  const classes = [...new Set(libraries.flatMap(({ classes }) => Object.keys(classes ?? {})))];
   const sources = ["the slide's scan", ...(mayDrive() ? ["the microscope"] : [])];
   ask({
     title: "Screen a smear",
@@ -38,14 +40,16 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
         kind: total > slides.length ? "text" : "choice",
         options: slides.map(({ name }) => name),
       },
-      library: { label: "Library", kind: "choice", options: libraries.map(({ name }) => name) },
+      library: {
+        label: "Library",
+        kind: "choice",
+        options: [...libraries.map(({ name }) => name), NO_LIBRARY],
+      },
       count: { label: "White cells to count", kind: "number", value: "100" },
       marked: {
         label: "Besides the undecided, put marks on",
         kind: "checks",
-        options: [
-          ...new Set(libraries.flatMap(({ classes }) => Object.keys(classes ?? {}))),
-        ].sort(),
+        options: classes.sort(),
       },
       source: { label: "Look through", kind: "choice", options: sources },
     },
@@ -56,7 +60,7 @@ export async function startScreen(chosen?: Api["Slide"]): Promise<void> {
       const mark_classes = marked.split("\n").filter(Boolean);
       const body = {
         slide_id,
-        library,
+        library: library === NO_LIBRARY ? null : library,
         count: Number(count),
         mark_classes,
         live: source !== sources[0],
@@ -85,7 +89,7 @@ function Screens() {
       <Empty title="Nothing to review">
         <p>
           {isStaff()
-            ? "Screening finds a smear's white cells and suggests a class for each."
+            ? "Screening finds a smear's white cells, and suggests their classes or groups like ones."
             : "You see only the signed reports of cases that are shared with you."}
         </p>
         {start}

@@ -1,18 +1,20 @@
-/** One screened smear as a gallery by class, the doubtful first. */
+/** One screened smear as a gallery: the undecided in their groups, then by class. */
 
 import { useEffect, useState } from "preact/hooks";
 import { type Api, api, isStaff, take } from "../api";
-import { confidence, counted } from "../format";
+import { counted } from "../format";
 import { goTo, mayDrive } from "../microscope/actions";
 import { ask, useOwnDialogs } from "../shell/dialogs";
 import { attempt } from "../shell/notices";
 import { go, link } from "../shell/route";
 import { Button, Empty, Identity, Pending, useKeys } from "../shell/widgets";
 import { type Change, news, useScreen } from "./changes";
+import { byGroup, Group } from "./Group";
 import { Missed } from "./Missed";
 import { StateTag } from "./Review";
 import { Summary } from "./Summary";
 import { useViewing } from "./viewing";
+import { caption, classesOf, likeliest } from "./wording";
 
 type Cell = Api["ScreenedCell"];
 
@@ -52,13 +54,12 @@ function Gallery({
   const unseen = useViewing(screen, editable, change);
   const changes = news(known, screen);
   useOwnDialogs();
-  const classes = [
-    ...new Set([...screen.provenance.classes, ...screen.cells.flatMap(({ label }) => label ?? [])]),
-  ];
+  const classes = classesOf(screen);
   const where = (test: (cell: Cell) => boolean) =>
     screen.cells.filter(test).sort((a, b) => doubt(a) - doubt(b));
-  const groups = [
-    { title: "Undecided", cells: where(({ standing }) => standing === "undecided") },
+  const undecided = where(({ standing }) => standing === "undecided");
+  const sections = [
+    { title: "Undecided", cells: undecided.sort((a, b) => (a.group ?? 0) - (b.group ?? 0)) },
     ...classes.map((label) => ({
       title: label,
       label,
@@ -70,16 +71,17 @@ function Gallery({
     label?: string | null;
     cells: Cell[];
   }[];
-  const order = groups.flatMap(({ cells }) => cells.map(({ id }) => id));
+  const order = sections.flatMap(({ cells }) => cells.map(({ id }) => id));
   const only =
     selected.length === 1 ? screen.cells.find(({ id }) => id === selected[0]) : undefined;
 
   async function decide(label: string | null, cells = selected, role?: Api["Deciding"]["role"]) {
     if (!editable || !cells.length) return;
+    const decided = new Set(cells);
     select(
       order
         .slice(order.indexOf(cells.at(-1) ?? "") + 1)
-        .filter((id) => !cells.includes(id))
+        .filter((id) => !decided.has(id))
         .slice(0, 1),
     );
     await change((params) =>
@@ -92,17 +94,20 @@ function Gallery({
     );
   }
 
-  const other = () =>
+  const name = (title: string, cells: string[], options?: string[]) =>
     ask({
-      title: "A class that the library lacks",
+      title,
       action: "Reclassify",
       fields: {
-        label: { label: "Class" },
+        label: { label: "Class", options },
         role: { label: "Count it as", kind: "choice", options: ["by its usual name", ...ROLES] },
       },
       submit: ({ label, role }) =>
-        decide(label, selected, ROLES.includes(role) ? (role as "white cell") : undefined),
+        decide(label, cells, ROLES.includes(role) ? (role as "white cell") : undefined),
     });
+  const nameGroup = (number: number, cells: string[]) =>
+    name(`Name ${counted(cells.length, "cell")} of group ${number}`, cells, classes);
+  const other = () => name("Another class", selected);
 
   async function drive() {
     if (!only) return;
@@ -152,6 +157,39 @@ function Gallery({
       select(selected.includes(id) ? selected.filter((other) => other !== id) : [...selected, id]);
     else select([id]);
   }
+
+  const tile = (cell: Cell) => (
+    <button
+      type="button"
+      key={cell.id}
+      class={unseen.has(cell.id) ? "tile unseen" : "tile"}
+      aria-pressed={selected.includes(cell.id)}
+      title={cell.suggestion?.explanation ?? undefined}
+      draggable={editable}
+      onClick={(event) => click(event, cell.id)}
+      onDragStart={(event) =>
+        event.dataTransfer?.setData(
+          "text/x-cells",
+          `${selected.includes(cell.id) ? selected : cell.id}`,
+        )
+      }
+    >
+      {failed.includes(cell.id) ? (
+        <span class="no-picture">No picture</span>
+      ) : (
+        <img
+          src={`/api/screens/${screen.id}/pictures/${cell.picture}`}
+          alt={cell.label ?? cell.standing}
+          loading="lazy"
+          draggable={false}
+          data-unseen={unseen.get(cell.id)}
+          onError={() => setFailed((ids) => [...ids, cell.id])}
+        />
+      )}
+      <small>{caption(cell)}</small>
+      {likeliest(cell) && <small class="likeliest">{likeliest(cell)}</small>}
+    </button>
+  );
 
   return (
     <div class="split">
@@ -215,48 +253,33 @@ function Gallery({
           </div>
         )}
         {adding && editable ? (
-          <Missed screen={screen} classes={classes} change={change} />
+          <Missed screen={screen} classes={classes} change={change} near={only} />
         ) : (
           <div class="scroll">
-            {groups.map(({ title, label, cells }) => (
+            {sections.map(({ title, label, cells }) => (
               <section key={`${label}`} class="class" aria-label={title} {...dropOn(label)}>
                 <h3 class={label === undefined ? "warn" : undefined}>
                   {title} <span class="muted">{cells.length}</span>
                   <StillToSee count={cells.filter(({ id }) => unseen.has(id)).length} />
                 </h3>
-                <div class="gallery">
-                  {cells.map((cell) => (
-                    <button
-                      type="button"
-                      key={cell.id}
-                      class={unseen.has(cell.id) ? "tile unseen" : "tile"}
-                      aria-pressed={selected.includes(cell.id)}
-                      title={cell.suggestion?.explanation ?? undefined}
-                      draggable={editable}
-                      onClick={(event) => click(event, cell.id)}
-                      onDragStart={(event) =>
-                        event.dataTransfer?.setData(
-                          "text/x-cells",
-                          `${selected.includes(cell.id) ? selected : cell.id}`,
-                        )
-                      }
-                    >
-                      {failed.includes(cell.id) ? (
-                        <span class="no-picture">No picture</span>
-                      ) : (
-                        <img
-                          src={`/api/screens/${screen.id}/pictures/${cell.picture}`}
-                          alt={title}
-                          loading="lazy"
-                          draggable={false}
-                          data-unseen={unseen.get(cell.id)}
-                          onError={() => setFailed((ids) => [...ids, cell.id])}
-                        />
-                      )}
-                      <small>{caption(cell)}</small>
-                    </button>
-                  ))}
-                </div>
+                {label !== undefined ? (
+                  <div class="gallery">{cells.map(tile)}</div>
+                ) : (
+                  byGroup(cells).map(([number, cells]) =>
+                    number === null ? (
+                      <div key={number} class="gallery">
+                        {cells.map(tile)}
+                      </div>
+                    ) : (
+                      <Group
+                        key={number}
+                        {...{ number, cells, editable, tile }}
+                        onName={(ids) => nameGroup(number, ids)}
+                        onReject={(ids) => decide(null, ids)}
+                      />
+                    ),
+                  )
+                )}
               </section>
             ))}
           </div>
@@ -269,14 +292,6 @@ function Gallery({
       />
     </div>
   );
-}
-
-function caption({ decision, suggestion }: Cell): string {
-  if (!suggestion) return `added by ${decision?.by}`;
-  if (decision) return `${decision.by}; machine: ${suggestion.label ?? "none"}`;
-  return suggestion.label
-    ? confidence(suggestion.confidence ?? 0)
-    : (suggestion.reason ?? "").replaceAll("_", " ");
 }
 
 function StillToSee({ count }: { count: number }) {

@@ -119,8 +119,11 @@ export function Summary({ screen, editable, change, saving, picturesMissing, onS
           </p>
         ))}
         <p class="muted">
-          Suggested from the library {provenance.library}, which knows only{" "}
-          {provenance.classes.join(", ")}.
+          {provenance.classes.length
+            ? `Suggested from the library ${provenance.library}, which knows only ${provenance.classes.join(", ")}.`
+            : provenance.library
+              ? `The library ${provenance.library} had no cells yet, so no class was suggested.`
+              : "Screened with no library, so no class was suggested."}
         </p>
       </Section>
       <Section

@@ -118,6 +118,7 @@ function Input({ name, field }: { name: string; field: Field }) {
     defaultValue: field.value ?? "",
   };
   if (kind === "checks") {
+    if (!options.length) return null;
     return (
       <fieldset>
         <legend>{label}</legend>
