@@ -1,9 +1,12 @@
-"""Segmentation beside its peers, on public images with published masks and boxes."""
+"""Segmentation beside its peers, on public images with published masks and boxes.
 
-import csv
+Name parts to run only those: dice, fields, crops, rulers, sheets, times.
+"""
+
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -13,14 +16,13 @@ from skimage.filters import threshold_multiotsu
 from threadpoolctl import threadpool_limits
 
 import parfocal
-from benchmarks.cell_queries import DATA
+from benchmarks import finding
 from benchmarks.fields import camera_faults
+from benchmarks.finding import CELLS
 from parfocal.cells.outline import CYTOPLASM, NUCLEUS, Box
 from parfocal.client import Lab
 from parfocal.images.picture import read_picture
 
-CELLS = DATA / "cells"
-MIN_OVERLAP = 0.5  # intersection over union, for a box to count as found
 ROUNDS = 5
 
 Example = tuple[np.ndarray, np.ndarray]  # an image and its true mask
@@ -74,38 +76,6 @@ def otsu_and_grabcut(image: np.ndarray) -> np.ndarray:
     return np.where(nucleus, NUCLEUS, CYTOPLASM * np.isin(seeds, (cv2.GC_FGD, cv2.GC_PR_FGD)))
 
 
-def labelled_fields(folder: Path) -> Iterator[tuple[np.ndarray, list[Box]]]:
-    """Each field, with the boxes of its white cells."""
-    with (folder / "boxes.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["label"] == "WBC"]
-    for path in sorted(folder.glob("*.jpg")):
-        boxes = [
-            (int(row["xmin"]), int(row["ymin"]), int(row["xmax"]), int(row["ymax"]))
-            for row in rows
-            if row["file"] == path.name
-        ]
-        yield read_picture(path), boxes
-
-
-def overlap(one: Box, other: Box) -> float:
-    shared = np.clip(
-        np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2]), 0, None
-    ).prod()
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return float(shared / (areas - shared))
-
-
-def count_finds(find: Callable[[np.ndarray], list[Box]], folder: Path) -> tuple[int, int, int]:
-    """How many white cells are labelled, how many of them are found, and how many finds in all."""
-    labelled = found = finds = 0
-    for image, true_boxes in labelled_fields(folder):
-        boxes = find(image)
-        labelled += len(true_boxes)
-        found += sum(any(overlap(box, true) > MIN_OVERLAP for box in boxes) for true in true_boxes)
-        finds += len(boxes)
-    return labelled, found, finds
-
-
 def cpu_ms(method: Callable[[np.ndarray], object], images: list[np.ndarray]) -> float:
     """Mean for an image, over all of the process's threads."""
     start = time.process_time()
@@ -123,13 +93,6 @@ def print_dice(lab: Lab) -> None:
             methods = (lambda image: lab.segment(image).mask(), otsu_and_grabcut)
             scores = ("{:.3f} / {:.3f}".format(*mean_dice(method, cases)) for method in methods)
             print(f"  {title:26}" + "".join(f"{score:>16}" for score in scores))
-
-
-def print_finds(lab: Lab) -> None:
-    labelled, found, finds = count_finds(
-        lambda image: [cell.box for cell in lab.segment(image).cells], CELLS / "fields" / "bccd"
-    )
-    print(f"bccd: {found} of {labelled} white cells found, among {finds} finds")
 
 
 def print_times(lab: Lab) -> None:
@@ -151,9 +114,20 @@ def main() -> None:
         tempfile.TemporaryDirectory() as home,
         parfocal.connect(home=home) as lab,
     ):
-        print_dice(lab)
-        print_finds(lab)
-        print_times(lab)
+
+        def find(image: np.ndarray) -> list[Box]:
+            return [cell.box for cell in lab.segment(image).cells]
+
+        parts = {
+            "dice": lambda: print_dice(lab),
+            "fields": lambda: finding.print_fields(find),
+            "crops": lambda: finding.print_crops(find),
+            "rulers": finding.print_rulers,
+            "sheets": lambda: finding.print_sheets(lab),
+            "times": lambda: print_times(lab),
+        }
+        for name in sys.argv[1:] or parts:
+            parts[name]()
 
 
 if __name__ == "__main__":

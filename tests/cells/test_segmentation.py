@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fields import camera_faults
-from benchmarks.segmentation import count_finds, dice, examples, mean_dice, restained
+from benchmarks.segmentation import dice, examples, mean_dice, restained
 from parfocal.cells.outline import NUCLEUS
 from parfocal.cells.segmentation import masks, segment
 from parfocal.errors import BadInput
@@ -150,13 +150,6 @@ def test_published_masks(data, name, targets):
     cases, rng = examples(data / "cells" / "masks" / name), np.random.default_rng(2)
     assert (mean_dice(mask_of, cases) >= targets).all()
     assert (mean_dice(mask_of, [restained(case, rng) for case in cases]) >= 0.92).all()
-
-
-def test_labelled_fields(data):
-    labelled, found, finds = count_finds(
-        lambda image: [cell.box for cell in cells(image)], data / "cells" / "fields" / "bccd"
-    )
-    assert found >= 0.97 * labelled and found >= 0.9 * finds
 
 
 @pytest.mark.parametrize("label", ["platelet", "erythroblast", "basophil", "eosinophil"])

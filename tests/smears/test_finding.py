@@ -17,13 +17,16 @@ def round_cell(x, nucleus_px):
 @pytest.mark.parametrize(
     ("outlines", "expected"),
     [
-        ([(100, 34), (181, 34)], [(100.5, None), (181.5, None)]),
-        ([(100, 40), (181, 40)], [(141, "one_or_two")]),
-        ([(100, 40), (262, 40), (181, 40)], [(181.5, "one_or_two")]),
-        ([(100, 40), (181, 40), (262, 20)], [(141, "one_or_two"), (262.5, None)]),
+        ([(100, 40), (181, 40)], [(100.5, None), (181.5, None)]),
+        ([(100, 20), (162, 20)], [(100.5, None), (162.5, None)]),
+        ([(100, 31), (162, 31)], [(131.5, "one_or_two")]),
+        ([(100, 31), (224, 31), (162, 31)], [(162.5, "one_or_two")]),
+        ([(100, 20), (150, 20), (231, 40)], [(125.5, "one_or_two"), (231.5, None)]),
     ],
 )
-def test_outlines_whose_nuclei_touch_are_one_undecided_cell(film, monkeypatch, outlines, expected):
+def test_outlines_pressed_into_each_other_are_one_undecided_cell(
+    film, monkeypatch, outlines, expected
+):
     segmentation = Segmentation([round_cell(*each) for each in outlines], (240, 240, 240))
     monkeypatch.setattr(finding, "segment", lambda _: segmentation)
     found = finding.find_cells(

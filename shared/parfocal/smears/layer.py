@@ -3,31 +3,36 @@
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.light import find_lamp, optical_density
+from parfocal.cells.segmentation import masks
+from parfocal.cells.segmentation.survey import survey_image
 from parfocal.contracts.screening import Layer
 
 SIDE_PX = 512  # at most; red cells and the gaps between them still show
 COVERED_DENSITY = 0.12  # in green; anything paler is glass
+HALO = 0.25  # of the red cells' density; between deeply stained ones, blur darkens the glass
 REDDEST_GLASS = 0.75  # green over red; where no glass shows, the brightest spots are red cells
 GLASS_PERCENTILE = 90
+CYTOPLASM = 0.5  # how far it is taken to reach, in the nuclei's thickness
 
 # Shares of a field that cells cover.
 LEAST_COVER = 0.0001  # a lone lymphocyte covers more
 SPARSE_COVER = 0.15  # the feathered edge, or dust
 MOST_COVER = 0.75
+MOST_PILED_WHITE = 0.15  # white cells that cover no more are part of a pile
 
 
 def layer_of(image: np.ndarray) -> Layer:
     """Judge a field empty, one layer or thick, by how much of it cells cover."""
-    if (cover := _cover(image)) > MOST_COVER:
+    cover, is_thick = _cover(image)
+    if is_thick:
         return "thick"
     return "one" if cover >= LEAST_COVER else "empty"
 
 
 def turn_of(sample: np.ndarray) -> int:
     """Rank a sample's area for screening: a full single layer first, and bare glass last."""
-    cover = _cover(sample)
-    if cover > MOST_COVER:
+    cover, is_thick = _cover(sample)
+    if is_thick:
         return 2
     return 0 if cover >= SPARSE_COVER else 1 if cover >= LEAST_COVER else 3
 
@@ -46,13 +51,23 @@ def without_glare(image: np.ndarray, to_slide: np.ndarray, size: tuple[int, int]
     return np.where(on_slide[..., None], image, np.minimum(image, glass))
 
 
-def _cover(image: np.ndarray) -> float:
+def _cover(image: np.ndarray) -> tuple[float, bool]:
+    """Give the share of the lit field that cells cover, and whether its red cells pile up.
+
+    White cells may cover all of a field and still lie in one layer, as in leukaemia.
+    """
     shrink = max(max(image.shape[:2]) / SIDE_PX, 1)
     width, height = (max(round(side / shrink), 1) for side in image.shape[1::-1])
-    small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-    lamp = find_lamp(small, (width, height))
-    red, green, _ = lamp.glass
-    if green < REDDEST_GLASS * red:
-        return 1
-    density = optical_density(lamp.balance(small, (0, 0, width, height)))[..., 1]
-    return float(np.mean(density > COVERED_DENSITY))
+    survey = survey_image(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
+    red, green, _ = survey.lamp.glass
+    if survey.red_cells.trusted:
+        covered = survey.density > max(HALO * survey.red_cell_density, COVERED_DENSITY)
+    elif green < REDDEST_GLASS * red:
+        return 1, True
+    else:
+        covered = survey.density > COVERED_DENSITY
+    thickness = masks.quantile(masks.depth(survey.stained)[survey.stained], 0.9)
+    white_cells = masks.grown(survey.stained, CYTOPLASM * thickness)
+    field = max(np.count_nonzero(~survey.surround), 1)
+    cover, white = (np.count_nonzero(each) / field for each in (covered, covered & white_cells))
+    return float(cover), bool(cover - max(white - MOST_PILED_WHITE, 0) > MOST_COVER)

@@ -9,11 +9,13 @@ import numpy as np
 
 from parfocal.cells.outline import NUCLEUS, Outline, Segmentation
 from parfocal.cells.segmentation.masks import outer_contours
+from parfocal.cells.segmentation.pairs import Groups, near_pairs
 from parfocal.contracts.base import Point
 from parfocal.smears.route import middle_of
 from parfocal.smears.tally import are_one
 
 NUCLEI_APART = 0.06  # the least gap between those of two cells, in the sum of the cells' radii
+PRESSED = 0.8  # between their centres, likewise
 
 
 @dataclass(frozen=True)
@@ -44,22 +46,26 @@ class Object:
 
 
 def objects_of(segmentation: Segmentation) -> Iterator[Object]:
-    """Yield each platelet, and each cell with all the outlines that may be parts of it."""
-    cells: list[Object] = []
+    """Yield each platelet and clump, and each cell with all the outlines that may be parts of it."""
+    cells = []
     for outline in segmentation.objects:
-        new = Object.of(outline)
-        if not outline.nucleated:
-            yield new
+        if outline.nucleated and not outline.clump:
+            cells.append(Object.of(outline))
         else:
-            pieces = [old for old in cells if are_one(old, new) or _share_a_nucleus(old, new)]
-            cells = [old for old in cells if not any(old is piece for piece in pieces)]
-            cells.append(Object.of(*(each for old in pieces for each in old.outlines), outline))
-    yield from cells
+            yield Object.of(outline)
+    reach = 2 * max((cell.radius_px for cell in cells), default=1)
+    groups = Groups(len(cells))
+    for one, other in near_pairs([cell.centre for cell in cells], reach):
+        if are_one(cells[one], cells[other]) or _share_a_nucleus(cells[one], cells[other]):
+            groups.join(one, other)
+    for group in groups:
+        yield Object.of(*(cells[index].outlines[0] for index in group))
 
 
 def _share_a_nucleus(first: Object, second: Object) -> bool:
-    # Between the nuclei of two cells lies cytoplasm; between a large cell's pieces, none.
-    reach = max(NUCLEI_APART * (first.radius_px + second.radius_px), math.sqrt(2))
-    if math.dist(first.centre, second.centre) > first.extent_px + second.extent_px:
+    # The nuclei of lymphocytes may touch too, but then each cell keeps its round shape.
+    radii = first.radius_px + second.radius_px
+    if math.dist(first.centre, second.centre) > PRESSED * radii:
         return False
+    reach = max(NUCLEI_APART * radii, math.sqrt(2))
     return bool((abs(first.nuclear_rim()[:, None] - second.nuclear_rim()) <= reach).any())

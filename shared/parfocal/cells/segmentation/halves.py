@@ -8,13 +8,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.spots import Spot, near_pairs
+from parfocal.cells.segmentation.masks import fill, window
+from parfocal.cells.segmentation.pairs import near_pairs
+from parfocal.cells.segmentation.spots import Spot, joined
 
 TOUCHING_PX = 3.0
 MAX_PARTS = 4
 LARGEST_CELL = 3.1  # in red cells' radii
 NESTED = 0.65  # between centres, in the sum of the radii; cells that touch are 1 apart
-MIN_SOLIDITY = 0.92  # share of the convex hull; cells that touch leave notches
+MIN_SOLIDITY = 0.94  # share of the convex hull; cells that touch leave notches
 MIN_ROUNDNESS = 0.66  # share of the enclosing circle; two discs fill half
 
 
@@ -25,11 +27,14 @@ class Cell:
     polygon: np.ndarray  # the body's edge
 
 
-def parts_of_cells(cells: list[Cell], ruler: float, shape: tuple[int, ...]) -> Iterator[list[Cell]]:
-    """Group the outlines that together make one round cell, in a survey of this shape."""
+def parts_of_cells(cells: list[Cell], spare: np.ndarray, ruler: float) -> Iterator[list[Cell]]:
+    """Group the outlines that together make one round cell.
+
+    `spare` marks what is neither glass nor any other cell, and so may lie between the parts.
+    """
     touching = defaultdict(set)
-    for one, other in near_pairs([cell.body for cell in cells], LARGEST_CELL * ruler):
-        if _may_be_one(cells[one], cells[other], shape):
+    for one, other in near_pairs([cell.body.centre for cell in cells], LARGEST_CELL * ruler):
+        if _may_be_one(cells[one], cells[other], spare.shape):
             touching[one].add(other)
             touching[other].add(one)
     free = set(range(len(cells)))
@@ -38,7 +43,7 @@ def parts_of_cells(cells: list[Cell], ruler: float, shape: tuple[int, ...]) -> I
             others = sorted(touching[index] & free)
             trials = [[index, *others]] if 1 < len(others) < MAX_PARTS else []
             trials += [[index, other] for other in others]
-            fits = (each for each in trials if _is_one([cells[i].body for i in each], ruler))
+            fits = (each for each in trials if _is_one([cells[i].body for i in each], spare, ruler))
             parts = next(fits, [index])
             free.difference_update(parts)
             yield [cells[part] for part in parts]
@@ -51,17 +56,17 @@ def _may_be_one(one: Cell, other: Cell, shape: tuple[int, ...]) -> bool:
     return one.body.gap_to(other.body) < TOUCHING_PX + one.body.radius / 4
 
 
-def _is_one(parts: list[Spot], ruler: float) -> bool:
-    whole = parts[0].joined(*parts[1:])
-    hull = cv2.convexHull(cv2.findNonZero(whole.mask.view(np.uint8)))
-    area = np.count_nonzero(whole.mask) - cv2.arcLength(hull, closed=True) / 2
-    is_round = (
-        area > MIN_SOLIDITY * cv2.contourArea(hull)
-        and area > MIN_ROUNDNESS * np.pi * cv2.minEnclosingCircle(hull)[1] ** 2
-    )
-    first, *others = parts
-    nested = all(
+def _is_one(parts: list[Spot], spare: np.ndarray, ruler: float) -> bool:
+    whole, (first, *others) = joined(parts), parts
+    if whole.radius > LARGEST_CELL * ruler:
+        return False
+    if all(
         math.dist(first.centre, other.centre) < NESTED * (first.radius + other.radius)
         for other in others
-    )
-    return whole.radius < LARGEST_CELL * ruler and (is_round or nested)
+    ):
+        return True
+    hull, convex = cv2.convexHull(cv2.findNonZero(whole.mask.view(np.uint8))), whole.mask.copy()
+    fill(convex, [hull])
+    area = np.count_nonzero(convex & (whole.mask | spare[window(whole.box)]))
+    circle = np.pi * (cv2.minEnclosingCircle(hull)[1] + 0.5) ** 2
+    return bool(area > max(MIN_SOLIDITY * np.count_nonzero(convex), MIN_ROUNDNESS * circle))

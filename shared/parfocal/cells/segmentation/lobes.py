@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.spots import Spot, near_pairs
+from parfocal.cells.segmentation.pairs import Groups, near_pairs
+from parfocal.cells.segmentation.spots import Spot, joined
 from parfocal.cells.segmentation.survey import Survey
 
 MIN_LOBE_RADIUS = 0.3  # of the larger lobe's
@@ -11,11 +12,12 @@ MIN_LOBE_STAIN = 0.5  # likewise
 GLASS_DENSITY = 0.05  # at most; even the palest cytoplasm has more
 
 # In red cells' radii.
-MAX_GAP = 1.3
+MAX_GAP = 1.6
 MAX_CUT_OFF_GAP = 0.4  # stain at the image's edge is more often a neighbour's
-MAX_REACH = 1.95  # of a lobed nucleus, from its middle
 SURE_LOBES = 0.42, 0.8  # by area
-LARGEST_LOBE = 1.0  # by area; two such spots are two nuclei
+# A nucleus may reach this far from its middle, by the radius of the smaller part that joins it.
+# A small part is no cell by itself, and two large ones are two nuclei.
+PART_RADII, MAX_REACHES = (0.8, 1.0), (2.45, 1.8)
 
 
 def join_lobes(spots: list[Spot], survey: Survey, ruler: float) -> list[Spot]:
@@ -25,20 +27,18 @@ def join_lobes(spots: list[Spot], survey: Survey, ruler: float) -> list[Spot]:
     """
     links = [
         (gap, one, other)
-        for one, other in near_pairs(spots, 2 * MAX_REACH * ruler)
+        for one, other in near_pairs([spot.centre for spot in spots], 2 * MAX_REACHES[1] * ruler)
         if (gap := _gap(spots[one], spots[other], survey, ruler)) is not None
     ]
-    nuclei = dict(enumerate(spots))
-    members = {index: [index] for index in nuclei}
-    owner = list(nuclei)
+    groups = Groups(len(spots))
+
+    def nucleus_of(index: int) -> Spot:
+        return joined([spots[member] for member in groups[index]])
+
     for _, one, other in sorted(links):
-        one, other = owner[one], owner[other]
-        if one != other and _fit_one_cell(nuclei[one], nuclei[other], ruler):
-            nuclei[one] = nuclei[one].joined(nuclei.pop(other))
-            members[one] += members.pop(other)
-            for index in members[one]:
-                owner[index] = one
-    return list(nuclei.values())
+        if other not in groups[one] and _fit_one_cell(nucleus_of(one), nucleus_of(other), ruler):
+            groups.join(one, other)
+    return [nucleus_of(group[0]) for group in groups]
 
 
 def _gap(one: Spot, other: Spot, survey: Survey, ruler: float) -> float | None:
@@ -52,20 +52,17 @@ def _gap(one: Spot, other: Spot, survey: Survey, ruler: float) -> float | None:
         return None
     if small.median(survey.stain) < MIN_LOBE_STAIN * large.median(survey.stain):
         return None
-    # Neither is a cell, nor a common platelet, so they are lobes even if no cytoplasm shows.
-    if (
-        gap < ruler
-        and SURE_LOBES[0] * ruler < small.radius
-        and large.radius < SURE_LOBES[1] * ruler
-        and survey.red_cells.trusted
-    ):
+    # Too large for platelets and too small for cells: lobes, even if no cytoplasm shows.
+    least, most = (share * ruler for share in SURE_LOBES)
+    if survey.red_cells.trusted and gap < ruler and least < small.radius <= large.radius < most:
         return gap
     xs, ys = np.linspace(one.centre, other.centre, 32).astype(int).T
     return gap if survey.density[ys, xs].min() > GLASS_DENSITY else None
 
 
 def _fit_one_cell(one: Spot, other: Spot, ruler: float) -> bool:
-    if min(one.radius, other.radius) > LARGEST_LOBE * ruler:
+    if (smaller := min(one.radius, other.radius) / ruler) > PART_RADII[1]:
         return False
     rim = np.concatenate([one.rim, other.rim]).astype(np.complex64)
-    return cv2.minEnclosingCircle(rim.view(np.float32).reshape(-1, 2))[1] < MAX_REACH * ruler
+    reach = cv2.minEnclosingCircle(rim.view(np.float32).reshape(-1, 2))[1]
+    return reach < ruler * float(np.interp(smaller, PART_RADII, MAX_REACHES))

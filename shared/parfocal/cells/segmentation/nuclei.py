@@ -10,7 +10,8 @@ from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.bulges import Bulge, bulges_of
 from parfocal.cells.segmentation.lobes import join_lobes
 from parfocal.cells.segmentation.masks import quantile, window
-from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, near_pairs, spots_in
+from parfocal.cells.segmentation.pairs import near_pairs
+from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
 from parfocal.cells.segmentation.survey import Survey
 
 # In red cells' radii: thicknesses,
@@ -27,7 +28,6 @@ LARGEST_NUCLEUS = 1.6  # for the same guess
 SHEET_REACH = 3.8
 NARROWEST_IMAGE = 5.6  # that shows a whole cell
 
-JOINED = 1.2  # times as large must a neighbour be whose stain joins the nucleus
 SHEET_NEIGHBOURS = 2
 FEWEST_FOR_RULER = 6  # bare nuclei
 MIN_BARE_SHARE = 0.35  # of all stain
@@ -50,9 +50,7 @@ def find_nuclei(survey: Survey) -> Nuclei:
     is_whole = _whole(list(chain(*bulges)), longest)
     whole, rest = [], []
     for spot, own in zip(spots, bulges, strict=True):
-        nuclei, others = _parted(
-            spot, [bulge.spot for bulge in own if bulge in is_whole], survey, longest
-        )
+        nuclei, others = _parted(spot, own, is_whole, survey, longest)
         whole += nuclei
         rest += others
     specks = [spot for spot in rest if spot.radius <= SMALLEST_LOBE * ruler]
@@ -89,7 +87,7 @@ def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
         for bulge in bulges
         if bulge in thick or (bulge.bare and bulge.thickness > THINNEST_IN_SHEET * ruler)
     ]
-    pairs = list(near_pairs([bulge.spot for bulge in likely], SHEET_REACH * ruler))
+    pairs = list(near_pairs([bulge.spot.centre for bulge in likely], SHEET_REACH * ruler))
     neighbours = Counter(chain(*pairs))
     # Three round lobes are no sheet, so one of the nuclei must be thicker than most lobes.
     return thick | {
@@ -102,18 +100,26 @@ def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
 
 
 def _parted(
-    spot: Spot, nuclei: list[Spot], survey: Survey, ruler: float
+    spot: Spot, bulges: list[Bulge], whole: set[Bulge], survey: Survey, ruler: float
 ) -> tuple[list[Spot], list[Spot]]:
-    """Part a spot into its whole nuclei and the rest. A lone nucleus keeps a small rest."""
+    """Part a spot into its whole nuclei and the rest.
+
+    A lone nucleus keeps the rest, which is its lobes or granules, unless it looks like a neighbour.
+    """
+    nuclei = [bulge.spot for bulge in bulges if bulge in whole]
     if not nuclei:
         return [], [spot]
+    if len(nuclei) == 1 and not any(
+        (bulge.bare or bulge.spot.is_cut_off(survey.stained.shape))
+        and _is_certain(bulge.spot, survey, ruler)
+        for bulge in bulges
+        if bulge not in whole
+    ):
+        return [spot], []
     rest = spot.mask.copy()
     for nucleus in nuclei:
         rest[window(masks.shifted(nucleus.box, -spot.box[0], -spot.box[1]))] &= ~nucleus.mask
-    others = spots_in(rest, *spot.box[:2], MIN_SPOT_RADIUS_PX)
-    if len(nuclei) == 1 and not any(_is_certain(other, survey, JOINED * ruler) for other in others):
-        return [spot], []
-    return nuclei, others
+    return nuclei, spots_in(rest, *spot.box[:2], MIN_SPOT_RADIUS_PX)
 
 
 def _is_certain(spot: Spot, survey: Survey, ruler: float) -> bool:

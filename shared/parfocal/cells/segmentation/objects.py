@@ -16,7 +16,7 @@ from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.nuclei import find_nuclei
 from parfocal.cells.segmentation.nucleus import find_nucleus
 from parfocal.cells.segmentation.platelets import outline_platelet
-from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
+from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, joined, spots_in
 from parfocal.cells.segmentation.stain import SATURATED
 from parfocal.cells.segmentation.survey import Survey
 
@@ -63,7 +63,8 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
         leftovers = spots_in(unclaimed, spot.box[0], spot.box[1], least)
         for leftover in join_lobes(leftovers, survey, nuclei.longest_ruler):
             insort(spots, leftover, key=_radius)
-    for parts in parts_of_cells(cells, nuclei.longest_ruler, survey.stained.shape):
+    spare = survey.covered & ~(smear.claimed | survey.red_cells.mask)
+    for parts in parts_of_cells(cells, spare, nuclei.longest_ruler):
         yield from _cell(_around(parts, smear), survey)
 
 
@@ -107,12 +108,11 @@ def _claim_cell(spot: Spot, smear: Smear) -> Iterator[Cell]:
 
 def _around(parts: list[Cell], smear: Smear) -> np.ndarray:
     """Give the polygon around a cell, outlining it again if it was split."""
-    first, *others = parts
-    if not others:
-        return first.polygon
+    if len(parts) == 1:
+        return parts[0].polygon
     for part in parts:
         smear.claimed[window(part.body.box)] &= ~part.body.mask
-    return outline_whole(first.nucleus.joined(*(other.nucleus for other in others)), smear)
+    return outline_whole(joined([part.nucleus for part in parts]), smear)
 
 
 def _cell(polygon: np.ndarray, survey: Survey) -> Iterator[Outline]:

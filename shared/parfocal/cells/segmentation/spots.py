@@ -1,11 +1,7 @@
 """Spots: the separate pieces of a mask."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import cv2
 import numpy as np
@@ -51,11 +47,6 @@ class Spot:
     def gap_to(self, other: "Spot") -> float:
         return float(abs(self.rim[:, None] - other.rim).min())
 
-    def joined(self, *others: "Spot") -> "Spot":
-        lefts, tops, rights, bottoms = zip(*(spot.box for spot in (self, *others)), strict=True)
-        box = min(lefts), min(tops), max(rights), max(bottoms)
-        return Spot(box, np.any([spot.within(box) for spot in (self, *others)], axis=0))
-
     def within(self, box: Box) -> np.ndarray:
         """Give the mask over another box of the survey."""
         return masks.moved(self.mask, self.box, box)
@@ -65,6 +56,15 @@ class Spot:
 
     def median(self, survey_map: np.ndarray) -> float:
         return quantile(self.values(survey_map), 0.5)
+
+
+def joined(spots: list[Spot]) -> Spot:
+    """Make one spot of several."""
+    if len(spots) == 1:
+        return spots[0]
+    lefts, tops, rights, bottoms = zip(*(spot.box for spot in spots), strict=True)
+    box = min(lefts), min(tops), max(rights), max(bottoms)
+    return Spot(box, np.any([spot.within(box) for spot in spots], axis=0))
 
 
 def spots_in(mask: np.ndarray, left: int, top: int, min_radius: float) -> list[Spot]:
@@ -83,15 +83,3 @@ def spots_in(mask: np.ndarray, left: int, top: int, min_radius: float) -> list[S
         if np.count_nonzero(part) >= min_area:
             spots.append(Spot(masks.shifted((x, y, x + width, y + height), left, top), part))
     return spots
-
-
-def near_pairs(spots: list[Spot], reach: float) -> Iterator[tuple[int, int]]:
-    """Yield the indices of each two spots whose centres are within reach, in linear time."""
-    squares: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for index, spot in enumerate(spots):
-        column, row = (spot.centre // reach).astype(int).tolist()
-        for square in product((column - 1, column, column + 1), (row - 1, row, row + 1)):
-            for other in squares.get(square, ()):
-                if math.dist(spot.centre, spots[other].centre) < reach:
-                    yield other, index
-        squares[column, row].append(index)

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from parfocal.cells.segmentation.basins import basins
-from parfocal.cells.segmentation.masks import depth, grown, quantile
 from parfocal.cells.segmentation.discs import COVERED_DENSITY, Discs
+from parfocal.cells.segmentation.masks import depth, grown, quantile
 
 USUAL_RED_CELL = np.array([0.22, 0.45, 0.3])  # densities, for an image that shows none
 BLUE_WEIGHTS = 1.5, 3.0  # with more, nothing would be left of chromatin
@@ -53,7 +53,7 @@ def nuclear_stain(
         red_cells = quantile(sample[is_red_cell], 0.3)
     # Where nuclei fill the image, most of the grain is their chromatin.
     grain = np.abs(rough[::3, ::3] - sample)
-    noise = min(quantile(grain, 0.5), 4 * quantile(grain, 0.2))
+    noise = min(quantile(grain, 0.5), 6 * quantile(grain, 0.2))
     floor = min(FLOOR, PALE_FLOOR * red_cell[1])
     return stain, floor + OVER_RED_CELLS * max(red_cells, 0) + NOISE_MARGIN * noise
 
