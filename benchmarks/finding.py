@@ -118,7 +118,10 @@ def is_one_central_cell(boxes: list[Box], shape: tuple[int, ...], pixel_size_um:
         and y0 <= shape[0] / 2 <= y1
         and CELL_WIDTHS_UM[0] < narrow <= wide < CELL_WIDTHS_UM[1]
         and wide < MAX_ELONGATION * narrow
-        and not any(x0 < x < x1 and y0 < y < y1 for x, y in map(middle, others))
+        and all(
+            np.hypot(*(middle(other) - middle(boxes[0])) / (x1 - x0, y1 - y0)) > 0.5
+            for other in others
+        )
     )
 
 

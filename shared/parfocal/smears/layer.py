@@ -1,16 +1,18 @@
 """Whether a field's cells lie in one layer. Where they pile up, white cells shrink and mislead."""
 
-import cv2
+import math
+
 import numpy as np
 
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.survey import survey_image
+from parfocal.cells.segmentation.survey import Survey, densities_of, survey_image
 from parfocal.contracts.screening import Layer
 
-SIDE_PX = 512  # at most; red cells and the gaps between them still show
+SIDE_PX = 512  # the shorter, at most; red cells and the gaps between them still show
 COVERED_DENSITY = 0.12  # in green; anything paler is glass
 HALO = 0.25  # of the red cells' density; between deeply stained ones, blur darkens the glass
 REDDEST_GLASS = 0.75  # green over red; where no glass shows, the brightest spots are red cells
+MOST_LAYERS = 0.87  # mean density over a red cell's
 GLASS_PERCENTILE = 90
 CYTOPLASM = 0.5  # how far it is taken to reach, in the nuclei's thickness
 
@@ -18,6 +20,8 @@ CYTOPLASM = 0.5  # how far it is taken to reach, in the nuclei's thickness
 LEAST_COVER = 0.0001  # a lone lymphocyte covers more
 SPARSE_COVER = 0.15  # the feathered edge, or dust
 MOST_COVER = 0.75
+MOST_CROWDED_COVER = 0.88
+LEAST_ROUND_COVER = 0.1
 MOST_PILED_WHITE = 0.15  # white cells that cover no more are part of a pile
 
 
@@ -52,22 +56,38 @@ def without_glare(image: np.ndarray, to_slide: np.ndarray, size: tuple[int, int]
 
 
 def _cover(image: np.ndarray) -> tuple[float, bool]:
-    """Give the share of the lit field that cells cover, and whether its red cells pile up.
-
-    White cells may cover all of a field and still lie in one layer, as in leukaemia.
-    """
-    shrink = max(max(image.shape[:2]) / SIDE_PX, 1)
-    width, height = (max(round(side / shrink), 1) for side in image.shape[1::-1])
-    survey = survey_image(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
-    red, green, _ = survey.lamp.glass
-    if survey.red_cells.trusted:
-        covered = survey.density > max(HALO * survey.red_cell_density, COVERED_DENSITY)
-    elif green < REDDEST_GLASS * red:
+    """Give the share of the lit field that cells cover, and whether they pile up."""
+    lamp, surround, density = densities_of(image, math.ceil(min(image.shape[:2]) / SIDE_PX))
+    cover = _share(density[..., 1] > COVERED_DENSITY, surround)
+    red, green, _ = lamp.glass
+    is_red = green < REDDEST_GLASS * red
+    if cover <= MOST_COVER and not is_red:
+        return cover, False
+    survey = survey_image(image)
+    if not survey.red_cells.trusted and is_red:
         return 1, True
-    else:
-        covered = survey.density > COVERED_DENSITY
+    return cover, _piled_cover(survey) > MOST_COVER and not _lie_side_by_side(survey, cover)
+
+
+def _piled_cover(survey: Survey) -> float:
+    """Leave white cells out of the cover: in leukaemia they fill a field, and lie in one layer."""
+    halo = HALO * survey.red_cell_density if survey.red_cells.trusted else 0
+    covered = survey.density > max(halo, COVERED_DENSITY)
     thickness = masks.quantile(masks.depth(survey.stained)[survey.stained], 0.9)
-    white_cells = masks.grown(survey.stained, CYTOPLASM * thickness)
-    field = max(np.count_nonzero(~survey.surround), 1)
-    cover, white = (np.count_nonzero(each) / field for each in (covered, covered & white_cells))
-    return float(cover), bool(cover - max(white - MOST_PILED_WHITE, 0) > MOST_COVER)
+    white = _share(covered & masks.grown(survey.stained, CYTOPLASM * thickness), survey.surround)
+    return _share(covered, survey.surround) - max(white - MOST_PILED_WHITE, 0)
+
+
+def _lie_side_by_side(survey: Survey, cover: float) -> bool:
+    """Tell whether crowded red cells still show round edges, and add up to less than one layer."""
+    density = survey.density[~(survey.surround | survey.stained)]
+    return (
+        survey.red_cells.trusted
+        and cover < MOST_CROWDED_COVER
+        and _share(survey.red_cells.mask, survey.surround) > LEAST_ROUND_COVER
+        and density.sum() < MOST_LAYERS * survey.red_cell_density * density.size
+    )
+
+
+def _share(mask: np.ndarray, surround: np.ndarray) -> float:
+    return float(np.count_nonzero(mask) / max(np.count_nonzero(~surround), 1))

@@ -46,7 +46,7 @@ class Object:
 
 
 def objects_of(segmentation: Segmentation) -> Iterator[Object]:
-    """Yield each platelet and clump, and each cell with all the outlines that may be parts of it."""
+    """Yield each platelet and clump, and each cell with the outlines that may be its parts."""
     cells = []
     for outline in segmentation.objects:
         if outline.nucleated and not outline.clump:

@@ -29,13 +29,13 @@ class Bulge:
     bare: bool  # round, and nearly filling its cell, as a lymphocyte's nucleus is
 
 
-def bulges_of(spot: Spot, survey: Survey) -> list[Bulge]:
+def bulges_of(spot: Spot, survey: Survey, neck: float = NECK) -> list[Bulge]:
     """Split a spot along the watershed of its depth."""
     # The box has no margin along the image's edge, since the nucleus goes on beyond it.
     box = masks.box_of(np.reshape(spot.box, (2, 2)) - [[1], [0]], survey.stained.shape)
     depths = masks.depth(_without_nucleoli(spot, box, survey))
     depths = np.minimum(masks.moved(depths, box, spot.box), CUT_OFF_DEPTH * spot.radius)
-    labels = basins(depths, depths > 0, saddle=NECK) * spot.mask
+    labels = basins(depths, depths > 0, saddle=neck) * spot.mask
     rows, columns = np.nonzero(labels)
     order = np.argsort(labels[rows, columns], kind="stable")
     bulges = []

@@ -11,6 +11,8 @@ from parfocal.cells.segmentation.masks import quantile
 COVERED_DENSITY = 0.07  # in green; anything paler is glass
 DENSEST_RED_CELL = 2.0
 EDGE_SHARE = 0.5  # of the red cells' density
+DARK = 0.8
+FEW_ROUND = 0.15  # of the cover
 MIN_RADIUS_PX = 3.0
 MAX_RADIUS = 0.23  # of the image's side; larger is a white cell in a crop, or the field stop
 SPECK, MAX_WEIGHT = 0.03, 4  # of the weight of the larger discs
@@ -20,13 +22,14 @@ MIN_COVER = 0.06  # of all that is not glass; a few discs that explain less are 
 
 # Density in blue over that in green. Chromatin has less, though more where the green saturates.
 PURPLE = 0.29
-DENSE, DENSE_PURPLE = 1.6, 0.42
+DENSITIES, PURPLES = (1.3, 1.8), (PURPLE, 0.42)
 DEEP, DEEP_PURPLE = 0.8, 0.2  # no red cell that can be told from a nucleus has less
+DENSEST_FLAT = 1.45  # a denser disc with no pallor is a nucleus
 DENSER = 2.5  # than plain red cells; such purple discs are no red cells
 SMALLEST_NUCLEUS_PX = 8  # radius in the image; a film of smaller discs is one of red cells
 
 # An arc's sector is sampled at these radii.
-RINGS = np.array([0.15, 0.4, 0.6, 0.75])
+RINGS = np.array([0.15, 0.4, 0.6, 0.82])
 CENTRE, BODY, RIM = 0, 2, 3
 SPOKES = np.linspace(-0.4, 0.4, 8)  # in shares of the arc
 
@@ -35,7 +38,7 @@ MAX_CENTRE = 1.25
 MAX_ROUGHNESS = 0.25
 PALE_CENTRE = 0.82
 SMOOTH = 0.06
-FULL_RIM = 0.9
+MIN_RIM, FULL_RIM = 0.55, 0.82
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,17 @@ class Discs:
         return float(values[order[np.searchsorted(totals, share * totals[-1])]])
 
 
-def cover_of(density: np.ndarray) -> np.ndarray:
+def _cover(density: np.ndarray) -> np.ndarray:
     """Mark everything but glass, given the optical densities of red, green and blue."""
     green, blue = density[::3, ::3, 1], density[::3, ::3, 2]
-    plain = green[(green > COVERED_DENSITY) & (green < DENSEST_RED_CELL) & (blue > PURPLE * green)]
-    return density[..., 1] > max(EDGE_SHARE * quantile(plain, 0.55), COVERED_DENSITY)
+    green, blue = green[green > COVERED_DENSITY], blue[green > COVERED_DENSITY]
+    plain = green[(green < DENSEST_RED_CELL) & (blue > PURPLE * green)]
+    # Where red cells are as purple as nuclei, only their blurred edges are plain.
+    red_cell = max(quantile(plain, 0.55), quantile(green, 0.3))
+    return density[..., 1] > max(EDGE_SHARE * red_cell, COVERED_DENSITY)
 
 
-def find_discs(covered: np.ndarray) -> Discs:
+def _find_discs(covered: np.ndarray) -> Discs:
     """Find the round objects of a mask, and where to sample them."""
     arcs = find_arcs(covered)
     arcs = arcs[(arcs[:, 2] >= MIN_RADIUS_PX) & (arcs[:, 2] < MAX_RADIUS * max(covered.shape))]
@@ -101,6 +107,25 @@ def find_discs(covered: np.ndarray) -> Discs:
     return discs[discs.body(covered).all(axis=1)]
 
 
+def find_cover(density: np.ndarray, step: int) -> tuple[np.ndarray, Discs]:
+    """Mark everything but glass and find its round objects, at one in `step` image pixels."""
+    discs = _find_discs(covered := _cover(density))
+    cover = np.count_nonzero(covered)
+    if (
+        discs.area < FEW_ROUND * cover
+        and np.count_nonzero(dark := density[..., 1] > DARK) > cover / 2
+    ):
+        # The blur of tiny, dark red cells fills the gaps between them.
+        tiny = _find_discs(dark)
+        if len(tiny) > MANY_DISCS and tiny.area > discs.area and _are_tiny(tiny, step):
+            return dark, tiny
+    return covered, discs
+
+
+def _are_tiny(discs: Discs, step: int) -> bool:
+    return discs.typical(discs.radii) * step < SMALLEST_NUCLEUS_PX
+
+
 def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
     """Keep the discs that look like red cells, in densities at one in `step` image pixels."""
     green, blue = density[..., 1], density[..., 2]
@@ -108,14 +133,15 @@ def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
     profile = green[discs.rows, discs.columns].mean(axis=2) / body[:, None]
     roughness = discs.body(green).std(axis=1) / body
     even = (profile[:, CENTRE] < MAX_CENTRE) & (roughness < MAX_ROUGHNESS)
+    even &= profile[:, RIM] > MIN_RIM
     even &= discs.weights > SPECK * quantile(discs.weights[even], 0.9)
     hue = discs.body(blue).mean(axis=1) / body
-    is_purple = even & (hue < np.where(body > DENSE, DENSE_PURPLE, PURPLE))
+    is_purple = even & (hue < np.interp(body, DENSITIES, PURPLES))
     is_plain = even & ~is_purple
     plain, purple = discs[is_plain], discs[is_purple]
     if len(purple) < FEWEST_DISCS:
         return plain
-    if purple.typical(purple.radii) * step < SMALLEST_NUCLEUS_PX:
+    if _are_tiny(purple, step):
         return discs[even]
     depth = purple.typical(body[is_purple])
     if len(plain) >= FEWEST_DISCS and depth > DENSER * plain.typical(body[is_plain]):
@@ -124,7 +150,7 @@ def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
         return plain
     # Lymphocytes are no paler in the middle, and are mottled or have a pale rim.
     hollow = purple.typical(profile[is_purple, CENTRE], 0.35) < PALE_CENTRE
-    smooth = purple.typical(roughness[is_purple]) < SMOOTH and depth < DENSEST_RED_CELL
+    smooth = purple.typical(roughness[is_purple]) < SMOOTH and depth < DENSEST_FLAT
     flat = smooth and purple.typical(profile[is_purple, RIM]) > FULL_RIM
     return discs[even] if hollow or flat else plain
 

@@ -14,10 +14,11 @@ from parfocal.cells.segmentation.spots import Spot, joined
 
 TOUCHING_PX = 3.0
 MAX_PARTS = 4
+MAX_NEIGHBOURS = 2  # in a heap, overlapping cells look like parts of one
 LARGEST_CELL = 3.1  # in red cells' radii
 NESTED = 0.65  # between centres, in the sum of the radii; cells that touch are 1 apart
 MIN_SOLIDITY = 0.94  # share of the convex hull; cells that touch leave notches
-MIN_ROUNDNESS = 0.66  # share of the enclosing circle; two discs fill half
+MIN_ROUNDNESS = 0.62  # share of the enclosing circle; two discs fill half
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def parts_of_cells(cells: list[Cell], spare: np.ndarray, ruler: float) -> Iterat
 
     `spare` marks what is neither glass nor any other cell, and so may lie between the parts.
     """
-    touching = defaultdict(set)
+    touching: dict[int, set[int]] = defaultdict(set)
     for one, other in near_pairs([cell.body.centre for cell in cells], LARGEST_CELL * ruler):
         if _may_be_one(cells[one], cells[other], spare.shape):
             touching[one].add(other)
@@ -43,7 +44,12 @@ def parts_of_cells(cells: list[Cell], spare: np.ndarray, ruler: float) -> Iterat
             others = sorted(touching[index] & free)
             trials = [[index, *others]] if 1 < len(others) < MAX_PARTS else []
             trials += [[index, other] for other in others]
-            fits = (each for each in trials if _is_one([cells[i].body for i in each], spare, ruler))
+            alone = (
+                each
+                for each in trials
+                if len(set().union(*(touching[i] for i in each))) <= len(each) + MAX_NEIGHBOURS
+            )
+            fits = (each for each in alone if _is_one([cells[i].body for i in each], spare, ruler))
             parts = next(fits, [index])
             free.difference_update(parts)
             yield [cells[part] for part in parts]
@@ -67,6 +73,6 @@ def _is_one(parts: list[Spot], spare: np.ndarray, ruler: float) -> bool:
         return True
     hull, convex = cv2.convexHull(cv2.findNonZero(whole.mask.view(np.uint8))), whole.mask.copy()
     fill(convex, [hull])
-    area = np.count_nonzero(convex & (whole.mask | spare[window(whole.box)]))
-    circle = np.pi * (cv2.minEnclosingCircle(hull)[1] + 0.5) ** 2
-    return bool(area > max(MIN_SOLIDITY * np.count_nonzero(convex), MIN_ROUNDNESS * circle))
+    filled = np.count_nonzero(convex & (whole.mask | spare[window(whole.box)]))
+    roundness = (whole.radius / (cv2.minEnclosingCircle(hull)[1] + 0.5)) ** 2
+    return bool(roundness > MIN_ROUNDNESS and filled > MIN_SOLIDITY * np.count_nonzero(convex))

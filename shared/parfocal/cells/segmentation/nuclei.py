@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.bulges import Bulge, bulges_of
+from parfocal.cells.segmentation.bulges import ROUND, Bulge, bulges_of
 from parfocal.cells.segmentation.lobes import join_lobes
 from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.pairs import near_pairs
@@ -28,6 +28,8 @@ LARGEST_NUCLEUS = 1.6  # for the same guess
 SHEET_REACH = 3.8
 NARROWEST_IMAGE = 5.6  # that shows a whole cell
 
+FEWEST_IN_HEAP, NECK_IN_HEAP = 4, 0.92  # where so many nuclei join, a slighter neck parts two
+FUSED = 1.45  # times the usual radius
 SHEET_NEIGHBOURS = 2
 FEWEST_FOR_RULER = 6  # bare nuclei
 MIN_BARE_SHARE = 0.35  # of all stain
@@ -37,6 +39,7 @@ MIN_BARE_SHARE = 0.35  # of all stain
 class Nuclei:
     spots: list[Spot]  # all stain, platelets' too
     certain: np.ndarray  # bool, survey-sized: the spots that no other cell may take in
+    fused: set[Spot]  # the spots that are several nuclei of a heap
     ruler: float  # a red cell's radius; where red cells do not tell, the least that it may be
     longest_ruler: float  # and the most
 
@@ -47,6 +50,11 @@ def find_nuclei(survey: Survey) -> Nuclei:
     least = THINNEST_IN_SHEET * survey.red_cells.radius
     bulges = [bulges_of(spot, survey) if spot.radius > least else [] for spot in spots]
     ruler, longest = _rulers(survey, list(chain(*bulges)))
+    fused: set[Spot] = set()
+    for index, own in enumerate(bulges):
+        if sum(bulge.thickness > THICK_IN_SHEET * longest for bulge in own) >= FEWEST_IN_HEAP:
+            bulges[index] = bulges_of(spots[index], survey, NECK_IN_HEAP)
+            fused.update(_fused(bulges[index], longest))
     is_whole = _whole(list(chain(*bulges)), longest)
     whole, rest = [], []
     for spot, own in zip(spots, bulges, strict=True):
@@ -59,7 +67,7 @@ def find_nuclei(survey: Survey) -> Nuclei:
     certain = np.zeros_like(survey.stained)
     for spot in whole + [spot for spot in lobed if _is_certain(spot, survey, longest)]:
         certain[window(spot.box)] |= spot.mask
-    return Nuclei(whole + lobed + specks, certain, ruler, longest)
+    return Nuclei(whole + lobed + specks, certain, fused, ruler, longest)
 
 
 def _rulers(survey: Survey, bulges: list[Bulge]) -> tuple[float, float]:
@@ -77,6 +85,18 @@ def _rulers(survey: Survey, bulges: list[Bulge]) -> tuple[float, float]:
     most = min(min(survey.stained.shape) / NARROWEST_IMAGE, thickest / THINNEST_LOBED)
     least = max(radius, min(largest / LARGEST_NUCLEUS, thickest / THINNEST_NUCLEUS))
     return least, max(most, radius)
+
+
+def _fused(heap: list[Bulge], ruler: float) -> list[Spot]:
+    """List the bulges that are too large and too long to be one nucleus like the heap's others."""
+    nuclei = [bulge for bulge in heap if bulge.thickness > THINNEST_IN_SHEET * ruler]
+    usual = quantile(np.array([bulge.spot.radius for bulge in nuclei]), 0.4)
+    return [
+        bulge.spot
+        for bulge in nuclei
+        if bulge.spot.radius
+        > max(FUSED * usual, FUSED * THICKEST_LOBE * ruler, bulge.thickness / ROUND)
+    ]
 
 
 def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:

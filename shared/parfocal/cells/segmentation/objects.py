@@ -9,6 +9,7 @@ import numpy as np
 from parfocal.cells.outline import Outline
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.body import Smear, outline_body, outline_whole
+from parfocal.cells.segmentation.clumps import is_clump, outline_clump
 from parfocal.cells.segmentation.cytoplasm import Resolution
 from parfocal.cells.segmentation.halves import Cell, parts_of_cells
 from parfocal.cells.segmentation.lobes import join_lobes
@@ -26,14 +27,14 @@ MAX_DETAIL_PX = 128  # a larger cell is reduced to look for its nucleus
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
 SMALLEST_NUCLEUS = 0.5
+SMALLEST_CUT_OFF = 0.6
 LARGEST_PLATELET = 0.92
 LARGEST_RED_CELL = 1.3
-SMALLEST_CLUMP = 3.2
 
 MAX_RED_CELL_DENSITY = 1.7  # of the others'
-MAX_RED_CELL_STAIN = 0.45  # of the largest spot's
-MAX_HAZE_STAIN = 0.17  # likewise
-MIN_STAIN_SHARE = 0.7  # likewise
+MAX_RED_CELL_STAIN = 0.45  # of the image's chromatin
+MAX_HAZE_STAIN = 0.18  # likewise
+MIN_STAIN_SHARE = 0.62  # likewise
 # A platelet is speckled. Evenness is the median of the density over its 90th percentile, and the
 # larger the spot, the less of it is asked for.
 SIZES, MIN_EVENNESS = (0.75, LARGEST_PLATELET), (0.78, 0.66)
@@ -45,13 +46,14 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
     smear = Smear(survey, nuclei, np.zeros_like(survey.stained), resolution)
     smallest, ruler = SMALLEST_PLATELET / resolution.spatial**0.5, nuclei.ruler
     spots = sorted(nuclei.spots, key=_radius)
-    chromatin = spots[-1].median(survey.stain) if spots else 0
+    chromatin = quantile(survey.stain[survey.stained], 0.75)
     cells: list[Cell] = []
     while spots and spots[-1].radius >= smallest * ruler:
         spot = spots.pop()
         if spot.values(nuclei.certain).all() or not spot.values(smear.claimed).any():
-            if spot.radius > SMALLEST_CLUMP * nuclei.longest_ruler:
-                yield from _clump(spot, smear)
+            if spot in nuclei.fused or is_clump(spot, survey, nuclei.longest_ruler):
+                smear.claimed[window(spot.box)] |= spot.mask
+                yield outline_clump(spot, survey)
             elif _is_too_faint(spot, chromatin, survey, ruler):
                 continue
             elif _is_nucleus(spot, chromatin, survey, ruler):
@@ -93,7 +95,7 @@ def _is_nucleus(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> b
         return False
     darkest = quantile(spot.values(survey.density), 0.9)
     is_even = spot.median(survey.density) > float(np.interp(size, SIZES, MIN_EVENNESS)) * darkest
-    return is_even or spot.is_cut_off(survey.stained.shape)
+    return size > SMALLEST_CUT_OFF if spot.is_cut_off(survey.stained.shape) else is_even
 
 
 def _claim_cell(spot: Spot, smear: Smear) -> Iterator[Cell]:
@@ -133,17 +135,6 @@ def _meets_surround(polygon: np.ndarray, survey: Survey) -> bool:
     return bool(
         edge.any() and np.count_nonzero(masks.grown(edge, 1.5) & body) > masks.radius_of(body)
     )
-
-
-def _clump(spot: Spot, smear: Smear) -> Iterator[Outline]:
-    """Outline more stain than any cell has, as it lies."""
-    smear.claimed[window(spot.box)] |= spot.mask
-    box = masks.scaled(spot.box, smear.survey.step)
-    nuclei = masks.resized(spot.mask, masks.shape_of(box))
-    body = nuclei.copy()
-    masks.fill(body, masks.outer_contours(nuclei))
-    outline = masks.as_outline(box, body, nuclei, smear.survey.image.shape, nucleated=True)
-    yield replace(outline, clump=True)
 
 
 def _platelet(spot: Spot, smear: Smear) -> Iterator[Outline]:

@@ -14,7 +14,7 @@ MIN_SPOT_RADIUS_PX = 1.8  # in the survey
 RIM_POINTS = 60  # about
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spot:
     """Some pixels of the survey, connected or not."""
 

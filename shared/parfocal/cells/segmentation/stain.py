@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from parfocal.cells.segmentation.basins import basins
-from parfocal.cells.segmentation.discs import COVERED_DENSITY, Discs
+from parfocal.cells.segmentation.discs import COVERED_DENSITY, PURPLE, Discs
 from parfocal.cells.segmentation.masks import depth, grown, quantile
 
 USUAL_RED_CELL = np.array([0.22, 0.45, 0.3])  # densities, for an image that shows none
 BLUE_WEIGHTS = 1.5, 3.0  # with more, nothing would be left of chromatin
 MAGENTA = 0.35  # density in red over that in green; chromatin has more
 RED_WEIGHT = 0.7  # at most
+MAX_OVER_DENSITY = 1.25
 THICKEST = 2.2  # red cells, one on another
 
 SMOOTHING_PX = 1.2
@@ -20,6 +21,7 @@ OVER_RED_CELLS = 1.45  # times their stain is added to the floor
 MAX_RED_CELL_PURPLE = 0.4  # stain for each unit of density; chromatin has more
 MAX_RED_CELL_SPREAD = 0.25  # likewise, above the median
 NOISE_MARGIN = 2.0  # times the noise is added too
+MIN_SIDE_PX = 12  # in a narrower image, stain cannot be told from noise
 
 SATURATED = 1.8  # stain; beyond it, a camera shows little but noise
 CORE_SHARE = 0.65  # of a patch's strong stain; leaves out blue cytoplasm
@@ -30,9 +32,13 @@ PALE_SHARE = 0.4  # of a neighbouring patch's strong stain; anything paler is it
 
 def red_cell_colour(density: np.ndarray, discs: Discs | None) -> np.ndarray:
     """Give the red cells' densities of red, green and blue, or the usual ones if none are seen."""
-    if discs is None:
-        return USUAL_RED_CELL
-    return np.array([discs.typical(channel) for channel in discs.body(density).mean(axis=1).T])
+    if discs:
+        return np.array([discs.typical(channel) for channel in discs.body(density).mean(axis=1).T])
+    # Piled up, they show no edges. Only magenta ones would then pass for stain.
+    colours = density[::4, ::4].reshape(-1, 3)
+    red, green, blue = colours.T
+    magenta = (green > USUAL_RED_CELL[1]) & (red < MAGENTA * green) & (blue > PURPLE * green)
+    return np.median(colours[magenta], axis=0) if magenta.mean() > 0.5 else USUAL_RED_CELL
 
 
 def nuclear_stain(
@@ -41,7 +47,6 @@ def nuclear_stain(
     """Map the stain, and give the least that counts: clearly more than red cells' and noise."""
     rough = _score(density, red_cell)
     stain = cv2.GaussianBlur(rough, (7, 7), SMOOTHING_PX)
-    sample, green = stain[::3, ::3], density[::3, ::3, 1]
     if discs:
         # A nucleus that passed for a red cell must not raise the floor above itself.
         most = MAX_RED_CELL_SPREAD * red_cell[1] + max(
@@ -49,13 +54,19 @@ def nuclear_stain(
         )
         red_cells = min(quantile(discs.body(stain), 0.85), most)
     else:
+        sample, green = rough[::3, ::3], density[::3, ::3, 1]
         is_red_cell = (green > COVERED_DENSITY) & (sample < MAX_RED_CELL_PURPLE * green)
-        red_cells = quantile(sample[is_red_cell], 0.3)
-    # Where nuclei fill the image, most of the grain is their chromatin.
-    grain = np.abs(rough[::3, ::3] - sample)
-    noise = min(quantile(grain, 0.5), 6 * quantile(grain, 0.2))
+        red_cells = min(quantile(sample[is_red_cell], 0.3), FLOOR)
     floor = min(FLOOR, PALE_FLOOR * red_cell[1])
-    return stain, floor + OVER_RED_CELLS * max(red_cells, 0) + NOISE_MARGIN * noise
+    return stain, floor + OVER_RED_CELLS * max(red_cells, 0) + NOISE_MARGIN * _noise(rough)
+
+
+def _noise(score: np.ndarray) -> float:
+    """Estimate the noise's median size by Immerkær's filter, to which edges add little."""
+    if min(score.shape) < MIN_SIDE_PX:
+        return np.inf
+    bend = np.array([1, -2, 1], np.float32)
+    return quantile(np.abs(cv2.sepFilter2D(score, -1, bend, bend)[::3, ::3]), 0.5) / 6
 
 
 def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
@@ -69,7 +80,9 @@ def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
     red_weight = RED_WEIGHT * max(1 - red / green / MAGENTA, 0)
     blue_weight = float(np.clip((green + red_weight * red) / blue, *BLUE_WEIGHTS))
     score = cv2.transform(density, np.array([[red_weight, 1, -1]], np.float32))
-    return score - (blue_weight - 1) * np.minimum(density[..., 2], np.float32(THICKEST * blue))
+    score -= (blue_weight - 1) * np.clip(density[..., 2], 0, THICKEST * blue)
+    # Beside dark cells, a phone's sharpening leaves the glass bluer than the lamp.
+    return np.minimum(score, MAX_OVER_DENSITY * density[..., 1])
 
 
 def cores_of(stain: np.ndarray, floor: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Find the black surround of a photograph through an eyepiece, or of a padded picture."""
+"""Find what is not the smear: the black surround of an eyepiece, and coloured lettering."""
 
 import cv2
 import numpy as np
@@ -13,8 +13,27 @@ MIN_SHARE = 0.002  # of the image
 MIN_LIT_PART = 0.1  # of the largest; lettering in the surround is smaller
 FRINGE = 0.01  # of the image's side; the field stop's edge is blurred and coloured
 
+PURE = 248
+MIN_INK_PIXELS = 20
+INK_FRINGE_PX = 3
+
 
 def find_surround(image: np.ndarray, glass: np.ndarray) -> np.ndarray:
+    """Mark the pixels of an RGB image that are to be taken as bare glass."""
+    return _outside_field(image, glass) | _ink(image)
+
+
+def _ink(image: np.ndarray) -> np.ndarray:
+    """Mark pure blue and magenta, which pass for stain. Black, white and other inks do not."""
+    ink = cv2.inRange(image, np.array([0, 0, PURE]), np.array([255, 255 - PURE, 255])) > 0
+    return (
+        masks.grown(ink, INK_FRINGE_PX)
+        if np.count_nonzero(ink) > MIN_INK_PIXELS
+        else np.zeros_like(ink)
+    )
+
+
+def _outside_field(image: np.ndarray, glass: np.ndarray) -> np.ndarray:
     """Mark what lies outside the convex hull of the lit field, with a margin, if it is black."""
     black = _darker(image, BLACK * glass.max())
     least = MIN_SHARE * black.size

@@ -11,8 +11,7 @@ from parfocal.cells.segmentation.discs import (
     MANY_DISCS,
     Discs,
     are_enough,
-    cover_of,
-    find_discs,
+    find_cover,
     without_nuclei,
 )
 from parfocal.cells.segmentation.light import GLASS_LEVEL, Lamp, find_lamp, optical_density
@@ -22,6 +21,9 @@ from parfocal.cells.segmentation.surround import find_surround
 
 HALVE_FROM_PX = 200  # images at least this wide and high are first surveyed at half size
 RED_CELL_RADII_PX = 6, 40  # in the survey; outside these, it is made again at another size
+NUCLEAR_DEPTHS_PX = 8, 17  # likewise, in a sheet: nine tenths of the stain lie nearer its edge
+FEWEST_IN_SHEET = 8
+SHEET = 0.08  # of the image, stained
 
 
 @dataclass(frozen=True)
@@ -52,30 +54,53 @@ class Survey:
 def survey_image(image: np.ndarray) -> Survey:
     """Find an RGB image's lamp and red cells, and map its density and nuclear stain."""
     step = 2 if min(image.shape[:2]) >= HALVE_FROM_PX else 1
-    lamp, surround, density = _densities(image, step)
-    discs = find_discs(covered := cover_of(density))
-    if (better := _best_step(discs, step)) != step:
-        step = better
-        lamp, surround, density = _densities(image, step)
-        discs = find_discs(covered := cover_of(density))
-    discs = without_nuclei(discs, density, step)
-    sample = discs if are_enough(discs, covered) else None
+    survey, discs = _survey(image, step)
+    if (better := _step_for_discs(discs, step)) != step:
+        other = _survey(image, better)[0]
+        if other.red_cells.trusted:
+            return other
+    better = _step_for_sheet(survey)
+    return survey if better == step else _survey(image, better)[0]
+
+
+def _survey(image: np.ndarray, step: int) -> tuple[Survey, Discs]:
+    """Survey one in `step` pixels. Also give the round objects, red cells or not."""
+    lamp, surround, density = densities_of(image, step)
+    covered, discs = find_cover(density, step)
+    plain = without_nuclei(discs, density, step)
+    sample = plain if are_enough(plain, covered) else None
     colour = red_cell_colour(density, sample)
     stain, floor = nuclear_stain(density, sample, colour)
     stained = cores_of(stain, floor)
-    red_cells = measure_red_cells(discs, covered, stained)
+    red_cells = measure_red_cells(plain, covered, stained)
     green = cv2.extractChannel(density, 1)
-    return Survey(image, lamp, step, surround, green, covered, stain, stained, red_cells, colour[1])
+    survey = Survey(
+        image, lamp, step, surround, green, covered, stain, stained, red_cells, colour[1]
+    )
+    return survey, discs
 
 
-def _best_step(discs: Discs, step: int) -> int:
+def _step_for_discs(discs: Discs, step: int) -> int:
+    """Choose a step at which the gaps between red cells show, and no finer."""
     if len(discs) < MANY_DISCS:
         return step
     radius, (least, most) = discs.typical(discs.radii), RED_CELL_RADII_PX
     return 1 if radius < least else step * int(1 + radius / most)
 
 
-def _densities(image: np.ndarray, step: int) -> tuple[Lamp, np.ndarray, np.ndarray]:
+def _step_for_sheet(survey: Survey) -> int:
+    """Choose a step at which the gaps between many nuclei show, and the grain of each does not."""
+    stained, (least, most) = survey.stained, NUCLEAR_DEPTHS_PX
+    area = np.count_nonzero(stained)
+    if area < SHEET * stained.size:
+        return survey.step
+    depth = masks.quantile(masks.depth(stained)[stained], 0.9)
+    if area < FEWEST_IN_SHEET * np.pi * (2 * depth) ** 2:
+        return survey.step
+    return 1 if depth < least else survey.step * int(1 + depth / most)
+
+
+def densities_of(image: np.ndarray, step: int) -> tuple[Lamp, np.ndarray, np.ndarray]:
     """Give the lamp, and at one in `step` pixels the surround and the densities of RGB."""
     height, width = image.shape[:2]
     whole = (0, 0, width // step * step, height // step * step)
