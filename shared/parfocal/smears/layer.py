@@ -90,4 +90,4 @@ def _lie_side_by_side(survey: Survey, cover: float) -> bool:
 
 
 def _share(mask: np.ndarray, surround: np.ndarray) -> float:
-    return float(np.count_nonzero(mask) / max(np.count_nonzero(~surround), 1))
+    return int(np.count_nonzero(mask)) / max(int(np.count_nonzero(~surround)), 1)

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.basins import basins
 from parfocal.cells.segmentation.masks import window
@@ -13,11 +11,11 @@ from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey
 
 NECK = 0.78  # of the smaller bulge's width
-NUCLEOLUS = 0.5  # of the spot's stain; a paler hole is a gap between nuclei
 CUT_OFF_DEPTH = 1.4  # at most, over the radius by area of what shows
 ROUND = 0.75  # thickness over the radius by area
 RING = 1.5  # radii of a bulge; a lobe has its own cytoplasm there, and a lymphocyte has not
 MAX_RING_CYTOPLASM = 0.55
+PALEST_CYTOPLASM = 0.12  # density
 
 _RING = RING * np.exp(2j * np.pi * np.arange(24) / 24)
 
@@ -33,9 +31,9 @@ def bulges_of(spot: Spot, survey: Survey, neck: float = NECK) -> list[Bulge]:
     """Split a spot along the watershed of its depth."""
     # The box has no margin along the image's edge, since the nucleus goes on beyond it.
     box = masks.box_of(np.reshape(spot.box, (2, 2)) - [[1], [0]], survey.stained.shape)
-    depths = masks.depth(_without_nucleoli(spot, box, survey))
+    depths = masks.depth(spot.within(box))
     depths = np.minimum(masks.moved(depths, box, spot.box), CUT_OFF_DEPTH * spot.radius)
-    labels = basins(depths, depths > 0, saddle=neck) * spot.mask
+    labels = basins(depths, spot.mask, saddle=neck)
     rows, columns = np.nonzero(labels)
     order = np.argsort(labels[rows, columns], kind="stable")
     bulges = []
@@ -49,21 +47,12 @@ def bulges_of(spot: Spot, survey: Survey, neck: float = NECK) -> list[Bulge]:
     return bulges
 
 
-def _without_nucleoli(spot: Spot, box: Box, survey: Survey) -> np.ndarray:
-    """Give the spot's mask over a box, with its shallow holes filled."""
-    solid, stain = spot.within(box), survey.stain[window(box)]
-    level = NUCLEOLUS * spot.median(survey.stain)
-    for hole in masks.holes(solid):
-        x, y, width, height = cv2.boundingRect(hole)
-        if stain[y + 1 : y + height - 1, x + 1 : x + width - 1].min() > level:
-            masks.fill(solid, [hole])
-    return solid
-
-
 def _fills_its_cell(spot: Spot, survey: Survey) -> bool:
     ring = complex(*spot.centre) + spot.radius * _RING
     height, width = survey.stained.shape
     at = ring.imag.astype(int) % height, ring.real.astype(int) % width
     on_image = (ring.imag >= 0) & (ring.imag < height) & (ring.real >= 0) & (ring.real < width)
-    cytoplasm = survey.covered[at] & ~survey.stained[at] & ~survey.red_cells.mask[at]
+    cytoplasm = (
+        (survey.density[at] > PALEST_CYTOPLASM) & ~survey.stained[at] & ~survey.red_cells.mask[at]
+    )
     return bool(cytoplasm[on_image].sum() < MAX_RING_CYTOPLASM * on_image.sum())

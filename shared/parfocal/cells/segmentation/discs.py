@@ -29,12 +29,13 @@ DENSER = 2.5  # than plain red cells; such purple discs are no red cells
 SMALLEST_NUCLEUS_PX = 8  # radius in the image; a film of smaller discs is one of red cells
 
 # An arc's sector is sampled at these radii.
-RINGS = np.array([0.15, 0.4, 0.6, 0.82])
-CENTRE, BODY, RIM = 0, 2, 3
+RINGS = np.array([0.15, 0.4, 0.6, 0.82, 1.25])
+CENTRE, BODY, RIM, OUTSIDE = 0, 2, 3, 4
 SPOKES = np.linspace(-0.4, 0.4, 8)  # in shares of the arc
 
 # Densities as shares of the body's.
 MAX_CENTRE = 1.25
+MAX_OUTSIDE = 0.3  # a red cell lies on glass, and a granule in cytoplasm
 MAX_ROUGHNESS = 0.25
 PALE_CENTRE = 0.82
 SMOOTH = 0.06
@@ -104,7 +105,7 @@ def _find_discs(covered: np.ndarray) -> Discs:
     rows = (y + offsets.imag + 0.5).astype(int).clip(0, covered.shape[0] - 1)
     columns = (x + offsets.real + 0.5).astype(int).clip(0, covered.shape[1] - 1)
     discs = Discs(arcs, rows, columns)
-    return discs[discs.body(covered).all(axis=1)]
+    return discs[np.flatnonzero(discs.body(covered).all(axis=1))]
 
 
 def find_cover(density: np.ndarray, step: int) -> tuple[np.ndarray, Discs]:
@@ -130,10 +131,11 @@ def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
     """Keep the discs that look like red cells, in densities at one in `step` image pixels."""
     green, blue = density[..., 1], density[..., 2]
     body = discs.body(green).mean(axis=1)
-    profile = green[discs.rows, discs.columns].mean(axis=2) / body[:, None]
+    samples = green[discs.rows, discs.columns] / body[:, None, None]
+    profile = samples.mean(axis=2)
     roughness = discs.body(green).std(axis=1) / body
     even = (profile[:, CENTRE] < MAX_CENTRE) & (roughness < MAX_ROUGHNESS)
-    even &= profile[:, RIM] > MIN_RIM
+    even &= (profile[:, RIM] > MIN_RIM) & (samples[:, OUTSIDE].min(axis=1) < MAX_OUTSIDE)
     even &= discs.weights > SPECK * quantile(discs.weights[even], 0.9)
     hue = discs.body(blue).mean(axis=1) / body
     is_purple = even & (hue < np.interp(body, DENSITIES, PURPLES))

@@ -11,28 +11,23 @@ from parfocal.cells.segmentation.bulges import ROUND, Bulge, bulges_of
 from parfocal.cells.segmentation.lobes import join_lobes
 from parfocal.cells.segmentation.masks import quantile, window
 from parfocal.cells.segmentation.pairs import near_pairs
+from parfocal.cells.segmentation.ruler import ruler_bounds
 from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
 from parfocal.cells.segmentation.survey import Survey
 
 # In red cells' radii: thicknesses,
 THICKEST_LOBE = 1.0
 THINNEST_IN_SHEET, THICK_IN_SHEET = 0.6, 0.75
-THINNEST_NUCLEUS = 0.83  # of a mononuclear cell, for a guess at a red cell where none is seen
-THINNEST_LOBED = 0.5  # likewise, of any cell
 # radii by area,
 SMALLEST_LOBE = 0.25
 SMALLEST_NEIGHBOUR = 0.7
 SMALLEST_CUT_OFF_NEIGHBOUR = 0.4
-LARGEST_NUCLEUS = 1.6  # for the same guess
 # and distances.
 SHEET_REACH = 3.8
-NARROWEST_IMAGE = 5.6  # that shows a whole cell
 
 FEWEST_IN_HEAP, NECK_IN_HEAP = 4, 0.92  # where so many nuclei join, a slighter neck parts two
 FUSED = 1.45  # times the usual radius
 SHEET_NEIGHBOURS = 2
-FEWEST_FOR_RULER = 6  # bare nuclei
-MIN_BARE_SHARE = 0.35  # of all stain
 
 
 @dataclass(frozen=True)
@@ -48,16 +43,16 @@ def find_nuclei(survey: Survey) -> Nuclei:
     """List the stain of a survey, with each nucleus as one spot."""
     spots = spots_in(survey.stained, 0, 0, MIN_SPOT_RADIUS_PX)
     least = THINNEST_IN_SHEET * survey.red_cells.radius
-    bulges = [bulges_of(spot, survey) if spot.radius > least else [] for spot in spots]
-    ruler, longest = _rulers(survey, list(chain(*bulges)))
+    bulges = {spot: bulges_of(spot, survey) if spot.radius > least else [] for spot in spots}
+    ruler, longest = ruler_bounds(survey, bulges)
     fused: set[Spot] = set()
-    for index, own in enumerate(bulges):
+    for spot, own in bulges.items():
         if sum(bulge.thickness > THICK_IN_SHEET * longest for bulge in own) >= FEWEST_IN_HEAP:
-            bulges[index] = bulges_of(spots[index], survey, NECK_IN_HEAP)
-            fused.update(_fused(bulges[index], longest))
-    is_whole = _whole(list(chain(*bulges)), longest)
+            bulges[spot] = bulges_of(spot, survey, NECK_IN_HEAP)
+            fused.update(_fused(bulges[spot], longest))
+    is_whole = _whole(list(chain(*bulges.values())), longest)
     whole, rest = [], []
-    for spot, own in zip(spots, bulges, strict=True):
+    for spot, own in bulges.items():
         nuclei, others = _parted(spot, own, is_whole, survey, longest)
         whole += nuclei
         rest += others
@@ -68,23 +63,6 @@ def find_nuclei(survey: Survey) -> Nuclei:
     for spot in whole + [spot for spot in lobed if _is_certain(spot, survey, longest)]:
         certain[window(spot.box)] |= spot.mask
     return Nuclei(whole + lobed + specks, certain, fused, ruler, longest)
-
-
-def _rulers(survey: Survey, bulges: list[Bulge]) -> tuple[float, float]:
-    """Give the least and the most that a red cell's radius may be."""
-    radius = survey.red_cells.radius
-    if survey.red_cells.trusted or not bulges:
-        return radius, radius
-    thickest = max(bulge.thickness for bulge in bulges)
-    bare = [bulge for bulge in bulges if bulge.bare and bulge.thickness > thickest / 4]
-    bare_area = sum(np.count_nonzero(bulge.spot.mask) for bulge in bare)
-    if len(bare) >= FEWEST_FOR_RULER and bare_area > MIN_BARE_SHARE * survey.stained.sum():
-        # A lymphocyte's nucleus is about as large as a red cell.
-        return (quantile(np.array([bulge.thickness for bulge in bare]), 0.5),) * 2
-    largest = max(bulge.spot.radius for bulge in bulges)
-    most = min(min(survey.stained.shape) / NARROWEST_IMAGE, thickest / THINNEST_LOBED)
-    least = max(radius, min(largest / LARGEST_NUCLEUS, thickest / THINNEST_NUCLEUS))
-    return least, max(most, radius)
 
 
 def _fused(heap: list[Bulge], ruler: float) -> list[Spot]:

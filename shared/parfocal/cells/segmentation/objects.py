@@ -22,7 +22,7 @@ from parfocal.cells.segmentation.stain import SATURATED
 from parfocal.cells.segmentation.survey import Survey
 
 MIN_LEFTOVER_RADIUS = 0.3  # of a spot's radius, once a cell has taken the rest
-MAX_DETAIL_PX = 128  # a larger cell is reduced to look for its nucleus
+MAX_DETAIL_PX = 192  # a larger cell is reduced to look for its nucleus
 
 # Radii of stain, as shares of a red cell's.
 SMALLEST_PLATELET = 0.15
@@ -46,7 +46,7 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
     smear = Smear(survey, nuclei, np.zeros_like(survey.stained), resolution)
     smallest, ruler = SMALLEST_PLATELET / resolution.spatial**0.5, nuclei.ruler
     spots = sorted(nuclei.spots, key=_radius)
-    chromatin = quantile(survey.stain[survey.stained], 0.75)
+    chromatin = min(quantile(survey.stain[survey.stained], 0.75), SATURATED)
     cells: list[Cell] = []
     while spots and spots[-1].radius >= smallest * ruler:
         spot = spots.pop()
@@ -76,7 +76,7 @@ def _radius(spot: Spot) -> float:
 
 def _is_too_faint(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> bool:
     """Tell whether a spot is a haze of stain, or a red cell that is bluer than the others."""
-    size, stain = spot.radius / ruler, spot.median(survey.stain) / min(chromatin, SATURATED)
+    size, stain = spot.radius / ruler, spot.median(survey.stain) / chromatin
     is_pale = spot.median(survey.density) < MAX_RED_CELL_DENSITY * survey.red_cell_density
     most = MAX_RED_CELL_STAIN if size < LARGEST_RED_CELL and is_pale else MAX_HAZE_STAIN
     return size > SMALLEST_NUCLEUS and stain < most

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.discs import MIN_RADIUS_PX, Discs
-from parfocal.cells.segmentation.masks import depth
+from parfocal.cells.segmentation.discs import MIN_RADIUS_PX, OUTSIDE, Discs
+from parfocal.cells.segmentation.masks import depth, quantile
 
 SIZE_TOLERANCE = 0.2
 MIN_AGREEING_SHARE = 0.5  # of the discs' weight
 MIN_COVER = 0.04  # of all that is neither glass nor stained; discs that explain less are debris
 MIN_TURNS = 0.7  # of all arcs together
+DEEPEST_STAIN = 1.6  # in their radii; beside thicker nuclei, small discs are granules
 
 # A few discs may be platelets, or the bumps of a crenated cell, so more is asked of them.
 FEW_TURNS = 8
@@ -30,7 +31,7 @@ class RedCells:
 def measure_red_cells(discs: Discs, covered: np.ndarray, stained: np.ndarray) -> RedCells:
     """Take the size of the discs that hold no stain, and judge whether it can be trusted."""
     mask = np.zeros(stained.shape, bool)
-    clean = agreeing = discs[~stained[discs.rows, discs.columns].any(axis=(1, 2))]
+    clean = agreeing = discs[~stained[discs.rows, discs.columns][:, :OUTSIDE].any(axis=(1, 2))]
     if clean:
         agreeing = clean[abs(clean.radii / clean.typical(clean.radii) - 1) < SIZE_TOLERANCE]
     radii, turns = agreeing.radii, agreeing.turns
@@ -42,9 +43,16 @@ def measure_red_cells(discs: Discs, covered: np.ndarray, stained: np.ndarray) ->
     trusted = bool(
         turns.sum() >= MIN_TURNS
         and agreeing.weights.sum() >= MIN_AGREEING_SHARE * clean.weights.sum()
+        and not _may_be_granules(agreeing, stained)
         and (turns.sum() > FEW_TURNS or not _may_be_specks(agreeing, covered, stained))
     )
     return RedCells(mask, radius if trusted else (1 - SIZE_TOLERANCE) * radius, trusted)
+
+
+def _may_be_granules(discs: Discs, stained: np.ndarray) -> bool:
+    if discs.area > np.count_nonzero(stained):
+        return False
+    return bool(quantile(depth(stained)[stained], 0.9) > DEEPEST_STAIN * discs.radii.mean())
 
 
 def _may_be_specks(discs: Discs, covered: np.ndarray, stained: np.ndarray) -> bool:

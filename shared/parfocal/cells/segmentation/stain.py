@@ -5,7 +5,7 @@ import numpy as np
 
 from parfocal.cells.segmentation.basins import basins
 from parfocal.cells.segmentation.discs import COVERED_DENSITY, PURPLE, Discs
-from parfocal.cells.segmentation.masks import depth, grown, quantile
+from parfocal.cells.segmentation.masks import depth, fill, grown, holes, quantile
 
 USUAL_RED_CELL = np.array([0.22, 0.45, 0.3])  # densities, for an image that shows none
 BLUE_WEIGHTS = 1.5, 3.0  # with more, nothing would be left of chromatin
@@ -27,6 +27,7 @@ SATURATED = 1.8  # stain; beyond it, a camera shows little but noise
 CORE_SHARE = 0.65  # of a patch's strong stain; leaves out blue cytoplasm
 SADDLE = 0.7  # a deeper valley in the stain parts two patches
 MIN_PALE_THICKNESS = 0.3  # of the thickest core
+HOLE_DENSITY, HOLE_STAIN = 0.42, 0.35  # at least, of those at the hole's edge
 PALE_SHARE = 0.4  # of a neighbouring patch's strong stain; anything paler is its cytoplasm
 
 
@@ -101,6 +102,21 @@ def cores_of(stain: np.ndarray, floor: float) -> np.ndarray:
     depths = depth(cores)
     thickness = MIN_PALE_THICKNESS * float(depths.max())
     return dense | (cores & grown(depths > thickness, thickness + 1))
+
+
+def fill_pale_chromatin(cores: np.ndarray, stain: np.ndarray, green: np.ndarray) -> None:
+    """Fill the holes that are nucleoli or open chromatin, and not gaps between nuclei or lobes."""
+    for hole in holes(cores):
+        x, y, width, height = cv2.boundingRect(hole)
+        inside, edge = (
+            np.s_[y + 1 : y + height - 1, x + 1 : x + width - 1],
+            (hole[0, 0, 1], hole[0, 0, 0]),
+        )
+        if (
+            green[inside].min() > HOLE_DENSITY * min(green[edge], SATURATED)
+            and stain[inside].min() > HOLE_STAIN * stain[edge]
+        ):
+            fill(cores, [hole])
 
 
 def _strong(values: np.ndarray, patches: np.ndarray) -> np.ndarray:

@@ -16,13 +16,19 @@ from parfocal.cells.segmentation.discs import (
 )
 from parfocal.cells.segmentation.light import GLASS_LEVEL, Lamp, find_lamp, optical_density
 from parfocal.cells.segmentation.red_cells import RedCells, measure_red_cells
-from parfocal.cells.segmentation.stain import cores_of, nuclear_stain, red_cell_colour
+from parfocal.cells.segmentation.stain import (
+    cores_of,
+    fill_pale_chromatin,
+    nuclear_stain,
+    red_cell_colour,
+)
 from parfocal.cells.segmentation.surround import find_surround
 
 HALVE_FROM_PX = 200  # images at least this wide and high are first surveyed at half size
 RED_CELL_RADII_PX = 6, 40  # in the survey; outside these, it is made again at another size
+MIN_ROUND_SHARE = 0.08  # of the cover; discs that explain less may be granules
 NUCLEAR_DEPTHS_PX = 8, 17  # likewise, in a sheet: nine tenths of the stain lie nearer its edge
-FEWEST_IN_SHEET = 8
+FEWEST_IN_SHEET = 4
 SHEET = 0.08  # of the image, stained
 
 
@@ -45,7 +51,8 @@ class Survey:
         while pixels.shape[1] >= 2 * shape[1]:  # far quicker than one resize by area
             pixels = cv2.resize(pixels, (pixels.shape[1] // 2, max(pixels.shape[0] // 2, 1)))
         balanced = self.lamp.balance(cv2.resize(pixels, shape[::-1]), box)
-        surround = self.surround[masks.window(tuple(side // self.step for side in box))]
+        left, top, right, bottom = (side // self.step for side in box)
+        surround = self.surround[top:bottom, left:right]
         if surround.any():
             balanced[masks.resized(surround, shape)] = GLASS_LEVEL
         return balanced
@@ -57,7 +64,8 @@ def survey_image(image: np.ndarray) -> Survey:
     survey, discs = _survey(image, step)
     if (better := _step_for_discs(discs, step)) != step:
         other = _survey(image, better)[0]
-        if other.red_cells.trusted:
+        round_share = np.count_nonzero(other.red_cells.mask) / max(other.covered.sum(), 1)
+        if other.red_cells.trusted and round_share > MIN_ROUND_SHARE:
             return other
     better = _step_for_sheet(survey)
     return survey if better == step else _survey(image, better)[0]
@@ -71,9 +79,9 @@ def _survey(image: np.ndarray, step: int) -> tuple[Survey, Discs]:
     sample = plain if are_enough(plain, covered) else None
     colour = red_cell_colour(density, sample)
     stain, floor = nuclear_stain(density, sample, colour)
-    stained = cores_of(stain, floor)
+    stained, green = cores_of(stain, floor), cv2.extractChannel(density, 1)
+    fill_pale_chromatin(stained, stain, green)
     red_cells = measure_red_cells(plain, covered, stained)
-    green = cv2.extractChannel(density, 1)
     survey = Survey(
         image, lamp, step, surround, green, covered, stain, stained, red_cells, colour[1]
     )
@@ -90,14 +98,15 @@ def _step_for_discs(discs: Discs, step: int) -> int:
 
 def _step_for_sheet(survey: Survey) -> int:
     """Choose a step at which the gaps between many nuclei show, and the grain of each does not."""
-    stained, (least, most) = survey.stained, NUCLEAR_DEPTHS_PX
-    area = np.count_nonzero(stained)
-    if area < SHEET * stained.size:
+    if np.count_nonzero(survey.stained) < SHEET * survey.stained.size:
         return survey.step
-    depth = masks.quantile(masks.depth(stained)[stained], 0.9)
-    if area < FEWEST_IN_SHEET * np.pi * (2 * depth) ** 2:
-        return survey.step
-    return 1 if depth < least else survey.step * int(1 + depth / most)
+    solid = cv2.medianBlur(survey.stained.view(np.uint8), 5)
+    depth = masks.quantile(masks.depth(solid)[solid > 0], 0.9)
+    areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
+    many, (least, most) = FEWEST_IN_SHEET * np.pi * (2 * depth) ** 2, NUCLEAR_DEPTHS_PX
+    if depth < least and areas.max(initial=0) > many:
+        return 1
+    return survey.step * int(1 + depth / most) if areas.sum() > many else survey.step
 
 
 def densities_of(image: np.ndarray, step: int) -> tuple[Lamp, np.ndarray, np.ndarray]:
