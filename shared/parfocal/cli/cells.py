@@ -110,9 +110,11 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Measure one cell of each image."""
+    from parfocal.client.link import pixel_size
 
     def handle(path: Path, image: Any) -> bool:
-        cell = lab.measure(image, pixel_size_um=pixel_size_um, **pick(region, at, contour))
+        size_um = pixel_size(path, pixel_size_um)
+        cell = lab.measure(image, pixel_size_um=size_um, **pick(region, at, contour))
         if cell and save_contour:
             handles = cell.contour().model_dump_json(indent=1).encode()
             write_file(save_contour, handles, overwrite=overwrite)
@@ -122,7 +124,7 @@ def measure(
             say(f"{path}: no cell")
         else:
             say(f"{path}: the cell in box {','.join(map(str, cell.box))}")
-            other_unit = ("_px", "_px2") if pixel_size_um else ()
+            other_unit = ("_px", "_px2") if size_um else ()
             rows = [
                 (k, f"{v:.4g}") for k, v in cell.measurements.items() if not k.endswith(other_unit)
             ]
@@ -156,16 +158,19 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Show the most similar diagnosed cells, and their vote."""
+    from parfocal.client.link import pixel_size
+
     options: dict[str, Any] = pick(region, at, contour) | {
         "k": k,
         "attributes": attributes and attributes.lower().replace(",", " ").split(),
         "texture": texture,
         "exclude_case": exclude_case,
-        "pixel_size_um": pixel_size_um,
     }
 
     def handle(path: Path, image: Any) -> bool:
-        result = lab.search(image, library, **options)
+        result = lab.search(
+            image, library, pixel_size_um=pixel_size(path, pixel_size_um), **options
+        )
         if picture:
             from parfocal.images.picture import write_picture
 

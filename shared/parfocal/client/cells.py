@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parfocal.client.link import Image, Link, pixels
+from parfocal.client.link import Image, Link, pixel_size, pixels
 from parfocal.contracts.base import Box
 from parfocal.contracts.cells import (
     Attribute,
@@ -49,7 +49,9 @@ class CellCalls(Link):
         self, image: Image, *, pixel_size_um: float | None = None, **pick: Any
     ) -> MeasuredCell | None:
         """Measure the central object, or the one that `Pick`'s fields choose; None without one."""
-        query = Measure(image=pixels(image), pixel_size_um=pixel_size_um, pick=Pick(**pick))
+        query = Measure(
+            image=pixels(image), pixel_size_um=pixel_size(image, pixel_size_um), pick=Pick(**pick)
+        )
         return self._ask(query)
 
     def search(
@@ -76,7 +78,7 @@ class CellCalls(Link):
             further=further,
             attributes=attributes,
             texture=texture,
-            pixel_size_um=pixel_size_um,
+            pixel_size_um=pixel_size(image, pixel_size_um),
             exclude_case=exclude_case,
             pick=Pick(**pick),
         )

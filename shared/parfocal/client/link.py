@@ -14,6 +14,7 @@ from parfocal.contracts.jobs import OUTAGE, CancelJob, GetJob, Job, ListJobs, Pr
 from parfocal.contracts.message import Account, JobCommand, Request, Via
 from parfocal.errors import BadInput, Cancelled, Rebuilding, Unavailable
 from parfocal.images.picture import read_picture
+from parfocal.images.pixel_size import pixel_size_of
 from parfocal.images.volume import disk_errors
 from parfocal.runtime.meter import Meter
 from parfocal.runtime.node import Node
@@ -44,6 +45,13 @@ def pixels(image: Image) -> np.ndarray:
     if not isinstance(image, str | PathLike):
         raise BadInput(f"an image is a path or an RGB array, not {type(image).__name__}")
     return read_picture(as_path(image))
+
+
+def pixel_size(image: Image, stated_um: float | None) -> float | None:
+    """Give the pixel size that the caller states, or else the one that the image's file does."""
+    if stated_um is not None or isinstance(image, np.ndarray):
+        return stated_um
+    return pixel_size_of(as_path(image))
 
 
 class Identity(NamedTuple):

@@ -13,8 +13,6 @@ from parfocal.errors import BadInput
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 TILE_SIDE = 512
-# From oil immersion to a hand lens. TIFF's customary 72 or 300 dpi lie outside.
-PLAUSIBLE_PIXEL_UM = (0.02, 25.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +77,3 @@ def check_size(path: Path, size: tuple[int, int]) -> None:
     """Raise BadInput if a slide is wider or higher than the limit."""
     if max(size) > MAX_SLIDE_SIDE:
         raise BadInput(f"{path}: past the limit of {MAX_SLIDE_SIDE:,} pixels a side")
-
-
-def plausible_pixel_size(stated_um: str | float | None) -> float | None:
-    """Give the stated pixel size in µm, or None if no microscope could have it."""
-    try:
-        size_um = float(stated_um or 0)
-    except ValueError:
-        return None
-    return size_um if PLAUSIBLE_PIXEL_UM[0] <= size_um <= PLAUSIBLE_PIXEL_UM[1] else None

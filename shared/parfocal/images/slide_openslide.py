@@ -10,13 +10,13 @@ from PIL import ImageColor
 
 from parfocal.errors import BadInput
 from parfocal.images.picture import decoding
+from parfocal.images.pixel_size import plausible_pixel_size
 from parfocal.images.slide_levels import (
     TILE_SIDE,
     Level,
     Scan,
     check_size,
     opaque,
-    plausible_pixel_size,
     shrink_of,
 )
 from parfocal.images.tiff import MAX_TILE_PIXELS

@@ -1,31 +1,25 @@
 """TIFF and Aperio files, decoded directly: several times faster than through OpenSlide."""
 
 import math
-import re
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from tifffile import RESUNIT, TiffFile, TiffPage
+from tifffile import TiffFile
 
 from parfocal.images.companions import check_ome_names
 from parfocal.images.picture import decoding, upright
+from parfocal.images.pixel_size import pixel_size_of_page
 from parfocal.images.slide_levels import (
     Level,
     Scan,
     check_size,
     opaque,
     picture_level,
-    plausible_pixel_size,
     shrink_of,
 )
 from parfocal.images.tiff import MAX_TILE_PIXELS, TiffImage, images_of
 
-UNIT_UM: dict[int, int] = {
-    RESUNIT.INCH: 25_400,
-    RESUNIT.CENTIMETER: 10_000,
-    RESUNIT.MILLIMETER: 1_000,
-}
 MAX_STRIP_PIXELS = 4_000_000
 ASPECT_TOLERANCE = 0.02
 
@@ -46,7 +40,7 @@ def open_tiff(path: Path) -> Scan | None:
             image.check()
         if not all(image.is_readable for image in images):
             return None
-        white, pixel_size_um = full.white(), _pixel_size_um(full.page)
+        white, pixel_size_um = full.white(), pixel_size_of_page(full.page)
         if len(images) == 1 and full.orientation == 1 and (mapped := full.mapped()) is not None:
             return Scan([picture_level(mapped)], pixel_size_um)
         largest = MAX_TILE_PIXELS if full.page.is_tiled else MAX_STRIP_PIXELS
@@ -87,16 +81,3 @@ def _level(path: Path, image: TiffImage, full: TiffImage, white: float) -> Level
             return opaque(tile, grey)
 
     return Level(shrink_of(full.size, image.size), image.size, image.tile_size, read_tile)
-
-
-def _pixel_size_um(page: TiffPage) -> float | None:
-    text = page.description
-    if stated := re.search(r"\|MPP = ([^|]+)", text):  # Aperio
-        return plausible_pixel_size(stated[1])
-    in_other_unit = re.search(r'PhysicalSizeXUnit="(?![µμ]m")', text)
-    if not in_other_unit and (stated := re.search(r'PhysicalSizeX="([^"]+)', text)):  # OME
-        return plausible_pixel_size(stated[1])
-    pixels, units = page.tags.valueof("XResolution", (0, 1))
-    in_microns = re.search(r"\nunit=(micron|um|\\u00B5m)", text)  # ImageJ
-    unit_um = 1 if in_microns else UNIT_UM.get(page.resolutionunit, 0)
-    return plausible_pixel_size(unit_um * units / pixels) if pixels else None

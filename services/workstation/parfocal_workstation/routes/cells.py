@@ -32,6 +32,7 @@ from parfocal.contracts.results import (
 )
 from parfocal.errors import BadInput, NotFound
 from parfocal.images.picture import read_picture
+from parfocal.images.pixel_size import pixel_size_of
 from parfocal.images.volume import disk_errors
 from parfocal_workstation.access import Caller, may
 from parfocal_workstation.forms import Form
@@ -91,8 +92,9 @@ def upload_image(
             height, width, _ = read_picture(path).shape
         except BadInput as error:
             raise BadInput(str(error).replace(str(path), name)) from None
+        pixel_size_um = pixel_size_of(path)
     image = Attachment(name=name, file=caller.lab.keep(content))
-    return WorkingImage(image=image, width=width, height=height)
+    return WorkingImage(image=image, width=width, height=height, pixel_size_um=pixel_size_um)
 
 
 @router.get("/images/{file}", response_class=JpegResponse)
