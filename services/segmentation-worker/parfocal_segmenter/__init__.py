@@ -9,7 +9,7 @@ from parfocal.contracts.cells import Cell, Found, Measure, MeasuredCell, Pick, S
 from parfocal.contracts.libraries import DescribeCells
 from parfocal.errors import BadInput
 from parfocal.examination import examine, measured, scale_between
-from parfocal.images.picture import read_picture
+from parfocal.images.picture import pixels_id, read_picture
 from parfocal.images.volume import Volume
 from parfocal.jobs.outcomes import Part
 from parfocal.runtime.service import Context, Service
@@ -52,8 +52,9 @@ def describe_cells(volume: Volume, step: DescribeCells) -> Part:
         path = volume.path(cell.image.file)
         try:
             scale = scale_between(cell.pixel_size_um, step.library_pixel_size_um)
-            if examined := examine(read_picture(path), cell.pick, scale):
+            if examined := examine(image := read_picture(path), cell.pick, scale):
                 outline, description = examined
+                arrays[f"pixels {cell.cell_id()}"] = np.array(pixels_id(image))
                 arrays[f"box {cell.cell_id()}"] = np.array(outline.box)
                 arrays[f"vector {cell.cell_id()}"] = description.vector
         except BadInput as error:

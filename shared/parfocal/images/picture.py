@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from parfocal.contracts.base import MAX_PIXELS
+from parfocal.contracts.base import MAX_PIXELS, content_id
 from parfocal.errors import BadInput, ParfocalError, file_errors
 from parfocal.files import write_file
 from parfocal.images import jpeg_frame
@@ -77,6 +77,11 @@ def upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
     down = -1 if orientation in (3, 4, 7, 8) else 1
     across = -1 if orientation in (2, 3, 6, 7) else 1
     return np.ascontiguousarray(pixels[::down, ::across])
+
+
+def pixels_id(image: np.ndarray) -> str:
+    """Derive an id that is the same for every lossless form of a picture."""
+    return content_id(str(image.shape), image.tobytes())
 
 
 def is_tiff(path: Path) -> bool:
