@@ -50,7 +50,7 @@ IF_SHARED = {
     ),
 }
 OWNERS = {"GetJob", "CancelJob"}  # here of no job, which is nobody else's
-WATCHING = {"ListJobs", "ListDeadLetters", "GetOverview", "ListAccounts"}
+WATCHING = {"ListJobs", "ListDeadLetters", "GetOverview", "ListAccounts", "IsLearning"}
 ADMINISTERING = {
     *("AddAccount", "ChangeAccount", "SetToken", "ReadAudit"),
     *("RetryDeadLetter", "DropDeadLetter", "Sweep", "EraseCase"),
@@ -222,5 +222,5 @@ def test_every_change_declares_its_entry_in_the_trail():
     # These change no record by themselves, or only keep house.
     assert silent == {
         *("KeepFile", "Beat", "StitchTiles", "DrawScan", "ForgetScan", "ByHand"),
-        *("KeepSession", "Record", "RetireMap", "FinishErasure"),
+        *("KeepSession", "Record", "RetireMap", "FinishErasure", "NoteLearned", "ImportUnlearned"),
     }

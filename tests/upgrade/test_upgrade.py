@@ -109,6 +109,9 @@ def test_it_opens_whole_and_work_goes_on(opened, written, old, release, tmp_path
         draft, corrected, amended = lab.screens()
         assert [one.needs_amendment for one in (draft, corrected, amended)] == [False, True, False]
         assert lab.get_screen(amended.id).conclusion == "Refer."
+        cells = [cell for one in (corrected, amended) for cell in lab.report(one.id).screen.cells]
+        suggested = [cell for cell in cells if cell.suggestion and cell.suggestion.label]
+        assert lab.agreement("blood").suggested == len(suggested) > 0
         assert lab.sign(draft.id).reports == lab.find_screens("removed").total == 1
         assert (lab.find_cases(limit=1).total, lab.find_cases("second na").total) == (2, 1)
         assert lab.back_up(shutil.copytree(written.folder / "tape", tmp_path / "tape"))

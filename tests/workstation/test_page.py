@@ -294,6 +294,19 @@ def test_browsing_relabelling_and_evaluating_a_library(person, lab):
     assert lab.library("blood").classes["eosinophil"] == CELLS_PER_KIND
 
 
+def test_starting_a_library_that_learns_and_switching_it_off(person, lab):
+    ben = person("ben")
+    ben.open("Libraries")
+    ben.press("New")
+    ben.fill(name="own")
+    ben.sees("0 cells", ".toolbar")
+    ben.sees("No signed report has its suggestions yet.", "aside")
+    assert lab.library("own").learning
+    ben.page.get_by_label("Learn from signed reports").click()
+    until(lambda: not lab.library("own").learning)
+    lab.remove_library("own")
+
+
 def test_uploading_marking_finding_a_photo_and_sharing(
     person, lab, other_smear_file, other_smear_image, folder
 ):

@@ -12,8 +12,10 @@ from parfocal.operations.erasure import cells_of, jobs_at_work
 from parfocal.store.libraries import files_of_cell
 from parfocal.store.port import Store
 from parfocal_records import schema
+from parfocal_records.agreement import count_reports
 from parfocal_records.catalogue import count_marks, remove_slides
 from parfocal_records.database import Transaction
+from parfocal_records.learning import note_unlearned
 from parfocal_records.results import forget_matches
 from parfocal_records.schema import (
     cases,
@@ -66,6 +68,13 @@ def erase(transaction: Transaction, store: Store, case_id: str) -> Erasure:
     for table, where in doomed.items():
         own = select(files.c.digest).where(files.c.owner.in_(select(table.c.id).where(where)))
         named += map(bytes.hex, transaction.values(own))
+    # A report keeps the case that it was signed under, even if its screen has gone to another.
+    moved = transaction.values(select(reports.c.owner).where(reports.c.case_id == case_id))
+    concerned = screens.c.id.in_({*screen_ids, *moved})
+    count_reports(transaction, concerned & (doomed[screens] | (reports.c.case_id == case_id)), -1)
+    # A slide that stays may have another case's screens, which give the same cells.
+    signed = transaction.values(select(screens.c.slide_id).where(concerned, screens.c.reports > 0))
+    note_unlearned(transaction, signed)
     erased = Erased(
         slides=len(gone),
         marks=count_marks(transaction, slide_ids, removed_too=True),
@@ -73,7 +82,6 @@ def erase(transaction: Transaction, store: Store, case_id: str) -> Erasure:
         saved_results=transaction.remove(results, doomed[results]),
         cells=len(cells),
     )
-    # A report keeps the case that it was signed under, even if its screen has gone to another.
     transaction.delete(reports, reports.c.case_id == case_id)
     transaction.delete(schema.grants, schema.grants.c.target == case_id)
     transaction.count("screens", -erased.screens)

@@ -13,9 +13,11 @@ from parfocal.contracts.screening import CheckScreenCase
 from parfocal.contracts.screens import Report, Screen, ScreenSummary
 from parfocal.errors import Conflict
 from parfocal_records import review, schema, screens
+from parfocal_records.agreement import count_reports
 from parfocal_records.cases import get_case
 from parfocal_records.database import Transaction
 from parfocal_records.indexes import file_rows
+from parfocal_records.learning import note_unlearned
 from parfocal_records.slides import find_slide, slide_named
 
 Change = Callable[[Screen, Any, datetime], Screen]
@@ -47,6 +49,8 @@ def _change(change: Change, transaction: Transaction, command: messages.ChangeSc
 
 
 def _sign(transaction: Transaction, command: messages.Sign) -> Screen:
+    own = schema.reports.c.owner == command.screen
+    count_reports(transaction, own, -1)
     screen = _change(review.sign, transaction, command)
     _case_for(transaction, screen.slide_id, screen.case)
     report = Report(
@@ -61,6 +65,14 @@ def _sign(transaction: Transaction, command: messages.Sign) -> Screen:
     transaction.add(
         [(schema.reports, screens.report_row(report, report.model_dump_json().encode()))]
     )
+    count_reports(transaction, own, 1)
+    note_unlearned(transaction, [screen.slide_id])
+    return screen
+
+
+def _amend(transaction: Transaction, command: messages.Amend) -> Screen:
+    screen = _change(review.amend, transaction, command)
+    note_unlearned(transaction, [screen.slide_id])
     return screen
 
 
@@ -97,7 +109,7 @@ HANDLERS = {
     messages.AddMissedCell: partial(_change, review.add_missed),
     messages.AddComment: partial(_change, review.comment),
     messages.NoteViewed: partial(_change, review.note_viewed),
-    messages.Amend: partial(_change, review.amend),
+    messages.Amend: _amend,
     messages.Sign: _sign,
     messages.SetScreenCase: _set_case,
     CheckScreenCase: _check_case,

@@ -19,7 +19,7 @@ from sqlalchemy import (
 
 from parfocal_records.columns import Json, Moment, Words
 
-REVISION = "1"
+REVISION = "2"
 metadata = MetaData()
 
 
@@ -133,6 +133,18 @@ reports = _table(
     case_id=Words,
     patient=(Words, None),
     document=LargeBinary,  # the bytes that were signed, deflated; never rewritten
+)
+# Slides with a signature, an amendment or an erasure that libraries have yet to follow.
+unlearned = _table("unlearned", "slide_id", slide_id=Words, stamp=Words)
+# The cells of all standing reports, counted by what was suggested and what was signed.
+agreement = _table(
+    "agreement",
+    "library_id month suggested decided",
+    library_id=Words,
+    month=Words,
+    suggested=Words,  # empty for no decision
+    decided=Words,  # empty for a rejection
+    cells=BigInteger,
 )
 results = _table(
     "results",

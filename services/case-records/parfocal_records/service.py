@@ -6,6 +6,7 @@ from typing import Any
 from parfocal.contracts import access, operations
 from parfocal.contracts.cases import EraseRecords, FinishErasure
 from parfocal.contracts.jobs import RecordJob
+from parfocal.contracts.learning import GetAgreement, ImportUnlearned, IsLearning
 from parfocal.contracts.marks import StoreCarried
 from parfocal.contracts.screening import StoreScreen
 from parfocal.jobs.outcomes import Finish
@@ -13,10 +14,12 @@ from parfocal.runtime.service import Context, Service
 from parfocal.store import jobs
 from parfocal_records import (
     accounts,
+    agreement,
     cases,
     catalogue,
     coverage,
     erasure,
+    learning,
     marks,
     results,
     reviewing,
@@ -37,6 +40,7 @@ MODULES = (
     catalogue,
     coverage,
     erasure,
+    learning,
     marks,
     results,
     reviewing,
@@ -63,9 +67,11 @@ def start(context: Context) -> Service:
         operations.ExportRecords: partial(transfer.export, volume),
         operations.PrepareImport: partial(transfer.prepare, volume),
         operations.ImportRecords: partial(transfer.merge, volume),
+        ImportUnlearned: partial(learning.import_unlearned, volume),
+        GetAgreement: partial(agreement.get_agreement, store),
         # These only need authorising and recording.
         **dict.fromkeys(
-            (access.OpenOriginal, access.OpenPicture, access.WatchLive), lambda *_: None
+            (access.OpenOriginal, access.OpenPicture, access.WatchLive, IsLearning), lambda *_: None
         ),
     }
     for module in MODULES:
@@ -76,6 +82,10 @@ def start(context: Context) -> Service:
         requests[FinishErasure](command)
         database.scrub()
 
+    def is_learning(query: IsLearning) -> bool:
+        requests[IsLearning](query)
+        return learning.is_learning(context, database, query.slide_id)
+
     def record_job(step: RecordJob) -> Finish:
         middleware.record(access.Record(id=step.id, actor=step.actor, operation=step.operation))
         return Finish(lambda transaction: jobs.get_job(transaction, step.job_id).result)
@@ -84,6 +94,7 @@ def start(context: Context) -> Service:
         requests={
             **requests,
             FinishErasure: finish_erasure,
+            IsLearning: is_learning,
             access.Authorise: middleware.authorise,
             access.Record: middleware.record,
         },
@@ -95,5 +106,6 @@ def start(context: Context) -> Service:
         requests_at_once=REQUESTS_AT_ONCE,
         administers_jobs=True,
         housekeeping=partial(status.forget_old_receipts, database),
+        recover=partial(learning.start_learning, context, database),
         close=database.close,
     )

@@ -19,6 +19,7 @@ from parfocal.errors import Conflict
 from parfocal.images.volume import Volume, disk_errors
 from parfocal.store.sqlite import SqliteStore
 from parfocal_records import schema
+from parfocal_records.agreement import count_reports
 from parfocal_records.database import Database, Transaction
 from parfocal_records.erasure import erase, list_erasures, remember
 from parfocal_records.schema import accounts, cases, marks, results, screens, slides, trail
@@ -95,6 +96,8 @@ def merge(volume: Volume, transaction: Transaction, command: ImportRecords) -> l
                 transaction.count(table.name, len(ids) * (table in (cases, slides, screens)))
                 if table is slides:
                     note_changes(transaction, ids)
+                if table is screens:
+                    count_reports(transaction, screens.c.id.in_(ids), 1)
                 if table is accounts:
                     # Beside accounts that are there, an administrator must let them in.
                     if governed:

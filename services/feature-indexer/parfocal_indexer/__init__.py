@@ -9,6 +9,7 @@ from parfocal.contracts import slides
 from parfocal.contracts import stitching as scans
 from parfocal.contracts.cases import EraseCase
 from parfocal.contracts.jobs import Sweep
+from parfocal.contracts.learning import LearnFromSlide, SetLearning, StoreLearned
 from parfocal.runtime.service import Context, Service
 from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Store
@@ -41,6 +42,9 @@ def start(context: Context) -> Service:
             cells.RelabelCells: step("editing.relabel"),
             cells.RemoveCells: step("editing.remove_cells"),
             cells.RemoveLibrary: step("editing.remove_library"),
+            SetLearning: step("learning.set_learning"),
+            LearnFromSlide: step("learning.plan"),
+            StoreLearned: step("learning.store_learned"),
             cells.EvaluateLibrary: step("evaluating.plan"),
             cells.JudgeFold: step("evaluating.judge"),
             cells.SummariseFolds: step("evaluating.conclude"),

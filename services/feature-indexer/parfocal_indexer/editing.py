@@ -1,11 +1,29 @@
 """Relabelling and removing."""
 
-from parfocal.contracts.libraries import Library, RelabelCells, RemoveCells, RemoveLibrary
+from collections import defaultdict
+
+from parfocal.contracts.libraries import (
+    Library,
+    LibraryCell,
+    RelabelCells,
+    RemoveCells,
+    RemoveLibrary,
+)
 from parfocal.jobs.outcomes import Finish
 from parfocal.runtime.service import Context
-from parfocal.store.libraries import LIBRARIES, arrays_of, cells_of, get_cells, index_of
+from parfocal.store.libraries import (
+    LIBRARIES,
+    Edit,
+    Edits,
+    arrays_of,
+    cells_of,
+    edits_of,
+    get_cells,
+    index_of,
+)
 from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
+from parfocal_indexer.places import Places
 
 
 def relabel(_: Context, command: RelabelCells) -> Finish:
@@ -16,6 +34,7 @@ def relabel(_: Context, command: RelabelCells) -> Finish:
         label = spellings(library, [command.label])[command.label]
         revision = Revision(transaction, library)
         revision.relabel(get_cells(transaction, library, command.cells), label, command.truth)
+        _note_edits(transaction, library, get_cells(transaction, library, command.cells))
         return revision.save()
 
     return Finish(write)
@@ -27,7 +46,8 @@ def remove_cells(_: Context, command: RemoveCells) -> Finish:
     def write(transaction: Transaction) -> Library:
         library = LIBRARIES.named(transaction, command.library)
         revision = Revision(transaction, library)
-        revision.remove(get_cells(transaction, library, command.cells))
+        revision.remove(cells := get_cells(transaction, library, command.cells))
+        _note_edits(transaction, library, cells, removed=True)
         return revision.save()
 
     return Finish(write)
@@ -43,6 +63,22 @@ def remove_library(_: Context, command: RemoveLibrary) -> Finish:
         transaction.drop(cells_of(library).name)
         transaction.drop(arrays_of(library))
         transaction.drop(index_of(library))
+        transaction.drop(edits_of(library).name)
         return library
 
     return Finish(write)
+
+
+def _note_edits(
+    transaction: Transaction, library: Library, cells: list[LibraryCell], *, removed: bool = False
+) -> None:
+    """Keep what was done to learned cells, in place of what was done to them before."""
+    by_slide = defaultdict(list)
+    for cell in cells:
+        if cell.origin:
+            edit = Edit(origin=cell.origin, label=None if removed else cell.label, truth=cell.truth)
+            by_slide[cell.origin.slide_id].append(edit)
+    for slide_id, new in by_slide.items():
+        stored, places = edits_of(library).get(transaction, slide_id), Places(new)
+        kept = [edit for edit in stored.edits if not places.find(edit.origin)] if stored else []
+        edits_of(library).put(transaction, slide_id, Edits(edits=kept + new))

@@ -1,10 +1,11 @@
 """Adding cells: share the new ones out to be described, then store them all or none."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from parfocal.cells.description import VERSION
-from parfocal.contracts.base import Box, folded, new_id
+from parfocal.contracts.base import new_id
 from parfocal.contracts.libraries import (
     AddCells,
     AddedCells,
@@ -16,14 +17,15 @@ from parfocal.contracts.libraries import (
     StoreCells,
 )
 from parfocal.errors import Conflict
+from parfocal.images.pixel_size import pixel_size_of
 from parfocal.jobs.outcomes import Finish, Split
 from parfocal.runtime.service import Context
 from parfocal.store import jobs
 from parfocal.store.arrays import Arrays
-from parfocal.store.libraries import LIBRARIES, cells_of
-from parfocal.store.port import Reader
+from parfocal.store.libraries import LIBRARIES, cells_of, cells_under
 from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
+from parfocal_indexer.repeats import Cell, identify, sift
 
 CELLS_A_STEP = 32
 
@@ -33,14 +35,24 @@ def plan(context: Context, command: AddCells) -> Split:
     library = LIBRARIES.find(context.store, command.library)
     if library:
         context.check_library(library, VERSION)
-    pixel_size_um = library.pixel_size_um if library else _commonest_pixel_size(command.cells)
-    cells, report = _sift(
-        context.store, library, command.cells, AddedCells(library=command.library)
-    )
+    listed = [(cell.cell_id(), cell) for cell in command.cells]
+    new, report = sift(context.store, library, listed, AddedCells(library=command.library))
+    cells = [cell for _, cell in new]
+    sizes = {
+        cell.cell_id(): size
+        for cell in cells
+        if not cell.pixel_size_um and (size := _pixel_size_for(context, library, cell))
+    }
+    sized = [_sized(cell, sizes) for cell in cells]
+    pixel_size_um = library.pixel_size_um if library else _commonest_pixel_size(sized)
     last = StoreCells(
-        library=command.library, cells=cells, report=report, library_pixel_size_um=pixel_size_um
+        library=command.library,
+        cells=cells,
+        pixel_sizes_um=sizes,
+        report=report,
+        library_pixel_size_um=pixel_size_um,
     )
-    return Split(describing(cells, pixel_size_um), last)
+    return Split(describing(sized, pixel_size_um), last)
 
 
 def describing(cells: Sequence[NewCell], pixel_size_um: float | None) -> list[DescribeCells]:
@@ -62,9 +74,13 @@ def descriptions(context: Context, job_id: str) -> Arrays:
     }
 
 
-def box_of(described: Arrays, cell_id: str) -> Box | None:
-    """Give where a described cell lies in its image, if one was found there."""
-    return tuple(described[f"box {cell_id}"].tolist()) if f"box {cell_id}" in described else None
+def as_described(described: Arrays, cell: NewCell) -> dict[str, Any]:
+    """Give the fields of a library's cell that come of describing it."""
+    box, pixels = (described.get(f"{name} {cell.cell_id()}") for name in ("box", "pixels"))
+    return {
+        "box": None if box is None else tuple(box.tolist()),
+        "pixels": None if pixels is None else str(pixels),
+    }
 
 
 def store_cells(context: Context, step: StoreCells) -> Finish:
@@ -73,35 +89,65 @@ def store_cells(context: Context, step: StoreCells) -> Finish:
     if library := LIBRARIES.find(context.store, step.library):
         context.check_library(library, VERSION)
 
+    cells, faults = [], []
+    for cell in step.cells:
+        if (fault := described.get(f"fault {cell.cell_id()}")) is not None:
+            faults.append(Problem(source=cell.image.name, reason=str(fault)))
+        else:
+            fields = dict(cell) | as_described(described, cell)
+            cells.append(LibraryCell(id=cell.cell_id(), added_by=step.actor, **fields))
+
     def write(transaction: Transaction) -> AddedCells:
         library = _library_for(transaction, step)
-        cells, report = _sift(transaction, library, step.cells, step.report)
-        spelling = spellings(library, {cell.label for cell in cells})
-        records, problems = [], list(report.problems)
-        for cell in cells:
-            key = cell.cell_id()
-            if (fault := described.get(f"fault {key}")) is not None:
-                problems.append(Problem(source=cell.image.name, reason=str(fault)))
-                continue
-            box = box_of(described, key)
-            fields = dict(cell) | {"label": spelling[cell.label]}
-            records.append(LibraryCell(id=key, box=box, added_by=step.actor, **fields))
+        new, report = sift(transaction, library, identify(transaction, library, cells), step.report)
+        new.sort(key=lambda pair: pair[0].id)
+        replaced = cells_of(library).many(transaction, [first.id for first, _ in new])
+        spelling = spellings(library, {first.label for first, _ in new})
+        records = [
+            _outlined_as(first, _sized(drawn, step.pixel_sizes_um), spelling[first.label])
+            for first, drawn in new
+        ]
         if records:
             LIBRARIES.claim(transaction, library.name, library.id)
             revision = Revision(transaction, library)
+            revision.remove(list(replaced.values()))
             revision.add(
-                records, {cell.id: described[f"vector {cell.id}"] for cell in records if cell.box}
+                records, {one.id: described[f"vector {by.id}"] for one, by in new if by.box}
             )
             revision.save()
         return AddedCells(
             library=library.name,
-            added=len(records),
-            already_there=report.already_there,
-            problems=problems,
+            added=len(records) - len(replaced),
+            already_there=report.already_there + len(replaced),
+            corrected=len(replaced),
+            problems=report.problems + faults,
             without_cell=[cell.image.name for cell in records if cell.box is None],
         )
 
     return Finish(write)
+
+
+def _pixel_size_for(context: Context, library: Library | None, cell: NewCell) -> float | None:
+    """Find a pixel size that was not given: the file's, or that of the cell being corrected."""
+    stored = (
+        cells_under(context.store, library, cell.image.file)
+        if library and cell.pick.contour
+        else []
+    )
+    known = next(filter(None, (other.pixel_size_um for other in stored)), None)
+    return known or pixel_size_of(context.volume.path(cell.image.file))
+
+
+def _sized(cell: Cell, sizes_um: Mapping[str, float]) -> Cell:
+    size_um = cell.pixel_size_um or sizes_um.get(cell.cell_id())
+    return cell.model_copy(update={"pixel_size_um": size_um})
+
+
+def _outlined_as(cell: LibraryCell, drawn: LibraryCell, label: str) -> LibraryCell:
+    """Give a cell with its own id and facts, and the outline of a copy of it."""
+    looks = {name: getattr(drawn, name) for name in ("pick", "box", "pixels")}
+    looks["pixel_size_um"] = cell.pixel_size_um or drawn.pixel_size_um
+    return cell.model_copy(update=looks | {"label": label, "chunk": None})
 
 
 def _commonest_pixel_size(cells: Sequence[NewCell]) -> float | None:
@@ -116,36 +162,3 @@ def _library_for(transaction: Transaction, step: StoreCells) -> Library:
     if library.pixel_size_um != step.library_pixel_size_um:
         raise Conflict(f"library {library.name!r} got another pixel size meanwhile; add them again")
     return library
-
-
-def _sift(
-    reader: Reader, library: Library | None, cells: Sequence[NewCell], report: AddedCells
-) -> tuple[list[NewCell], AddedCells]:
-    """Give the cells that are new, by id; count the others, or report them if they disagree."""
-    copies = defaultdict(list)
-    for cell in cells:
-        copies[cell.cell_id()].append(cell)
-    stored = cells_of(library).many(reader, list(copies)) if library else {}
-    new, repeats, problems = [], report.already_there, list(report.problems)
-    for key, same in sorted(copies.items()):
-        first = stored.get(key, same[0])
-        if reason := next(filter(None, (_disagreement(first, cell) for cell in same)), None):
-            where = f"is already stored as cell {key}" if key in stored else "is listed again"
-            reason = f"the same image {where}, with {reason}"
-            problems += [Problem(source=cell.image.name, reason=reason) for cell in same]
-        elif key in stored:
-            repeats += len(same)
-        else:
-            new.append(first)
-            repeats += len(same) - 1
-    return new, report.model_copy(update={"already_there": repeats, "problems": problems})
-
-
-def _disagreement(kept: NewCell, other: NewCell) -> str | None:
-    """Say what would be lost if `other` were taken for a mere repeat."""
-    if folded(kept.label) != folded(other.label):
-        return f"another label ({kept.label!r}, not {other.label!r})"
-    for fact in ("case", "truth", "clinical", "videos", "pixel_size_um"):
-        if getattr(other, fact) and getattr(other, fact) != getattr(kept, fact):
-            return f"a different {fact!r}"
-    return None

@@ -18,7 +18,7 @@ from parfocal.store.libraries import LIBRARIES, cells_of
 from parfocal.store.port import Reader
 from parfocal.store.revision import Revision
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.importing import box_of, describing, descriptions
+from parfocal_indexer.importing import as_described, describing, descriptions
 
 
 def plan(context: Context, command: RebuildLibrary) -> Split | Finish:
@@ -47,9 +47,7 @@ def store_rebuilt(context: Context, step: StoreRebuilt) -> Finish:
         if (library := _awaiting(transaction, step.rebuilding)) is None:
             return
         stored = cells_of(library).many(transaction, step.cells).values()
-        cells = [
-            cell.model_copy(update={"box": box_of(described, cell.cell_id())}) for cell in stored
-        ]
+        cells = [cell.model_copy(update=as_described(described, cell)) for cell in stored]
         vectors = {cell.id: described[f"vector {cell.cell_id()}"] for cell in cells if cell.box}
         revision = Revision(transaction, library)
         revision.rebuild(cells, vectors, up_to=None if step.last else step.cells[-1])

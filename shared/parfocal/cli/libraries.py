@@ -23,6 +23,7 @@ from parfocal.cli.terminal import (
 from parfocal.errors import BadInput
 
 if TYPE_CHECKING:
+    from parfocal.contracts.learning import Agreed, ClassAgreement
     from parfocal.contracts.libraries import Evaluation
 
 app = typer.Typer()
@@ -62,6 +63,7 @@ def add(
                 source, library, label=label, case=case, **facts, **pick(region, at, contour)
             )
     repeats = f"; {result.already_there:,} already there" if result.already_there else ""
+    repeats += f", {result.corrected:,} with a new contour" if result.corrected else ""
     report(result, as_json, f"Added {counted(result.added, 'cell')} to {result.library}{repeats}.")
     for name in result.without_cell:
         complain(f"no cell was found in {name}; it is kept, but will never be a match")
@@ -80,10 +82,11 @@ def list_(
             say_records(
                 (one.model_dump(exclude={"chunks", "model"}) for one in lab.libraries()),
                 as_json,
-                "There are no libraries yet; make one with `parfocal cells add`.",
+                "There are no libraries yet; make one with `parfocal cells add` or `learn`.",
                 library=lambda one: one["name"],
                 cells=lambda one: one["size"],
                 pixel_um=lambda one: one["pixel_size_um"],
+                learning=lambda one: "on" if one["learning"] else "off",
                 classes=lambda one: ", ".join(f"{k} {n}" for k, n in one["classes"].items()),
             )
             return
@@ -135,6 +138,47 @@ def export(folder: Path, library: Library, as_json: Json = False) -> None:
     with connected() as lab:
         count = lab.export_cells(library, folder)
     report({"cells": count}, as_json, f"Exported {counted(count, 'cell')} to {folder}.")
+
+
+@app.command()
+def learn(
+    library: Library,
+    off: Annotated[bool, typer.Option("--off", help="Stop; it keeps what it has learned.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Have a library, which is made if it is new, learn people's labels from signed reports."""
+    with connected() as lab:
+        result = lab.set_learning(library, not off)
+    does = "does not learn from reports" if off else "learns from each report that is signed"
+    report(result, as_json, f"{result.name} has {counted(result.size, 'cell')}, and {does}.")
+
+
+@app.command()
+def agreement(library: Library, as_json: Json = False) -> None:
+    """Show how often signed reports kept a library's suggestions, by class and by month."""
+    with connected() as lab:
+        result = lab.agreement(library)
+    if as_json or not result.months:
+        report(result, as_json, f"No signed report has suggestions of {result.library} yet.")
+        return
+    rows = (
+        [
+            one.label,
+            *_kept(one),
+            one.rejected,
+            ", ".join(f"{k} {n}" for k, n in one.changed.items()),
+        ]
+        for one in result.classes
+    )
+    say_table(["class", "suggested", "kept", "rejected", "changed to"], rows)
+    say()
+    periods = [*result.months.items(), ("in all", result)]
+    rows = ([name, *_kept(one), one.no_decision] for name, one in periods)
+    say_table(["month", "suggested", "kept", "no decision"], rows)
+
+
+def _kept(of: "Agreed | ClassAgreement") -> tuple[int, str]:
+    return of.suggested, f"{of.kept} ({of.kept / of.suggested:.1%})" if of.suggested else "0"
 
 
 @app.command()

@@ -16,6 +16,7 @@ from parfocal.client.link import Image, Link, PathName, as_path
 from parfocal.contracts.base import folded, new_id
 from parfocal.contracts.cells import Attachment, CellFacts, Pick, Segment
 from parfocal.contracts.jobs import Progress
+from parfocal.contracts.learning import Agreement, GetAgreement, SetLearning
 from parfocal.contracts.libraries import (
     MAX_CELLS_A_JOB,
     AddCells,
@@ -73,6 +74,7 @@ class LibraryCalls(Link):
             library=reports[0].library,
             added=sum(report.added for report in reports),
             already_there=sum(report.already_there for report in reports),
+            corrected=sum(report.corrected for report in reports),
             problems=problems + [problem for report in reports for problem in report.problems],
             without_cell=[name for report in reports for name in report.without_cell],
         )
@@ -150,6 +152,17 @@ class LibraryCalls(Link):
     def remove_library(self, name: str) -> Library:
         """Remove a library with all its cells."""
         return self._run(RemoveLibrary(library=name))
+
+    def set_learning(self, library: str, on: bool = True) -> Library:
+        """Have a library, which is made if it is new, learn people's labels from signed reports.
+
+        Switched off, it keeps what it has learned, until that is amended or erased.
+        """
+        return self._run(SetLearning(library=library, on=on))
+
+    def agreement(self, library: str) -> Agreement:
+        """Count how often signed reports kept a library's suggestions, by class and by month."""
+        return self._ask(GetAgreement(library=library))
 
     def evaluate(self, library: str, *, folds: int = 10) -> Evaluation:
         """Cross-validate a library, and list the cells most likely mislabelled."""

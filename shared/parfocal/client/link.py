@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +12,9 @@ import numpy as np
 
 from parfocal.contracts import wire
 from parfocal.contracts.jobs import OUTAGE, CancelJob, GetJob, Job, ListJobs, Progress
+from parfocal.contracts.learning import IsLearning
 from parfocal.contracts.message import Account, JobCommand, Request, Via
-from parfocal.errors import BadInput, Cancelled, Rebuilding, Unavailable
+from parfocal.errors import BadInput, Cancelled, ParfocalError, Rebuilding, Unavailable
 from parfocal.images.picture import read_picture
 from parfocal.images.pixel_size import pixel_size_of
 from parfocal.images.volume import disk_errors
@@ -28,6 +30,7 @@ Image = PathName | np.ndarray
 OnProgress = Callable[[Progress], None]
 PATIENCE_S = 0.5  # before asking whether anyone is there to do the job
 REBUILD_POLL_S = 0.25
+LEARNING_S = 60  # that a signature's caller waits for libraries to learn from it
 OUTAGE_S = 30  # of a server, that waiting for a job rides out
 
 
@@ -159,6 +162,15 @@ class Link:
                     Progress(title="rebuild", done=0, total=1, waiting_for=f"{OUTAGE}: {error}")
                 )
                 time.sleep(REBUILD_POLL_S)
+
+    def _await_learning(self, slide_id: str | None = None) -> None:
+        """Give libraries a while to follow a change to reports. They do in the end regardless."""
+        began = time.monotonic()
+        with suppress(ParfocalError):
+            while self._ask(IsLearning(slide_id=slide_id)):
+                if (waited_s := time.monotonic() - began) > LEARNING_S:
+                    break
+                time.sleep(min(0.02 + waited_s / 10, 0.5))
 
     def _submit(self, command: JobCommand) -> Job:
         return self._node.submit(command.sent(self.user, self._identity.via))

@@ -53,7 +53,9 @@ class OperationCalls(Link):
         """
         from parfocal.operations.restore import restore
 
-        return restore(*self._installation_and(folder), backup)
+        restored = restore(*self._installation_and(folder), backup)
+        self._await_learning()
+        return restored
 
     def note_erasures(self, folder: PathName) -> None:
         """Tell a backup folder of the erasures since its last backup, without making another."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from parfocal.contracts.base import Box, Id, Model, Name, PixelSize, content_id, now
+from parfocal.contracts.base import Box, Id, Model, Name, PixelSize, Point, content_id, now
 from parfocal.contracts.cells import Attachment, CellFacts, Pick
 from parfocal.contracts.message import (
     SHARED,
@@ -31,10 +31,23 @@ class NewCell(CellFacts):
         return content_id(self.image.file, self.pick.model_dump_json(exclude_defaults=True))[:16]
 
 
+class Origin(Model):
+    """The cell of a signed report that a library has learned."""
+
+    slide_id: str
+    screen: str
+    report: int  # its version
+    cell: str  # its id in the screen
+    centre: Point  # in level-0 pixels of the slide
+    radius_px: float
+
+
 class LibraryCell(NewCell):
     id: str
     box: Box | None  # None if no cell was found in the image; it is then never a match
     chunk: int | None = None
+    pixels: str | None = Field(None, repr=False)  # an id that its image's lossless forms share
+    origin: Origin | None = None  # if it was learned
     added_by: str
     added: datetime = Field(default_factory=now)
 
@@ -46,6 +59,8 @@ class Library(Model):
     pixel_size_um: float | None
     size: int = 0
     classes: dict[str, int] = Field(default_factory=dict)
+    learning: bool = False  # from each report that is signed
+    learning_since: datetime | None = None  # when that was last switched on
     chunks: list[str] = Field([], repr=False)
     model: str | None = Field(None, repr=False)
     rebuilt_to: str | None = Field(None, repr=False)  # the last id, while its vectors are remade
@@ -60,6 +75,7 @@ class AddedCells(Model):
     library: str
     added: int = 0
     already_there: int = 0
+    corrected: int = 0  # of those already there, which now have the contour that was given
     problems: list[Problem] = Field(default_factory=list)  # not added
     without_cell: list[str] = Field(default_factory=list)  # added, but never a match
 
@@ -126,6 +142,7 @@ class StoreCells(Step):
     library: Name
     library_pixel_size_um: float | None
     cells: list[NewCell]
+    pixel_sizes_um: dict[str, float] = Field(default_factory=dict)  # by id, where none was given
     report: AddedCells  # what planning already knows
 
 

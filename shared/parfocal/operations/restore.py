@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from parfocal.contracts.jobs import Progress
+from parfocal.contracts.learning import ImportUnlearned
 from parfocal.contracts.libraries import Library, Problem
 from parfocal.contracts.operations import (
     Backup,
@@ -35,7 +36,7 @@ from parfocal.store.transaction import Transaction, transact
 
 Entries = dict[Address, bytes]
 # Of each of these there is a table for every library, map or job.
-OWNED = ("cells", "vectors", "index", "arrays", "steps", "parts")
+OWNED = ("cells", "vectors", "index", "edits", "arrays", "steps", "parts")
 PLAIN = ("job command", jobs.JOBS.name, "dead letter", "dead letter body", WARM.name)
 
 
@@ -64,6 +65,7 @@ def restore(site: Installation, folder: BackupFolder, name: str | None) -> Resto
             disabled = site.ask(ImportRecords(**transfer))
             for library in LIBRARIES.scan(source):
                 transact(store, partial(_show_library, library))
+            site.ask(ImportUnlearned(**transfer))  # only now, with its libraries there
             for job_id in jobs.under_way(source):
                 transact(store, partial(jobs.go_on, job_id=job_id))
     done: dict[Address, bytes | None] = {(RESTORES, origin): FINISHED for origin in origins}

@@ -121,6 +121,8 @@ class Node:
                 self.bus.work(name, Worker(name, service.steps, *shared), threads)
             if service.administers_jobs:
                 self.bus.answer(ADMINISTRATION, self._administration)
+            if service.recover:
+                self._periodic.every(RECOVER_EVERY_S, service.recover)
             if service.release_files:
                 self._periodic.every(RELEASE_EVERY_S, service.release_files)
             self._running.add(name)

@@ -70,6 +70,7 @@ class Service:
     own_addresses: tuple[str, ...] = ()  # at which no other process may stand in for this one
     administers_jobs: bool = False  # for senders that have only the broker
     housekeeping: Callable[[], object] | None = None  # about once a minute, in a lasting service
+    recover: Callable[[], object] | None = None  # work that a crash left; every few seconds
     release_files: Callable[[], object] | None = None  # that were deleted; about once a second
     warm_up: Callable[[], object] = lambda: None  # so that no deadline is spent on compiling
     linger: Callable[[], object] = lambda: None  # while another embedded process still needs it

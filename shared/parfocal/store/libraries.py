@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from parfocal.contracts.base import content_id
+from parfocal.contracts.base import Model, content_id
 from parfocal.contracts.cases import case_id
-from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.contracts.libraries import Library, LibraryCell, Origin
 from parfocal.errors import Unknown
 from parfocal.store.arrays import Replaced, pack, unpack
 from parfocal.store.port import Reader
@@ -59,6 +59,18 @@ class Chunk:
         return pack(vars(self))
 
 
+class Edit(Model):
+    """What a person did to a learned cell in the library. Learning it again does not undo that."""
+
+    origin: Origin
+    label: str | None  # None if they removed it
+    truth: str | None = None
+
+
+class Edits(Model):
+    edits: list[Edit]
+
+
 def case_key(accession: str | None) -> bytes:
     """Give the 16 bytes that stand for a case in a chunk; empty for no case."""
     return case_id(accession)[:16].encode() if accession else b""
@@ -74,6 +86,11 @@ def arrays_of(library: Library) -> str:
     return f"vectors/{library.id}"
 
 
+def edits_of(library: Library) -> Table[Edits]:
+    """Give the table of the edits to a library's learned cells, by their slide's id."""
+    return Table(f"edits/{library.id}", Edits)
+
+
 def get_cells(reader: Reader, library: Library, ids: Sequence[str]) -> list[LibraryCell]:
     """Read a library's cells by id, or raise `Unknown` if one is missing."""
     cells = cells_of(library).many(reader, ids)
@@ -83,7 +100,7 @@ def get_cells(reader: Reader, library: Library, ids: Sequence[str]) -> list[Libr
 
 
 def index_of(library: Library) -> str:
-    """Name the table that gives the ids of its cells by each file, and by each case's id."""
+    """Name the table that gives the ids of its cells by file, pixels, case and slide."""
     return f"index/{library.id}"
 
 
@@ -92,9 +109,9 @@ def files_of_cell(cell: LibraryCell) -> list[str]:
     return [part.file for part in (cell.image, *cell.videos)]
 
 
-def cells_of_case(reader: Reader, library: Library, case_id: str) -> list[LibraryCell]:
-    """Read one case's cells in a library."""
-    ids = (reader.get(index_of(library), [case_id])[0] or b"").decode().split()
+def cells_under(reader: Reader, library: Library, key: str) -> list[LibraryCell]:
+    """Read a library's cells by the id of their file, their pixels, their case or their slide."""
+    ids = (reader.get(index_of(library), [key])[0] or b"").decode().split()
     return list(cells_of(library).many(reader, ids).values())
 
 
@@ -104,7 +121,9 @@ def update_index(
     """Enter cells in the library's index, or take them out."""
     ids_by_key = defaultdict(set)
     for cell in cells:
-        for key in files_of_cell(cell) + ([case_id(cell.case)] if cell.case else []):
+        case = case_id(cell.case) if cell.case else None
+        slide = cell.origin.slide_id if cell.origin else None
+        for key in filter(None, (*files_of_cell(cell), cell.pixels, case, slide)):
             ids_by_key[key].add(cell.id.encode())
     table = index_of(library)
     for (key, ids), old in zip(

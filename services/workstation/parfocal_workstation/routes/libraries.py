@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from parfocal.contracts.base import Id, Name
+from parfocal.contracts.learning import Agreement, GetAgreement, SetLearning
 from parfocal.contracts.libraries import (
     AddCells,
     EvaluateLibrary,
@@ -38,6 +39,11 @@ class CellsChange(Form):
     cells: list[Id] = Field(min_length=1)
     label: Name | None = None  # None removes them
     truth: Name | None = None
+
+
+class Learning(Form):
+    library: Name
+    on: bool
 
 
 class Evaluated(Activity):
@@ -90,3 +96,15 @@ def change_cells(
 def evaluate(caller: Annotated[Caller, may(EvaluateLibrary)], library: Name) -> dict[str, object]:
     """Start cross-validating a library, for its accuracy and its likely mislabelled cells."""
     return caller.start(f"Evaluate {library}", lambda lab: lab.evaluate(library)).model_dump()
+
+
+@router.put("/learning")
+def set_learning(caller: Annotated[Caller, may(SetLearning)], switch: Learning) -> Activity:
+    """Start switching a library's learning from signed reports on or off. It may be a new one."""
+    return caller.start("Switch learning", lambda lab: lab.set_learning(**dict(switch)).size)
+
+
+@router.get("/agreement")
+def get_agreement(caller: Annotated[Caller, may(GetAgreement)], library: Name) -> Agreement:
+    """Count how often signed reports kept a library's suggestions, by class and by month."""
+    return caller.lab.agreement(library)

@@ -3,6 +3,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import { type Api, api, imageUrl, take } from "../api";
 import { closeDialog } from "../shell/dialogs";
+import { link } from "../shell/route";
 import { Facts, useLoad } from "../shell/widgets";
 
 /** For a dialog that shows a library's cells, which it cannot ask for again one by one. */
@@ -23,6 +24,7 @@ export function CellRecord({
 }) {
   useCloseOnErasureFrom(library);
   const apart = "attribute_distances" in cell ? Object.entries(cell.attribute_distances) : [];
+  const origin = "origin" in cell ? cell.origin : null;
   const whose = new URLSearchParams({ library, cell: cell.id });
   return (
     <div class="record">
@@ -32,6 +34,14 @@ export function CellRecord({
           rows={[
             ["Case", cell.case ?? "not recorded"],
             ["Established by", cell.truth ?? "not recorded"],
+            [
+              "Learned from",
+              origin && (
+                <a key="report" href={link("review", origin.screen)} onClick={closeDialog}>
+                  report {origin.report} of screen {origin.screen}
+                </a>
+              ),
+            ],
             ...Object.entries(cell.clinical),
             ["Image", cell.image.name],
             ...apart.map(([name, distance]): [string, string] => [

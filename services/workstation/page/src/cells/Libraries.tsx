@@ -9,6 +9,7 @@ import { finish, tell } from "../shell/notices";
 import { link } from "../shell/route";
 import { Button, Empty, Pending, Section, useLoad } from "../shell/widgets";
 import { CellRecord, useCloseOnErasureFrom } from "./CellRecord";
+import { Learning, startLibrary } from "./Learning";
 
 const PAGE = 96;
 
@@ -17,13 +18,22 @@ export function Libraries() {
   const [chosen, choose] = useState<{ name?: string; label?: string; page: number }>({ page: 0 });
   if (!libraries.data) return <Pending of={libraries} />;
   const library = libraries.data.find(({ name }) => name === chosen.name) ?? libraries.data[0];
+  const start = () =>
+    startLibrary((name) => {
+      choose({ name, page: 0 });
+      libraries.reload();
+    });
   if (!library) {
     return (
       <Empty title="No libraries yet">
         <p>
           Add confirmed cells one by one under <a href={link("cells")}>Cells</a>, or a folder of
-          them with <code>parfocal cells add</code>.
+          them with <code>parfocal cells add</code>. Or start an empty one, which learns from the
+          reports that you sign.
         </p>
+        <Button kind="primary" onClick={start}>
+          Start a library
+        </Button>
       </Empty>
     );
   }
@@ -58,8 +68,11 @@ export function Libraries() {
           title="Library"
           extra={
             <span class="line">
+              <Button onClick={start}>New</Button>
               <Button onClick={shareIt}>Share</Button>
-              <Button onClick={evaluate}>Evaluate</Button>
+              <Button disabled={!library.size} onClick={evaluate}>
+                Evaluate
+              </Button>
             </span>
           }
         >
@@ -87,6 +100,7 @@ export function Libraries() {
             ),
           )}
         </Section>
+        <Learning library={library} changed={libraries.reload} />
       </aside>
     </div>
   );
