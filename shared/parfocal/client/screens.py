@@ -168,11 +168,15 @@ class ScreenCalls(LiveScreening):
 
         An amendment keeps the last report's conclusion, unless another is given.
         """
-        return self._review(Sign, screen_id, revision, conclusion=conclusion)
+        screen = self._review(Sign, screen_id, revision, conclusion=conclusion)
+        self._await_learning(screen.slide_id)
+        return screen
 
     def amend(self, screen_id: str, reason: str) -> Screen:
         """Open a signed screen again. Its report stands until the next one is signed."""
-        return self._review(Amend, screen_id, reason=reason)
+        screen = self._review(Amend, screen_id, reason=reason)
+        self._await_learning(screen.slide_id)
+        return screen
 
     def report(self, screen_id: str, version: int | None = None) -> Report:
         """Read a signed report: by default, the last."""
