@@ -160,10 +160,10 @@ def test_edits_in_the_library_outlast_an_amendment_that_moves_the_case(clinic):
 
 
 def test_the_sign_command_gives_whole_cells_before_it_ends(clinic, embedded, tmp_path):
-    smear = draw_smear(1200, 800, seed=3)
-    edge = int(max(cell.centre[0] for cell in smear.cells))  # halves a cell
+    smear = draw_smear(2400, 1800, seed=11)
+    edge = next(int(x) for x, y in (cell.centre for cell in smear.cells) if x > 900 and y < 320)
     clinic.add_slide(
-        write_slide(tmp_path / "a.tiff", smear.image[:, :edge], PIXEL_SIZE_UM), "scrap"
+        write_slide(tmp_path / "a.tiff", smear.image[:640, :edge], PIXEL_SIZE_UM), "scrap"
     )
     screen = clinic.screen("scrap", "blood", case="A-1")
     halved = {cell.id for cell in screen.cells if cell.suggestion.reason == "cut_off"}
