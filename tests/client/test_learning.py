@@ -1,6 +1,5 @@
 """Libraries that learn from signed reports, and the count of agreement with them."""
 
-import sqlite3
 import threading
 import time
 from contextlib import closing
@@ -12,6 +11,8 @@ from parfocal.contracts.cells import Search
 from parfocal.contracts.message import Account
 from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_cell, draw_smear
 from parfocal_indexer import learning
+from parfocal_records.database import Database
+from parfocal_records.migrations import migrate
 from tests.commands import run
 from tests.specimens import write_slide
 
@@ -286,9 +287,19 @@ def test_agreement_counts_standing_reports_by_class_and_month(clinic, embedded, 
     ]
     assert both.suggested == 2 * first.suggested and clinic.agreement("own").months == {}
 
-    with closing(sqlite3.connect(embedded["home"] / "records.sqlite")) as database:
-        database.executescript(
-            "DROP TABLE agreement; DROP TABLE unlearned; UPDATE alembic_version SET version_num = 1"
-        )
     assert "2020-05" in run(embedded, "cells", "agreement", "--library", "blood")
-    assert clinic.agreement("blood") == both
+
+
+def test_a_migration_counts_the_reports_that_are_there(lab, furnish, request):
+    screen = sign(lab, screened(furnish(lab), "blast"))
+    lab.amend(screen.id, "so that one report is replaced")
+    sign(lab, screen)
+    counts, location = lab.agreement("blood"), lab.settings.home / "records.sqlite"
+    if not lab.settings.embedded:
+        location = request.getfixturevalue("database_url")
+    with closing(Database(location)) as database, database.writing() as transaction:
+        run_sql = transaction.connection.exec_driver_sql
+        run_sql("DROP TABLE agreement"), run_sql("DROP TABLE unlearned")
+        run_sql("UPDATE alembic_version SET version_num = '1'")
+        migrate(transaction.connection)
+    assert lab.agreement("blood") == counts and counts.suggested == counts.kept + 1

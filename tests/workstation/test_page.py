@@ -307,6 +307,13 @@ def test_starting_a_library_that_learns_and_switching_it_off(person, lab):
     lab.remove_library("own")
 
 
+def test_an_uploaded_image_is_measured_at_its_files_pixel_size(person, folder):
+    ben = person("ben")
+    ben.open("Cells")
+    ben.choose("Open an image", write_slide(folder / "sized.tiff", MONOCYTE, 0.25))
+    ben.sees("µm²", "aside")
+
+
 def test_uploading_marking_finding_a_photo_and_sharing(
     person, lab, other_smear_file, other_smear_image, folder
 ):

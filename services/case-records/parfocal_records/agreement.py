@@ -5,7 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Row, and_, select
 
 from parfocal.contracts.learning import Agreed, Agreement, ClassAgreement, GetAgreement
 from parfocal.store.libraries import LIBRARIES
@@ -13,27 +13,31 @@ from parfocal.store.port import Store
 from parfocal_records.database import Transaction
 from parfocal_records.schema import agreement, reports, screens
 
+Counts = Counter[tuple[str, ...]]
 NOT_ONE_CELL = ("clump", "cut_off", "one_or_two")  # reasons for which no library was asked
 KEY = ("library_id", "month", "suggested", "decided")
 NONE = ""  # no decision, or a rejection
 
 
-def count_reports(transaction: Transaction, where: ColumnElement[bool], by: int) -> None:
-    """Add to the counts (`by` 1) or take from them (-1) those of these reports that stand."""
+def standing_counts(transaction: Transaction, where: ColumnElement[bool]) -> Counts:
+    """Count the cells of those of these reports that no later one has replaced."""
     standing = (screens.c.id == reports.c.owner) & (screens.c.reports == reports.c.version)
     documents = select(reports.c.document).join_from(reports, screens, standing).where(where)
-    for key, cells in counts_of(transaction.values(documents)).items():
+    return counts_of(transaction.values(documents))
+
+
+def add_counts(transaction: Transaction, counts: Counts, sign: int = 1) -> None:
+    """Add counts to those that are kept, or with a `sign` of -1 take them away."""
+    for key, cells in counts.items():
         row = dict(zip(KEY, key, strict=True))
-        transaction.add([(agreement, row | {"cells": 0})])
-        own = agreement.c.library_id == row["library_id"]
-        for name in KEY[1:]:
-            own &= agreement.c[name] == row[name]
-        transaction.update(agreement, own, cells=agreement.c.cells + by * cells)
-        if by < 0:  # a class's name may be all that is left of an erased case
-            transaction.delete(agreement, own, agreement.c.cells == 0)
+        own = and_(*(agreement.c[name] == value for name, value in row.items()))
+        if not transaction.update(agreement, own, cells=agreement.c.cells + sign * cells):
+            transaction.add([(agreement, row | {"cells": sign * cells})])
+        if sign < 0:  # a class's name may be all that is left of an erased case
+            transaction.delete(agreement, own, agreement.c.cells <= 0)
 
 
-def counts_of(documents: Iterable[bytes]) -> Counter[tuple[str, ...]]:
+def counts_of(documents: Iterable[bytes]) -> Counts:
     """Count the cells of stored reports by `KEY`. A migration uses this too."""
     return Counter(key for document in documents for key in _keys(document))
 

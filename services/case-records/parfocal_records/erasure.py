@@ -12,7 +12,7 @@ from parfocal.operations.erasure import cells_of, jobs_at_work
 from parfocal.store.libraries import files_of_cell
 from parfocal.store.port import Store
 from parfocal_records import schema
-from parfocal_records.agreement import count_reports
+from parfocal_records.agreement import add_counts, standing_counts
 from parfocal_records.catalogue import count_marks, remove_slides
 from parfocal_records.database import Transaction
 from parfocal_records.learning import note_unlearned
@@ -71,7 +71,8 @@ def erase(transaction: Transaction, store: Store, case_id: str) -> Erasure:
     # A report keeps the case that it was signed under, even if its screen has gone to another.
     moved = transaction.values(select(reports.c.owner).where(reports.c.case_id == case_id))
     concerned = screens.c.id.in_({*screen_ids, *moved})
-    count_reports(transaction, concerned & (doomed[screens] | (reports.c.case_id == case_id)), -1)
+    lost = concerned & (doomed[screens] | (reports.c.case_id == case_id))
+    add_counts(transaction, standing_counts(transaction, lost), -1)
     # A slide that stays may have another case's screens, which give the same cells.
     signed = transaction.values(select(screens.c.slide_id).where(concerned, screens.c.reports > 0))
     note_unlearned(transaction, signed)

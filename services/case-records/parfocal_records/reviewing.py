@@ -13,7 +13,7 @@ from parfocal.contracts.screening import CheckScreenCase
 from parfocal.contracts.screens import Report, Screen, ScreenSummary
 from parfocal.errors import Conflict
 from parfocal_records import review, schema, screens
-from parfocal_records.agreement import count_reports
+from parfocal_records.agreement import add_counts, standing_counts
 from parfocal_records.cases import get_case
 from parfocal_records.database import Transaction
 from parfocal_records.indexes import file_rows
@@ -50,7 +50,7 @@ def _change(change: Change, transaction: Transaction, command: messages.ChangeSc
 
 def _sign(transaction: Transaction, command: messages.Sign) -> Screen:
     own = schema.reports.c.owner == command.screen
-    count_reports(transaction, own, -1)
+    add_counts(transaction, standing_counts(transaction, own), -1)
     screen = _change(review.sign, transaction, command)
     _case_for(transaction, screen.slide_id, screen.case)
     report = Report(
@@ -65,7 +65,7 @@ def _sign(transaction: Transaction, command: messages.Sign) -> Screen:
     transaction.add(
         [(schema.reports, screens.report_row(report, report.model_dump_json().encode()))]
     )
-    count_reports(transaction, own, 1)
+    add_counts(transaction, standing_counts(transaction, own))
     note_unlearned(transaction, [screen.slide_id])
     return screen
 

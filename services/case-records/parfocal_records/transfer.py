@@ -19,7 +19,7 @@ from parfocal.errors import Conflict
 from parfocal.images.volume import Volume, disk_errors
 from parfocal.store.sqlite import SqliteStore
 from parfocal_records import schema
-from parfocal_records.agreement import count_reports
+from parfocal_records.agreement import Counts, add_counts, standing_counts
 from parfocal_records.database import Database, Transaction
 from parfocal_records.erasure import erase, list_erasures, remember
 from parfocal_records.schema import accounts, cases, marks, results, screens, slides, trail
@@ -77,7 +77,7 @@ def prepare(volume: Volume, transaction: Transaction, query: PrepareImport) -> R
 
 def merge(volume: Volume, transaction: Transaction, command: ImportRecords) -> list[str]:
     """Add the copy's records that the database lacks, and name the accounts left disabled."""
-    backup, disabled = command.backup, []
+    backup, disabled, agreed = command.backup, [], Counts()
     governed = bool(transaction.value(select(accounts.c.id).limit(1)))
     with (
         closing(Database(volume.transit / command.folder / Transfer.DATABASE)) as copy,
@@ -97,7 +97,7 @@ def merge(volume: Volume, transaction: Transaction, command: ImportRecords) -> l
                 if table is slides:
                     note_changes(transaction, ids)
                 if table is screens:
-                    count_reports(transaction, screens.c.id.in_(ids), 1)
+                    agreed.update(standing_counts(source, screens.c.id.in_(ids)))
                 if table is accounts:
                     # Beside accounts that are there, an administrator must let them in.
                     if governed:
@@ -105,6 +105,7 @@ def merge(volume: Volume, transaction: Transaction, command: ImportRecords) -> l
                     disabled += transaction.values(
                         select(accounts.c.name).where(accounts.c.id.in_(ids), accounts.c.disabled)
                     )
+        add_counts(transaction, agreed)
         for table in WHOLE_TABLES:
             for page in source.pages(select(table)):
                 _add(transaction, table, page)

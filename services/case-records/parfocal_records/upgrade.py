@@ -30,7 +30,7 @@ from parfocal.store.port import Batch, Store
 from parfocal.store.sqlite import SqliteStore
 from parfocal.store.transaction import transact
 from parfocal_records import accounts, cases, marks, results, review, schema, screens, slides
-from parfocal_records.agreement import count_reports
+from parfocal_records.agreement import Counts, add_counts, standing_counts
 from parfocal_records.database import Database, Rows, Transaction, paged
 from parfocal_records.indexes import term_rows
 from parfocal_records.upgrade_trail import convert_trail
@@ -74,9 +74,11 @@ def convert(store: Store, transaction: Transaction) -> None:
     for found in _records(store, "slide", Slide):
         transaction.add(row for slide in found for row in _slide_rows(store, slide))
         slides.note_changes(transaction, [slide.id for slide in found])
+    agreed = Counts()
     for keys in paged((key for page in store.pages("screen summary") for key in page), 20):
         transaction.add(_screen_rows(store, keys))
-        count_reports(transaction, schema.screens.c.id.in_(keys), 1)
+        agreed.update(standing_counts(transaction, schema.screens.c.id.in_(keys)))
+    add_counts(transaction, agreed)
     for saved in _records(store, "saved result", SavedResult):
         transaction.add(row for one in saved for row in results.rows_of(one))
     for users in _records(store, "account", Credentials):
