@@ -10,17 +10,18 @@ from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.bulges import Bulge, bulges_of
 from parfocal.cells.segmentation.lobes import join_lobes
 from parfocal.cells.segmentation.masks import quantile, window
-from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, near_pairs, spots_in
+from parfocal.cells.segmentation.pairs import near_pairs
+from parfocal.cells.segmentation.spots import MIN_SPOT_RADIUS_PX, Spot, spots_in
 from parfocal.cells.segmentation.survey import Survey
 
 # In red cells' radii: thicknesses,
 THICKEST_LOBE = 1.0
-THINNEST_IN_SHEET = 0.6
+THINNEST_IN_SHEET, THICK_IN_SHEET = 0.6, 0.75
 THINNEST_NUCLEUS = 0.83  # of a mononuclear cell, for a guess at a red cell where none is seen
 THINNEST_LOBED = 0.5  # likewise, of any cell
 # radii by area,
 SMALLEST_LOBE = 0.25
-SMALLEST_NEIGHBOUR = 0.8
+SMALLEST_NEIGHBOUR = 0.7
 SMALLEST_CUT_OFF_NEIGHBOUR = 0.4
 LARGEST_NUCLEUS = 1.6  # for the same guess
 # and distances.
@@ -49,7 +50,7 @@ def find_nuclei(survey: Survey) -> Nuclei:
     is_whole = _whole(list(chain(*bulges)), longest)
     whole, rest = [], []
     for spot, own in zip(spots, bulges, strict=True):
-        nuclei, others = _parted(spot, [bulge.spot for bulge in own if bulge in is_whole], longest)
+        nuclei, others = _parted(spot, own, is_whole, survey, longest)
         whole += nuclei
         rest += others
     specks = [spot for spot in rest if spot.radius <= SMALLEST_LOBE * ruler]
@@ -75,7 +76,7 @@ def _rulers(survey: Survey, bulges: list[Bulge]) -> tuple[float, float]:
     largest = max(bulge.spot.radius for bulge in bulges)
     most = min(min(survey.stained.shape) / NARROWEST_IMAGE, thickest / THINNEST_LOBED)
     least = max(radius, min(largest / LARGEST_NUCLEUS, thickest / THINNEST_NUCLEUS))
-    return min(least, most), max(most, radius)
+    return least, max(most, radius)
 
 
 def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
@@ -86,15 +87,34 @@ def _whole(bulges: list[Bulge], ruler: float) -> set[Bulge]:
         for bulge in bulges
         if bulge in thick or (bulge.bare and bulge.thickness > THINNEST_IN_SHEET * ruler)
     ]
-    neighbours = Counter(chain(*near_pairs([bulge.spot for bulge in likely], SHEET_REACH * ruler)))
-    return thick | {likely[index] for index in neighbours if neighbours[index] >= SHEET_NEIGHBOURS}
+    pairs = list(near_pairs([bulge.spot.centre for bulge in likely], SHEET_REACH * ruler))
+    neighbours = Counter(chain(*pairs))
+    # Three round lobes are no sheet, so one of the nuclei must be thicker than most lobes.
+    return thick | {
+        likely[index]
+        for pair in pairs
+        if max(likely[index].thickness for index in pair) > THICK_IN_SHEET * ruler
+        for index in pair
+        if neighbours[index] >= SHEET_NEIGHBOURS
+    }
 
 
-def _parted(spot: Spot, nuclei: list[Spot], ruler: float) -> tuple[list[Spot], list[Spot]]:
-    """Part a spot into its whole nuclei and the rest. A lone nucleus keeps a small rest."""
+def _parted(
+    spot: Spot, bulges: list[Bulge], whole: set[Bulge], survey: Survey, ruler: float
+) -> tuple[list[Spot], list[Spot]]:
+    """Part a spot into its whole nuclei and the rest.
+
+    A lone nucleus keeps the rest, which is its lobes or granules, unless it looks like a neighbour.
+    """
+    nuclei = [bulge.spot for bulge in bulges if bulge in whole]
     if not nuclei:
         return [], [spot]
-    if len(nuclei) == 1 and spot.radius**2 - nuclei[0].radius ** 2 < (SMALLEST_NEIGHBOUR * ruler) ** 2:
+    if len(nuclei) == 1 and not any(
+        (bulge.bare or bulge.spot.is_cut_off(survey.stained.shape))
+        and _is_certain(bulge.spot, survey, ruler)
+        for bulge in bulges
+        if bulge not in whole
+    ):
         return [spot], []
     rest = spot.mask.copy()
     for nucleus in nuclei:
@@ -103,5 +123,5 @@ def _parted(spot: Spot, nuclei: list[Spot], ruler: float) -> tuple[list[Spot], l
 
 
 def _is_certain(spot: Spot, survey: Survey, ruler: float) -> bool:
-    cut_off = masks.is_cut_off(spot.box, spot.mask, survey.stained.shape)
+    cut_off = spot.is_cut_off(survey.stained.shape)
     return spot.radius > ruler * (SMALLEST_CUT_OFF_NEIGHBOUR if cut_off else SMALLEST_NEIGHBOUR)
