@@ -22,6 +22,8 @@ hypothesis_settings.load_profile("seeded")
 # No test may reach the developer's own home or servers.
 for variable in [name for name in os.environ if name.startswith("PARFOCAL_")]:
     del os.environ[variable]
+# The pretrained model triples a cell's time, so only the tests that are about it use it.
+os.environ["PARFOCAL_CELL_MODEL"] = "built-in"
 
 
 def missing(reason):

@@ -1,5 +1,6 @@
 """Parfocal makes an ordinary microscope know where it is and what it is looking at."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from parfocal.errors import (
@@ -16,6 +17,9 @@ from parfocal.errors import (
 
 if TYPE_CHECKING:
     from parfocal.client import Lab, connect
+
+# Before ONNX Runtime is imported, or it keeps a device id and reports its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "BadInput",

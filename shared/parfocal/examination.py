@@ -5,15 +5,13 @@ from dataclasses import asdict
 
 import numpy as np
 
+from parfocal.cells.close_up import PIXEL_UM
 from parfocal.cells.contour import outline_from_control_points
 from parfocal.cells.description import Description, describe
 from parfocal.cells.outline import Outline, Segmentation
 from parfocal.cells.segmentation import segment
 from parfocal.contracts.base import Point
 from parfocal.contracts.cells import Cell, Contour, MeasuredCell, Pick
-from parfocal.errors import BadInput
-
-SCALE_LIMIT = 20  # between an image's pixel size and its library's
 
 
 def segment_for(image: np.ndarray, pick: Pick) -> Segmentation:
@@ -21,27 +19,19 @@ def segment_for(image: np.ndarray, pick: Pick) -> Segmentation:
     return segment(image, **pick.model_dump(exclude={"at", "contour"}))
 
 
-def examine(
-    image: np.ndarray, pick: Pick, scale: float = 1, segmentation: Segmentation | None = None
-) -> tuple[Outline, Description] | None:
-    """Outline and describe the cell at a pick, or give None if there is none."""
-    segmentation = segmentation or segment_for(image, pick)
+def outline_at(image: np.ndarray, pick: Pick, segmentation: Segmentation) -> Outline | None:
+    """Outline the cell at a pick, or give None if there is none."""
     outline = _chosen(segmentation.objects, pick.at or _centre_of(pick.contour))
     if (drawn := pick.contour) and (drawn.nucleus or drawn.cell):
-        outline = outline_from_control_points(image.shape, drawn.nucleus, drawn.cell, keep=outline)
-    if outline is None:
-        return None
-    return outline, describe(image, outline, segmentation, scale=scale)
+        return outline_from_control_points(image.shape, drawn.nucleus, drawn.cell, keep=outline)
+    return outline
 
 
-def scale_between(image_um: float | None, library_um: float | None) -> float:
-    """Divide the image's pixel size by the library's. An unknown one is taken to be the other."""
-    scale = image_um / library_um if image_um and library_um else 1
-    if not 1 / SCALE_LIMIT <= scale <= SCALE_LIMIT:
-        raise BadInput(
-            f"a pixel size of {image_um:g} µm is too far from the library's {library_um:g} µm"
-        )
-    return scale
+def examine(image: np.ndarray, pick: Pick) -> tuple[Outline, Description] | None:
+    """Outline and describe the cell at a pick in the image's own pixels, if there is one."""
+    if outline := outline_at(image, pick, segmentation := segment_for(image, pick)):
+        return outline, describe(image, outline, segmentation, PIXEL_UM)
+    return None
 
 
 def measured(

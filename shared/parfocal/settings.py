@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     microscope: Name | None = None
     microscope_file: Path | None = None
     simulated_slide: Path | None = None
+    cell_model: str | None = None  # "built-in", or a folder; by default, its makers' at the hub
     memory_cap_mb: int = Field(2048, ge=16)
     query_timeout_s: float = Field(30, gt=0, le=3600)
 

@@ -116,6 +116,7 @@ def _labelled_in(report: Report) -> Iterator[LabelledCell]:
                 ),
                 picture=cell.picture,
                 pixel_size_um=screen.provenance.pixel_size_um if is_to_scale else None,
+                estimated_pixel_size_um=screen.provenance.estimated_pixel_size_um,
                 label=decision.label,
                 labelled_by=decision.by,
                 case=screen.case,

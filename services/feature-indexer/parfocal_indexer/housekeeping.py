@@ -43,7 +43,7 @@ def _rebuild_old(context: Context) -> None:
     """Start rebuilds, a page of slides at a time so that users' jobs do not wait long."""
     for library in LIBRARIES.scan(context.store):
         with suppress(Unavailable):
-            context.check_library(library, VERSION)
+            context.check_library(library, VERSION, improve=True)
     after, begun = "", False
     while not begun and (
         old := context.ask(ListOldMaps(version=indexer_for("blobs").VERSION, after=after))

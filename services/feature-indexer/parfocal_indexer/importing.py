@@ -10,6 +10,7 @@ from parfocal.contracts.libraries import (
     AddCells,
     AddedCells,
     DescribeCells,
+    Describer,
     Library,
     LibraryCell,
     NewCell,
@@ -26,6 +27,7 @@ from parfocal.store.libraries import LIBRARIES, cells_of, cells_under
 from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
 from parfocal_indexer.repeats import Cell, identify, sift
+from parfocal_indexer.scaling import Scales
 
 CELLS_A_STEP = 32
 
@@ -34,34 +36,48 @@ def plan(context: Context, command: AddCells) -> Split:
     """Pick out the cells that are new to a library, and share them out to be described."""
     library = LIBRARIES.find(context.store, command.library)
     if library:
-        context.check_library(library, VERSION)
+        context.check_library(library, VERSION, improve=True)
+    describer = library.described_by if library else context.describer()
     listed = [(cell.cell_id(), cell) for cell in command.cells]
     new, report = sift(context.store, library, listed, AddedCells(library=command.library))
-    cells = [cell for _, cell in new]
     sizes = {
         cell.cell_id(): size
-        for cell in cells
+        for _, cell in new
         if not cell.pixel_size_um and (size := _pixel_size_for(context, library, cell))
     }
-    sized = [_sized(cell, sizes) for cell in cells]
-    pixel_size_um = library.pixel_size_um if library else _commonest_pixel_size(sized)
+    sized = {cell.cell_id(): _sized(cell, sizes) for _, cell in new}
+    library_um = library.pixel_size_um if library else None
+    scales = Scales(context.volume, list(sized.values()), library_um)
+    cells, problems = [], list(report.problems)
+    for _, cell in new:
+        if fault := scales.fault(sized[cell.cell_id()]):
+            problems.append(Problem(source=cell.image.name, reason=fault))
+        else:
+            cells.append(cell)
+    looks = [scales.to_describe(sized[cell.cell_id()]) for cell in cells]
     last = StoreCells(
         library=command.library,
+        described_by=describer,
         cells=cells,
         pixel_sizes_um=sizes,
-        report=report,
-        library_pixel_size_um=pixel_size_um,
+        estimates_um={
+            cell.cell_id(): size for cell in looks if (size := cell.estimated_pixel_size_um)
+        },
+        report=report.model_copy(update={"problems": problems}),
     )
-    return Split(describing(sized, pixel_size_um), last)
+    return Split(describing(looks, library_um, describer), last)
 
 
-def describing(cells: Sequence[NewCell], pixel_size_um: float | None) -> list[DescribeCells]:
-    """Share cells out among steps, to be described at a library's pixel size."""
+def describing(
+    cells: Sequence[NewCell], library_um: float | None, describer: Describer
+) -> list[DescribeCells]:
+    """Share cells out among steps, to be described."""
     return [
         DescribeCells(
             number=start,
             cells=cells[start : start + CELLS_A_STEP],
-            library_pixel_size_um=pixel_size_um,
+            library_pixel_size_um=library_um,
+            described_by=describer,
         )
         for start in range(0, len(cells), CELLS_A_STEP)
     ]
@@ -95,10 +111,11 @@ def store_cells(context: Context, step: StoreCells) -> Finish:
             faults.append(Problem(source=cell.image.name, reason=str(fault)))
         else:
             fields = dict(cell) | as_described(described, cell)
+            fields["estimated_pixel_size_um"] = step.estimates_um.get(cell.cell_id())
             cells.append(LibraryCell(id=cell.cell_id(), added_by=step.actor, **fields))
 
     def write(transaction: Transaction) -> AddedCells:
-        library = _library_for(transaction, step)
+        library = _library_for(transaction, step, cells)
         new, report = sift(transaction, library, identify(transaction, library, cells), step.report)
         new.sort(key=lambda pair: pair[0].id)
         replaced = cells_of(library).many(transaction, [first.id for first, _ in new])
@@ -120,6 +137,7 @@ def store_cells(context: Context, step: StoreCells) -> Finish:
             added=len(records) - len(replaced),
             already_there=report.already_there + len(replaced),
             corrected=len(replaced),
+            described_by=library.described_by,
             problems=report.problems + faults,
             without_cell=[cell.image.name for cell in records if cell.box is None],
         )
@@ -155,10 +173,14 @@ def _commonest_pixel_size(cells: Sequence[NewCell]) -> float | None:
     return sizes.most_common(1)[0][0] if sizes else None
 
 
-def _library_for(transaction: Transaction, step: StoreCells) -> Library:
+def _library_for(transaction: Transaction, step: StoreCells, cells: Sequence[NewCell]) -> Library:
     library = LIBRARIES.find(transaction, step.library) or Library(
-        id=new_id(), name=step.library, version=VERSION, pixel_size_um=step.library_pixel_size_um
+        id=new_id(),
+        name=step.library,
+        version=VERSION,
+        described_by=step.described_by,
+        pixel_size_um=_commonest_pixel_size([_sized(cell, step.pixel_sizes_um) for cell in cells]),
     )
-    if library.pixel_size_um != step.library_pixel_size_um:
-        raise Conflict(f"library {library.name!r} got another pixel size meanwhile; add them again")
+    if library.described_by != step.described_by:
+        raise Conflict(f"library {library.name!r} got another model meanwhile; add them again")
     return library

@@ -39,17 +39,23 @@ from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction, transact
 from parfocal_indexer.importing import as_described, describing
 from parfocal_indexer.places import Places
+from parfocal_indexer.scaling import Scales
 
 TRUTH = "signed report"
 
 
-def set_learning(_: Context, command: SetLearning) -> Finish:
+def set_learning(context: Context, command: SetLearning) -> Finish:
     """Switch a library's learning on or off. Switching it on makes the library if it is new."""
+    describer = context.describer()
 
     def write(transaction: Transaction) -> Library:
         if command.on and LIBRARIES.find(transaction, command.library) is None:
             library = Library(
-                id=new_id(), name=command.library, version=VERSION, pixel_size_um=None
+                id=new_id(),
+                name=command.library,
+                version=VERSION,
+                described_by=describer,
+                pixel_size_um=None,
             )
             LIBRARIES.claim(transaction, library.name, library.id)
         else:
@@ -67,19 +73,21 @@ def plan(context: Context, command: LearnFromSlide) -> Split:
     """Share out the cells that each library lacks, to be described."""
     slide = _Slide.read(context, command.slide_id)
     steps: list[DescribeCells] = []
-    described, counts = {}, []
+    described, counts, describers = {}, [], {}
     for library in _learners(context):
         if lacking := slide.difference(context.store, library)[0][:MAX_CELLS_A_JOB]:
             context.check_library(library, VERSION)
-            # Without their case, which an erasure could not reach in a job's steps.
-            looks = {"label", "image", "pick", "pixel_size_um"}
-            bare = [NewCell(**cell.model_dump(include=looks)) for cell in lacking]
-            steps += (own := describing(bare, library.pixel_size_um))
+            scales = Scales(context.volume, lacking, library.pixel_size_um)
+            looks = list(map(scales.to_describe, lacking))
+            steps += (own := describing(looks, library.pixel_size_um, library.described_by))
             described[library.id] = [cell.id for cell in lacking]
+            describers[library.id] = library.described_by
             counts.append(len(own))
     return Split(
         [step.model_copy(update={"number": number}) for number, step in enumerate(steps)],
-        StoreLearned(slide_id=command.slide_id, described=described, steps=counts),
+        StoreLearned(
+            slide_id=command.slide_id, described=described, describers=describers, steps=counts
+        ),
     )
 
 
@@ -99,7 +107,11 @@ def store_learned(context: Context, step: StoreLearned) -> Finish:
         if not slide.labelled.has_screens:
             edits_of(library).put(transaction, slide.id, None)
         lacking, surplus = slide.difference(transaction, library)
-        known = set(step.described.get(library_id, ()))
+        # A library that is being rebuilt, or was meanwhile, leaves its cells to the next job.
+        fits = library.rebuilt_to is None and library.described_by == step.describers.get(
+            library_id
+        )
+        known = set(step.described[library_id]) if fits else set()
         ready = [cell for cell in lacking if cell.id in known]
         _revise(transaction, library, ready, surplus, described.get(library_id, {}))
         return len(ready) == len(lacking)
@@ -192,6 +204,7 @@ def _record_of(context: Context, labelled: LabelledCell) -> LibraryCell:
         image=Attachment(name="cell.png", file=labelled.picture),
         pick=Pick(at=(width / 2, height / 2)),
         pixel_size_um=labelled.pixel_size_um,
+        estimated_pixel_size_um=labelled.estimated_pixel_size_um,
     )
     return LibraryCell(
         **dict(cell),

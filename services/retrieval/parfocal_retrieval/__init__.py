@@ -1,5 +1,6 @@
 """retrieval: from a cell to the most similar diagnosed ones, and their vote."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from parfocal.cells.neighbours import Index
 from parfocal.contracts.cells import Pick, Search
 from parfocal.contracts.screening import PlanLiveScreen, ScreenFields, ScreenFrame, ScreenSlide
+from parfocal.errors import ParfocalError
 from parfocal.examination import examine
+from parfocal.pretrained import network_for
 from parfocal.runtime.service import Context, Service
 from parfocal.synthetic.smear import draw_cell
 from parfocal_retrieval.fields import RecentFields
@@ -24,17 +27,19 @@ def start(context: Context) -> Service:
     screener = Screener(context)
     return Service(
         requests={
-            Search: partial(search, context.store, replicas, RecentFields()),
+            Search: partial(search, context, replicas, RecentFields()),
             PlanLiveScreen: screener.plan_live,
             ScreenFrame: screener.screen_frame,
         },
         steps={ScreenSlide: screener.split, ScreenFields: screener.screen_fields},
-        warm_up=partial(warm_up, replicas),
+        warm_up=partial(warm_up, context, replicas),
     )
 
 
-def warm_up(replicas: Replicas) -> None:
-    """Load the largest library and run the compiled code once, ahead of the first search."""
-    replicas.preload()
+def warm_up(context: Context, replicas: Replicas) -> None:
+    """Load the largest library and its network, and run the compiled code once."""
+    with suppress(ParfocalError):  # its searches will say what is wrong
+        if library := replicas.preload():
+            network_for(context.settings.cell_model, library.described_by)
     examine(draw_cell("neutrophil", 0).image, Pick())
     Index(np.zeros((1, 1))).nearest(np.zeros(1), 1)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from parfocal.cells.scale import RED_CELL_UM, pixel_size_from
+from parfocal.cells.scale import contradiction, contradicts, pixel_size_from
 from parfocal.cells.segmentation import segment
 from parfocal.contracts.base import Box, content_id
-from parfocal.contracts.libraries import Library
+from parfocal.contracts.libraries import Describer, Library
 from parfocal.contracts.screening import KeptModel, Order, Plan
 from parfocal.contracts.screens import Counting, Provenance
 from parfocal.errors import BadInput, Unknown
-from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
@@ -27,7 +26,6 @@ COARSEST_UM = 0.6  # a little over a 20x scan's; beyond it, small cells go unsee
 SAMPLE_PX = 512
 FIELDS_MEASURED, FIELDS_TRIED = 3, 8  # for their red cells
 LEAST_DIAMETER_PX, ENLARGEMENT = 24, 3  # smaller red cells measure too large, unless enlarged
-SIZE_TOLERANCE = 1.45  # between a stated pixel size and the one that the red cells give
 
 
 class View(NamedTuple):
@@ -39,7 +37,12 @@ class View(NamedTuple):
 
 
 def make_plan(
-    order: Order, slide_id: str, view: View, library: Library | None, model: KeptModel | None
+    order: Order,
+    slide_id: str,
+    view: View,
+    library: Library | None,
+    model: KeptModel | None,
+    describer: Describer,
 ) -> Plan:
     """Check an order against its library and pixel size, and record the provenance."""
     size_um = view.pixel_size_um or view.estimated_pixel_size_um
@@ -50,7 +53,6 @@ def make_plan(
     classes, library_um = (
         (sorted(library.classes), library.pixel_size_um) if library and model else ([], None)
     )
-    scale_between(size_um, library_um)
     provenance = Provenance(
         library=library and library.name,
         library_id=library and library.id,
@@ -58,7 +60,7 @@ def make_plan(
         library_size=library.size if library else 0,
         classes=classes,
         software=version("parfocal"),
-        pixel_size_assumed=not (view.pixel_size_um and (library_um or not model)),
+        pixel_size_assumed=not view.pixel_size_um,
         **view._asdict(),
     )
     if order.mark_classes and not model:
@@ -72,6 +74,7 @@ def make_plan(
         provenance=provenance,
         library_pixel_size_um=library_um,
         model=model,
+        described_by=describer,
     )
 
 
@@ -85,13 +88,12 @@ def view_of_map(pixels: reader.Slide, zones: Sequence[Box], stated_um: float | N
     """Take a map's stated pixel size, unless its red cells contradict it, or else estimate one."""
     if not (diameters := list(islice(_red_cell_diameters(pixels, zones), FIELDS_MEASURED))):
         return View(stated_um)
-    estimate_um = pixel_size_from(median(diameters))
+    diameter_px = median(diameters)
     if stated_um is None:
-        return View(estimated_pixel_size_um=round(estimate_um, 4))
-    if max(stated_um / estimate_um, estimate_um / stated_um) > SIZE_TOLERANCE:
+        return View(estimated_pixel_size_um=pixel_size_from(diameter_px))
+    if contradicts(stated_um * diameter_px):
         raise BadInput(
-            f"the slide's pixel size is stated as {stated_um:.3g} µm, but red cells of "
-            f"{RED_CELL_UM} µm make it about {estimate_um:.2g} µm; "
+            f"the slide's {contradiction(stated_um, diameter_px)}; "
             "replace the slide, giving the right size"
         )
     return View(stated_um)

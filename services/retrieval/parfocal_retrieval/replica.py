@@ -13,7 +13,6 @@ from parfocal.cells.description import VERSION
 from parfocal.cells.model import Model
 from parfocal.cells.neighbours import smallest
 from parfocal.contracts.libraries import Library
-from parfocal.errors import ParfocalError
 from parfocal.store.arrays import Replaced, unpack
 from parfocal.store.libraries import (
     LIBRARIES,
@@ -59,7 +58,7 @@ class _Follower:
 
     def __init__(self, store: Store, library: Library) -> None:
         (packed,) = store.get(arrays_of(library), [str(library.model)])
-        self.model_key = library.model
+        self.model_key, self.described_by = library.model, library.described_by
         self.model = Model.from_arrays(unpack(packed))
         self._store = store
         self._blocks: dict[int, Block] = {}  # by the number of their first chunk
@@ -132,17 +131,18 @@ class Replicas:
             del self._followers[next(iter(self._followers))]
         return library, searchable
 
-    def preload(self) -> None:
+    def preload(self) -> Library | None:
         """Load the largest library now, since that may take longer than a query waits."""
-        if libraries := self._libraries.current().values():
-            with suppress(ParfocalError):  # its searches will say what is wrong
-                self.get(max(libraries, key=lambda library: library.size).name)
+        libraries = self._libraries.current().values()
+        largest = max(libraries, key=lambda library: library.size, default=None)
+        return largest and self.get(largest.name)[0]
 
     def _successor(self, library: Library, old: _Follower | None) -> _Follower:
         coming = self._successors.pop(library.id, None)
         if not (
             self._hurried
             and old
+            and old.described_by == library.described_by
             and library.size > WAITED_FOR_CELLS
             and set(old.model.classes) == set(library.classes)
         ):

@@ -1,11 +1,14 @@
 """Finding and classifying the cells of a smear's fields."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from parfocal.cells.close_up import PIXEL_UM
 from parfocal.cells.description import VERSION, describe
 from parfocal.cells.grouping import traits_of
 from parfocal.cells.model import Model
@@ -27,10 +30,10 @@ from parfocal.contracts.screening import (
 )
 from parfocal.contracts.screens import Suggestion
 from parfocal.contracts.slides import GetSlide, GetSlideById
-from parfocal.examination import scale_between
 from parfocal.images import slide as reader
 from parfocal.images.picture import encode_png
 from parfocal.jobs.outcomes import Part, Split
+from parfocal.pretrained import best_describer, network_for
 from parfocal.runtime.service import Context
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
@@ -43,6 +46,9 @@ from parfocal.store.findings import as_part, findings_so_far
 from parfocal.store.libraries import LIBRARIES
 from parfocal_retrieval.kept_models import KeptModels
 from parfocal_retrieval.planning import View, make_plan, promising_first, view_of_map
+
+if TYPE_CHECKING:
+    from parfocal.cells.network import Network
 
 # Steps that are still under way may class the few cells on a seam differently.
 SPARE_CELLS = 5
@@ -57,6 +63,7 @@ class Screener:
         self._models = KeptModels(context.store, context.volume)
         self._check_library = context.check_library
         self._ask = context.ask
+        self._setting = context.settings.cell_model
 
     def split(self, command: ScreenSlide) -> Split:
         way = self._route(command.order)
@@ -103,7 +110,8 @@ class Screener:
         with self._open(slide.file) as pixels:
             zones = promising_first(pixels)
             view = live or view_of_map(pixels, zones, slide.pixel_size_um)
-        return Route(plan=make_plan(order, slide.id, view, library, model), zones=zones)
+        describer = library.described_by if library and model else best_describer(self._setting)
+        return Route(plan=make_plan(order, slide.id, view, library, model, describer), zones=zones)
 
     def _needed(self, step: ScreenFields, own: list[Findings]) -> Iterator[Box]:
         """Yield a step's cores until the count is full. The caller adds their findings to `own`."""
@@ -139,12 +147,13 @@ class Screener:
         return findings
 
     def _find(self, plan: Plan, image: np.ndarray, own: Box, to_slide: np.ndarray) -> Findings:
+        model, network = self._models.model_of(plan), network_for(self._setting, plan.described_by)
         return find_cells(
             image,
             own,
             to_slide,
             picture_side_px=route.picture_side_px(plan.pixel_size_um),
-            judge=partial(_judge, plan, self._models.model_of(plan), image),
+            judge=partial(_judge, model, network, plan.pixel_size_um or PIXEL_UM, image),
             keep=lambda picture: self._volume.put_bytes(encode_png(picture)),
         )
 
@@ -157,11 +166,17 @@ class Screener:
 
 
 def _judge(
-    plan: Plan, model: Model | None, image: np.ndarray, outline: Outline, segmentation: Segmentation
+    model: Model | None,
+    network: "Network | None",
+    pixel_size_um: float,
+    image: np.ndarray,
+    outline: Outline,
+    segmentation: Segmentation,
 ) -> Verdict:
     """Describe one cell, and suggest its class or else give its traits for grouping."""
-    scale = scale_between(plan.pixel_size_um, plan.library_pixel_size_um)
-    vector = describe(image, outline, segmentation, scale=scale).vector
+    # The pixel size was checked for the whole screen, and one field's red cells may mislead.
+    checked = replace(segmentation, red_cell_diameter_px=None)
+    vector = describe(image, outline, checked, pixel_size_um, network).vector
     suggestion = _suggest(model, vector) if model else NO_LIBRARY
     return Verdict(suggestion, None if suggestion.label else encode_traits(traits_of(vector)))
 

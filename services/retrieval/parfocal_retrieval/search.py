@@ -1,13 +1,20 @@
 """One search."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from parfocal.cells.close_up import PIXEL_UM
+from parfocal.cells.conditions import usual_pixel_size_um
+from parfocal.cells.description import describe
 from parfocal.cells.neighbours import attribute_distances, paper_distances, smallest
+from parfocal.cells.scale import scale_of
 from parfocal.cells.vote import Reason, decide
 from parfocal.contracts.cells import CellFacts, Match, Search, SearchResult
-from parfocal.examination import examine, measured, scale_between
+from parfocal.examination import measured, outline_at
+from parfocal.pretrained import network_for
+from parfocal.runtime.service import Context
 from parfocal.store.arrays import Replaced
 from parfocal.store.libraries import case_key, cells_of, in_batches, read_chunks, vectors_of
 from parfocal.store.port import Store
@@ -15,26 +22,40 @@ from parfocal_retrieval.fields import RecentFields
 from parfocal_retrieval.replica import Replicas, Searchable
 
 
-def search(store: Store, replicas: Replicas, fields: RecentFields, query: Search) -> SearchResult:
+def search(
+    context: Context, replicas: Replicas, fields: RecentFields, query: Search
+) -> SearchResult:
     """Describe the picked cell, find the most similar in a library, and suggest a class."""
     library, searchable = replicas.get(query.library)
-    scale = scale_between(query.pixel_size_um, library.pixel_size_um)
-    result = SearchResult(
+    found = fields.segmentation(query.image, query.pick)
+    usual_um = library.pixel_size_um or PIXEL_UM
+    if searchable:
+        usual_um = usual_pixel_size_um(found.background, searchable.model.conditions)
+    size_um, source = scale_of(query.pixel_size_um, found.red_cell_diameter_px, usual_um)
+    result = partial(
+        SearchResult,
         library=library.name,
         left_out=searchable.size_of_case(query.exclude_case)
         if searchable and query.exclude_case
         else 0,
         classes=list(searchable.model.classes) if searchable else [],
-        pixel_size_assumed=not (query.pixel_size_um and library.pixel_size_um),
+        pixel_size_assumed=source != "stated",
+        pixel_size_source=source,
+        assumed_pixel_size_um=None if source == "stated" else size_um,
     )
-    segmentation = fields.segmentation(query.image, query.pick)
-    if (examined := examine(query.image, query.pick, scale, segmentation)) is None:
-        return result.model_copy(update=_because(Reason.NO_CELL))
-    result = result.model_copy(update={"cell": measured(*examined, query.pixel_size_um)})
-    return result.model_copy(update=judge(store, searchable, query, examined[1].vector))
+    if (outline := outline_at(query.image, query.pick, found)) is None:
+        return result(**_because(Reason.NO_CELL))
+    network = network_for(context.settings.cell_model, library.described_by)
+    description = describe(query.image, outline, found, size_um, network)
+    verdict = (
+        _because(Reason.CLUMP)
+        if outline.clump
+        else _judge(context.store, searchable, query, description.vector)
+    )
+    return result(cell=measured(outline, description, query.pixel_size_um), **verdict)
 
 
-def judge(
+def _judge(
     store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray
 ) -> dict[str, Any]:
     """Give the fields of a `SearchResult` that say what a described cell is, and why."""
@@ -43,14 +64,17 @@ def judge(
     if not query.clinical:
         matches = [match.without_clinical_facts() for match in matches]
     matches, further = matches[: query.k], matches[query.k :]
-    labels, distances = zip(*((match.label, match.distance) for match in matches), strict=True)
-    decision = decide(searchable.model, vector, labels, np.array(distances))
+    decision = decide(searchable.model, vector, [match.label for match in matches])
     verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
-    evidence = {"votes": decision.votes, "matches": matches, "further_matches": further}
-    return evidence | (_because(decision.reason) if decision.reason else verdict)
+    return {
+        **{name: getattr(decision, name) for name in ("votes", "likeliest", "unfamiliar")},
+        "matches": matches,
+        "further_matches": further,
+        **(_because(decision.reason) if decision.reason else verdict),
+    }
 
 
-def _because(reason: Reason) -> dict[str, object]:
+def _because(reason: Reason) -> dict[str, Any]:
     return {"reason": reason.value, "explanation": reason.sentence}
 
 

@@ -4,14 +4,17 @@ from functools import partial
 
 import numpy as np
 
+from parfocal.cells.close_up import PIXEL_UM
+from parfocal.cells.description import describe
+from parfocal.cells.scale import scale_of
 from parfocal.cells.segmentation import segment
 from parfocal.contracts.cells import Cell, Found, Measure, MeasuredCell, Pick, Segment
 from parfocal.contracts.libraries import DescribeCells
 from parfocal.errors import BadInput
-from parfocal.examination import examine, measured, scale_between
+from parfocal.examination import examine, measured, outline_at, segment_for
 from parfocal.images.picture import pixels_id, read_picture
-from parfocal.images.volume import Volume
 from parfocal.jobs.outcomes import Part
+from parfocal.pretrained import network_for
 from parfocal.runtime.service import Context, Service
 from parfocal.store.arrays import Arrays
 from parfocal.synthetic.smear import draw_cell
@@ -21,7 +24,7 @@ def start(context: Context) -> Service:
     """Give the handlers that outline, measure and describe cells."""
     return Service(
         requests={Segment: find_cells, Measure: measure_cell},
-        steps={DescribeCells: partial(describe_cells, context.volume)},
+        steps={DescribeCells: partial(describe_cells, context)},
         warm_up=lambda: examine(draw_cell("neutrophil", 0).image, Pick()),
     )
 
@@ -45,18 +48,20 @@ def measure_cell(query: Measure) -> MeasuredCell | None:
     return measured(*examined, query.pixel_size_um) if examined else None
 
 
-def describe_cells(volume: Volume, step: DescribeCells) -> Part:
+def describe_cells(context: Context, step: DescribeCells) -> Part:
     """Give for each image, under its cell's id, a box and a vector, a fault, or nothing."""
+    network = network_for(context.settings.cell_model, step.described_by)
     arrays: Arrays = {}
     for cell in step.cells:
-        path = volume.path(cell.image.file)
+        key, path = cell.cell_id(), context.volume.path(cell.image.file)
         try:
-            scale = scale_between(cell.pixel_size_um, step.library_pixel_size_um)
-            if examined := examine(image := read_picture(path), cell.pick, scale):
-                outline, description = examined
-                arrays[f"pixels {cell.cell_id()}"] = np.array(pixels_id(image))
-                arrays[f"box {cell.cell_id()}"] = np.array(outline.box)
-                arrays[f"vector {cell.cell_id()}"] = description.vector
+            found = segment_for(image := read_picture(path), cell.pick)
+            if outline := outline_at(image, cell.pick, found):
+                usual_um = cell.estimated_pixel_size_um or step.library_pixel_size_um or PIXEL_UM
+                size_um, _ = scale_of(cell.pixel_size_um, found.red_cell_diameter_px, usual_um)
+                arrays[f"pixels {key}"] = np.array(pixels_id(image))
+                arrays[f"box {key}"] = np.array(outline.box)
+                arrays[f"vector {key}"] = describe(image, outline, found, size_um, network).vector
         except BadInput as error:
-            arrays[f"fault {cell.cell_id()}"] = np.array(str(error).removeprefix(f"{path}: "))
+            arrays[f"fault {key}"] = np.array(str(error).removeprefix(f"{path}: "))
     return Part(step.number, arrays)

@@ -79,7 +79,7 @@ def fit_paper_metric(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarra
 
 def _raw_distances(query: np.ndarray, vectors: np.ndarray, name: str) -> np.ndarray:
     columns, distance = DISTANCES[name]
-    return distance(query[columns], vectors[:, columns])
+    return distance(query[columns].astype(np.float32), vectors[:, columns].astype(np.float32))
 
 
 def _typical_distance(vectors: np.ndarray, name: str) -> float:

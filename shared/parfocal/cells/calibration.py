@@ -1,67 +1,80 @@
-"""What a library's own cells say about confidence, and about when to give no decision."""
+"""How sure to be, and when to give no decision.
+
+On a familiar microscope the library's own cells tell, each judged without its case. On an
+unfamiliar one they cannot, so constants serve, which were set by leaving laboratories out.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from parfocal.cells import layout
-from parfocal.cells.folds import assign_folds
-from parfocal.cells.metric import Prediction, fit_metric
 
-FOLDS = 5
-FALSE_ALARMS = 0.0165  # the share of its own cells that a library gives up, to catch unknown kinds
-REMOTE_MARGIN = 1.25  # beyond the library's own outliers
-BLUR_MARGIN = 0.72  # below the library's own softest cells
+FALSE_ALARMS = 0.008  # the share of its own cells that a library gives up, to catch unknown kinds
+RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.4, 1.3  # in a cell's fit, beside 1 for its best score
 OUTLIERS = 0.01
-FEWEST_RED_CELL_IMAGES = 3
+BLUR_MARGIN = 0.72  # below the library's own softest cells
+REMOTE_MARGIN = 1.1  # beyond the library's own outliers
+COARSER = 2.5  # than the library's pixels, at most
+ALWAYS_FINE_UM = 0.3
+
+UNFAMILIAR_STEEPNESS = 8.0
+UNFAMILIAR_LEAST_FIT = -0.3
+UNFAMILIAR_MOST_REMOTE = 1.45
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the metric makes of some cells."""
+
+    scores: np.ndarray  # (cells, classes): near 1 for a cell's class and near 0 for the others
+    likeness: np.ndarray  # to the nearest landmarks of its best class
+    remoteness: np.ndarray  # in what directions ignore: from the library, and its class's form
+
+    def fit(self, usual_likeness: np.ndarray) -> np.ndarray:
+        """Say how well each fits its best class. A cell between two known ones fits well enough."""
+        *_, runner_up, best = np.sort(np.pad(self.scores, ((0, 0), (1, 0))), axis=1).T
+        likeness = self.likeness - usual_likeness[self.scores.argmax(axis=1)]
+        return best + RUNNER_UP_WEIGHT * runner_up + LIKENESS_WEIGHT * likeness
 
 
 @dataclass(frozen=True)
 class Calibration:
-    steepness: float  # of the softmax that turns class scores into probabilities
-    most_strange: float
+    steepness: float  # of the softmax that turns class scores into chances
+    usual_likeness: np.ndarray  # for each class
+    least_fit: float
     most_remote: float
     least_sharp: float
-    red_cell_diameter: float  # in library pixels; 0 where the library shows too few
+    coarsest_um: float
 
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(_log_softmax(self.steepness * scores))
+    def chances(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
+        gentle = min(self.steepness, UNFAMILIAR_STEEPNESS)
+        steepness = between(self.steepness, gentle, unfamiliarity)
+        return np.exp(_log_softmax(steepness[:, None] * scores))
+
+    def are_unlike(self, evidence: Evidence, unfamiliarity: np.ndarray) -> np.ndarray:
+        """Tell which cells are of no class that the library has."""
+        least_fit = between(self.least_fit, UNFAMILIAR_LEAST_FIT, unfamiliarity)
+        most_remote = between(self.most_remote, UNFAMILIAR_MOST_REMOTE, unfamiliarity)
+        return (evidence.fit(self.usual_likeness) < least_fit) | (evidence.remoteness > most_remote)
 
 
-def calibrate(vectors: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> Calibration:
-    """Fit the confidence and the limits of refusal, by cross-validation over the groups."""
-    prediction = _held_out_prediction(vectors[:, layout.FEATURES], classes, groups)
-    diameters = vectors[:, layout.RED_CELL_DIAMETER]
-    diameters = diameters[diameters > 0]
+def between(familiar: float, unfamiliar: float, unfamiliarity: np.ndarray | float) -> np.ndarray:
+    """Blend a value for a familiar microscope with one for an unfamiliar one."""
+    return familiar + (unfamiliar - familiar) * np.asarray(unfamiliarity)
+
+
+def calibrate(vectors: np.ndarray, classes: np.ndarray, held_out: Evidence) -> Calibration:
+    """Fit the confidence and the limits of refusal to what was made of held-out cells."""
+    coarse_um = float(np.quantile(vectors[:, layout.PIXEL_SIZE], 1 - OUTLIERS))
+    usual = np.array([np.median(held_out.likeness[classes == one]) for one in np.unique(classes)])
     return Calibration(
-        steepness=_fit_steepness(prediction.scores, classes),
-        most_strange=float(np.quantile(prediction.strangeness, 1 - FALSE_ALARMS)),
-        most_remote=REMOTE_MARGIN * float(np.quantile(prediction.remoteness, 1 - OUTLIERS)),
+        steepness=_fit_steepness(held_out.scores, classes),
+        usual_likeness=usual,
+        least_fit=float(np.quantile(held_out.fit(usual), FALSE_ALARMS)),
+        most_remote=REMOTE_MARGIN * float(np.quantile(held_out.remoteness, 1 - OUTLIERS)),
         least_sharp=BLUR_MARGIN * float(np.quantile(vectors[:, layout.SHARPNESS], OUTLIERS)),
-        red_cell_diameter=(
-            float(np.median(diameters)) if len(diameters) >= FEWEST_RED_CELL_IMAGES else 0.0
-        ),
-    )
-
-
-def _held_out_prediction(
-    features: np.ndarray, classes: np.ndarray, groups: np.ndarray
-) -> Prediction:
-    """Predict each cell with a metric that never saw its group.
-
-    The whole metric is fitted again: whitening alone remembers enough to make its own cells look
-    more familiar than any query will.
-    """
-    fold_of = assign_folds(classes, groups, FOLDS)
-    predictions = []
-    for fold in np.unique(fold_of):
-        held = fold_of == fold
-        known = held if held.all() else ~held  # a lone group can only be judged by itself
-        metric = fit_metric(features[known], classes[known], classes.max() + 1, embeds=False)
-        predictions.append(vars(metric.predict(features[held])).values())
-    back_in_order = np.argsort(np.argsort(fold_of, kind="stable"))
-    return Prediction(
-        *(np.concatenate(parts)[back_in_order] for parts in zip(*predictions, strict=True))
+        coarsest_um=max(COARSER * coarse_um, ALWAYS_FINE_UM),
     )
 
 

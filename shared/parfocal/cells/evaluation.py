@@ -1,14 +1,16 @@
 """Cross-validation of a library, through the very functions that a search uses."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from parfocal.cells.attributes import NEIGHBOURS
 from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.model import Model, fit
 from parfocal.cells.neighbours import Index, paper_distances, smallest
-from parfocal.cells.vote import NEIGHBOURS, Decision, decide
+from parfocal.cells.vote import Decision, decide
 from parfocal.errors import BadInput
 
 PAPER_ATTRIBUTES = ("shape", "texture", "area")  # the paper leaves colour out
@@ -66,7 +68,7 @@ def judge_fold(
         "rows": np.flatnonzero(held),
         "default": np.array([decision.suggestion or "" for decision in default]),
         "confidence": np.array([decision.confidence for decision in default]),
-        "paper": np.array([decision.suggestion or "" for decision in paper]),
+        "paper": np.array(paper),
     }
 
 
@@ -88,15 +90,21 @@ def summarise(labels: np.ndarray, folds: Sequence[Mapping[str, np.ndarray]]) -> 
 
 def _search(
     model: Model, vectors: np.ndarray, labels: np.ndarray, queries: np.ndarray
-) -> Iterator[tuple[Decision, Decision]]:
-    """Yield each query's decision by the default metric, and by the paper's."""
+) -> Iterator[tuple[Decision, str]]:
+    """Yield each query's decision by the default metric, and the vote by the paper's."""
     index = Index(model.embed(vectors))
     for query, point in zip(queries, model.embed(queries), strict=True):
-        rows, distances = index.nearest(point, NEIGHBOURS)
-        default = decide(model, query, labels[rows], distances)
+        rows, _ = index.nearest(point, NEIGHBOURS)
+        default = decide(model, query, labels[rows])
         overall = paper_distances(model, query, vectors, PAPER_ATTRIBUTES)
-        rows, distances = smallest(overall, NEIGHBOURS)
-        yield default, decide(model, query, labels[rows], distances)
+        rows, _ = smallest(overall, NEIGHBOURS)
+        yield default, _plain_vote(labels[rows])
+
+
+def _plain_vote(labels: np.ndarray) -> str:
+    """Give the commonest label, or '' for a tie. The model would hide the paper's mistakes."""
+    (winner, most), *others = Counter(labels.tolist()).most_common(2)
+    return "" if others and others[0][1] == most else winner
 
 
 def _score(classes: tuple[str, ...], labels: np.ndarray, suggestions: np.ndarray) -> Score:

@@ -1,138 +1,133 @@
 """The default metric, learned from the library's own labels.
 
-Features are whitened, so that the ways in which cells of one class differ anyway count less.
-Cells are then compared by direction alone: an unusual stain or a poor outline mostly moves a cell
-outwards, whereas another class lies another way. Kernel ridge regression on those directions
-gives a score for each class. A cell's point is its scores and, with little weight, its main traits
-of appearance: its neighbours are classed as it is and, among those, look most like it.
+Features are weighed by how well they part the classes, and the main ways in which cells of one
+class differ anyway, such as their laboratory, are damped. Cells are then compared by direction
+alone: an unusual stain or a poor outline mostly moves a cell outwards, whereas another class lies
+another way. Kernel ridge regression on those directions gives a score for each class.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-CLIP = 4.0  # standard deviations; one wild feature must not decide
-SHRINKAGE = 1.0  # of the within-class covariance towards a sphere
-KERNEL_FALL = 2.0  # the kernel is exp(-this) between unrelated cells
-RIDGE = 0.05
-LANDMARKS = 512  # the kernel is centred on so many cells; more add only time
-TRAITS = 12
-TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in scores
-CLASS_NEIGHBOURS = 5  # the cells of its class that a query is compared with, to see if it belongs
-GAP_WEIGHT = 1.4  # of the distance to them, beside the class's score and its centre
-DUPLICATE_COSINE = 0.82  # two pictures of one cell are more alike than this, and two cells less
+from parfocal.cells import layout
+
+CLIP = 2.5  # standard deviations; one wild feature must not decide
+FORM_WEIGHT = 6.0  # sizes and shapes are few, and the same in every laboratory
+RELEVANCE = 0.25  # the power of a feature's F ratio that weighs it
+NUISANCE_AXES = 32
+NUISANCE_VARIANCE = 14.0  # along such an axis, at which it is damped to half
+KERNEL_FALL = 1.5  # the kernel is exp(-this) between unrelated cells
+RIDGE = 0.2
+LANDMARKS = 1024  # the kernel is centred on so many cells; more add only time
+TRAITS = 16
+CLASS_NEIGHBOURS = 5  # the landmarks of its class that a cell is compared with
 TINY = 1e-6
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """What the metric makes of some cells."""
+class Space:
+    """Where cells are compared."""
 
-    scores: np.ndarray  # (n, classes): near 1 for a cell's class and near 0 for the others
-    strangeness: np.ndarray  # high where the best class scores low, and lies another way
-    remoteness: np.ndarray  # distance from the middle of the library, which directions ignore
+    mean: np.ndarray  # (features,)
+    spread: np.ndarray  # (features,)
+    gains: np.ndarray  # (features,)
+    nuisance: np.ndarray  # (features, axes), each as long as the root of what is taken away
+
+    def standardised(self, features: np.ndarray) -> np.ndarray:
+        return np.clip((features - self.mean) / self.spread, -CLIP, CLIP)
+
+    def directions(self, features: np.ndarray) -> np.ndarray:
+        points = self.standardised(features) * self.gains
+        points -= points @ self.nuisance @ self.nuisance.T
+        return points / (np.linalg.norm(points, axis=1, keepdims=True) + TINY)
+
+    def remoteness(self, features: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.mean(self.standardised(features) ** 2, axis=1))
 
 
 @dataclass(frozen=True)
-class LearnedMetric:
-    mean: np.ndarray  # (features,)
-    spread: np.ndarray  # (features,)
-    whitening: np.ndarray  # (features, features)
+class Regression:
     landmarks: np.ndarray  # (landmarks, features): directions
+    classes: np.ndarray  # of the landmarks
     coefficients: np.ndarray  # (landmarks, classes)
-    traits: np.ndarray  # (features, TRAITS)
-    centres: np.ndarray  # (classes, features): each class's mean direction
-    members: np.ndarray  # (cells, features) float32: the fitted cells' directions, by class
-    class_starts: np.ndarray  # (classes + 1,): where each class lies among them
+    traits: np.ndarray  # (features, TRAITS): on which two cells usually lie 1 apart
 
-    def embed(self, features: np.ndarray) -> np.ndarray:
-        standard = _standardise(features, self.mean, self.spread)
-        scores = self._scores(_directions(standard @ self.whitening))
-        return np.hstack([scores, standard @ self.traits]).astype(np.float32)
+    def cosines(self, directions: np.ndarray) -> np.ndarray:
+        return directions @ self.landmarks.T
 
-    def predict(self, features: np.ndarray) -> Prediction:
-        whitened = _standardise(features, self.mean, self.spread) @ self.whitening
-        directions = _directions(whitened)
-        scores = self._scores(directions)
-        best = scores.argmax(axis=1)
-        gaps = np.array(list(map(self._gap_to_class, directions, best)))
-        typicality = (directions * self.centres[best]).sum(axis=1)
-        strangeness = GAP_WEIGHT * np.log(gaps) - scores.max(axis=1) - typicality
-        return Prediction(scores, strangeness, np.linalg.norm(whitened, axis=1))
+    def scores(self, cosines: np.ndarray) -> np.ndarray:
+        return _kernel(cosines) @ self.coefficients
 
-    def first_duplicates(self, features: np.ndarray) -> np.ndarray:
-        """Find for each cell the first row that seems to show the same cell; mostly its own."""
-        whitened = _standardise(features, self.mean, self.spread) @ self.whitening
-        directions = _directions(whitened).astype(np.float32)
-        return (directions @ directions.T > DUPLICATE_COSINE).argmax(axis=1)
-
-    def _scores(self, directions: np.ndarray) -> np.ndarray:
-        return _kernel(directions, self.landmarks) @ self.coefficients
-
-    def _gap_to_class(self, direction: np.ndarray, label: int) -> float:
-        """Give 0 for the same direction as the class's nearest cells, 1 for an unrelated one."""
-        members = self.members[self.class_starts[label] : self.class_starts[label + 1]]
-        cosines = np.sort(np.einsum("kf,f->k", members, direction))[-CLASS_NEIGHBOURS:]
-        return max(1 - cosines.sum() / CLASS_NEIGHBOURS, TINY)
+    def likeness(self, cosines: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Average each cell's cosines with the nearest landmarks of the class given for it."""
+        own = np.where(self.classes == classes[:, None], np.maximum(cosines, 0), 0)
+        return np.sort(own, axis=1)[:, -CLASS_NEIGHBOURS:].mean(axis=1)
 
 
-def fit_metric(
-    features: np.ndarray, classes: np.ndarray, class_count: int, *, embeds: bool = True
-) -> LearnedMetric:
-    """Learn the metric from labelled features.
-
-    `classes` are integers below `class_count`; not all of them need occur. A metric that only
-    predicts needs no traits, which are half the work.
-    """
-    features = features.astype(np.float64)
-    mean, spread = features.mean(axis=0), features.std(axis=0) + TINY
-    standard = _standardise(features, mean, spread)
-    targets = np.eye(class_count)[classes]
-    whitening = _within_class_whitening(standard, targets)
-    by_class = np.argsort(classes, kind="stable")
-    members = _directions(standard[by_class] @ whitening)
-    landmarks = members[np.linspace(0, len(members) - 1, min(len(members), LANDMARKS)).astype(int)]
-    return LearnedMetric(
-        mean=mean,
-        spread=spread,
-        whitening=whitening,
-        landmarks=landmarks,
-        coefficients=_regress(members, targets[by_class], landmarks),
-        traits=_traits(standard) if embeds else np.zeros((len(mean), 0)),
-        centres=_directions(targets[by_class].T @ members),
-        members=members.astype(np.float32),
-        class_starts=np.searchsorted(classes[by_class], np.arange(class_count + 1)),
+def fit_space(features: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Space:
+    """Learn how to weigh float32 features. `classes` count from 0, with none missing."""
+    shares = (weights / weights.sum()).astype(np.float32)
+    mean = shares @ features
+    spread = np.sqrt(shares @ (features - mean) ** 2) + TINY
+    standard = np.clip((features - mean) / spread, -CLIP, CLIP)
+    members = np.eye(classes.max() + 1, dtype=np.float32)[classes].T * shares
+    residuals = standard - (members @ standard / members.sum(axis=1)[:, None])[classes]
+    within = shares @ residuals**2
+    gains = (np.maximum(1 - within, 0.01) / (within + 0.05)) ** RELEVANCE
+    gains /= np.sqrt(np.mean(gains**2))
+    gains[layout.FORM] *= FORM_WEIGHT
+    axes, variances = _principal_axes(residuals * gains * np.sqrt(shares)[:, None], NUISANCE_AXES)
+    return Space(
+        mean, spread, gains, axes * np.sqrt(1 - (1 + variances / NUISANCE_VARIANCE) ** -0.5)
     )
 
 
-def _standardise(features: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return np.clip((features - mean) / spread, -CLIP, CLIP)
+def choose_landmarks(weights: np.ndarray) -> np.ndarray:
+    """Draw the rows that serve as landmarks, the weighty ones sooner."""
+    waits = np.random.default_rng(0).exponential(size=len(weights)) / weights
+    return np.sort(np.argsort(waits, kind="stable")[:LANDMARKS])
 
 
-def _within_class_whitening(standard: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    class_means = targets.T @ standard / np.maximum(targets.sum(axis=0), 1)[:, None]
-    residuals = standard - targets @ class_means
-    covariance = residuals.T @ residuals / len(residuals)
-    sphere = (SHRINKAGE * np.diag(covariance).mean() + TINY) * np.eye(len(covariance))
-    return np.linalg.inv(np.linalg.cholesky(covariance + sphere)).T
+def fit_regression(
+    directions: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    landmarks: np.ndarray,
+    fold_of: np.ndarray,
+) -> tuple[Regression, np.ndarray, np.ndarray]:
+    """Fit it, in Nyström's approximation, on the landmarks in these rows.
+
+    Also gives each cell's scores and likeness by a fit without its fold.
+    """
+    cosines = directions @ directions[landmarks].T
+    design = _kernel(cosines) * np.sqrt(weights)[:, None]
+    targets = np.eye(classes.max() + 1)[classes] * np.sqrt(weights)[:, None]
+    gram = design.T @ design + RIDGE * _kernel(cosines[landmarks]) + 1e-4 * np.eye(len(landmarks))
+    moments = design.T @ targets
+    axes, variances = _principal_axes(directions / len(directions) ** 0.5, TRAITS)
+    regression = Regression(
+        landmarks=directions[landmarks],
+        classes=classes[landmarks],
+        coefficients=np.linalg.solve(gram, moments),
+        traits=axes / np.sqrt(2 * variances.sum() + TINY),
+    )
+    scores = regression.scores(cosines)  # a lone fold can only be judged by itself
+    for fold in np.unique(fold_of) if fold_of.any() else ():
+        held = design[rows := fold_of == fold]
+        without = np.linalg.solve(gram - held.T @ held, moments - held.T @ targets[rows])
+        scores[rows] = _kernel(cosines[rows]) @ without
+        cosines[np.ix_(rows, rows[landmarks])] = 0
+    return regression, scores, regression.likeness(cosines, scores.argmax(axis=1))
 
 
-def _regress(directions: np.ndarray, targets: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """Fit a kernel ridge regression, in Nyström's approximation."""
-    design = _kernel(directions, landmarks)
-    penalty = RIDGE * _kernel(landmarks, landmarks) + TINY * np.eye(len(landmarks))
-    return np.linalg.solve(design.T @ design + penalty, design.T @ targets)
+def _principal_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Find roughly the axes with the largest sums of squares, and those sums, by iteration."""
+    axes = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)].T
+    for _ in range(3):
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    return axes, ((rows @ axes) ** 2).sum(axis=0)
 
 
-def _traits(standard: np.ndarray) -> np.ndarray:
-    """Find the principal axes, scaled so that two cells usually lie TRAIT_WEIGHT apart on them."""
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    return axes[:, -TRAITS:] * TRAIT_WEIGHT / np.sqrt(2 * variances[-TRAITS:].sum() + TINY)
-
-
-def _directions(points: np.ndarray) -> np.ndarray:
-    return points / (np.linalg.norm(points, axis=1, keepdims=True) + TINY)
-
-
-def _kernel(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    return np.exp(KERNEL_FALL * (directions @ landmarks.T - 1))
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(KERNEL_FALL * (cosines - 1)).astype(np.float64)

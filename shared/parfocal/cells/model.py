@@ -1,22 +1,47 @@
 """All that is learned from a library: both metrics, confidence, and when to refuse."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from parfocal.cells import layout
 from parfocal.cells.attributes import PaperMetric, fit_paper_metric
-from parfocal.cells.calibration import Calibration, calibrate
-from parfocal.cells.folds import case_groups
-from parfocal.cells.metric import LearnedMetric, fit_metric
+from parfocal.cells.calibration import Calibration, Evidence, calibrate
+from parfocal.cells.conditions import conditions_of, rarities, unfamiliarity
+from parfocal.cells.folds import assign_folds, case_groups
+from parfocal.cells.metric import Regression, Space, choose_landmarks, fit_regression, fit_space
+from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms
+from parfocal.cells.sampling import in_turns
 
 FIT_CELLS_PER_CLASS = 400
 FIT_CELLS = 4000  # in all, so that fitting takes seconds however many classes there are
 SIMPLEX_CELLS = 400
+FOLDS = 5
 EMBED_ROWS = 512  # at a time, to bound memory
-PARTS = {"learned": LearnedMetric, "paper": PaperMetric, "calibration": Calibration}
+DUPLICATE_COSINE = 0.93  # two pictures of one cell are more alike than this, and two cells less
+FORM_OPINION = 0.05  # its weight on an unfamiliar microscope, beside 1 for the scores
+MISFIT_WEIGHT = 0.02  # in standard deviations of remoteness
+TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in chances
+DECISIVENESS = 3  # the power of the chances that places a cell, among its likeliest class
+PARTS = {
+    "space": Space,
+    "regression": Regression,
+    "forms": NuclearForms,
+    "paper": PaperMetric,
+    "calibration": Calibration,
+}
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a model makes of one cell."""
+
+    chances: dict[str, float]  # highest first
+    unfamiliarity: float  # of its microscope, from 0 to 1
+    is_unlike: bool  # every class of the library
+    misfit: float  # of its nucleus's size and shape to the likeliest class
 
 
 @dataclass(frozen=True)
@@ -24,22 +49,39 @@ class Model:
     classes: tuple[str, ...]  # sorted
     counts: np.ndarray  # how many cells of each class it was fitted on
     points: np.ndarray  # those cells, embedded, class by class
-    learned: LearnedMetric
+    conditions: np.ndarray  # of the landmarks
+    space: Space
+    regression: Regression
+    forms: NuclearForms
     paper: PaperMetric
     calibration: Calibration
 
+    def opinion(self, vector: np.ndarray) -> Opinion:
+        features = vector[None, layout.FEATURES].astype(np.float32)
+        cosines = self.regression.cosines(self.space.directions(features))
+        scores = self.regression.scores(cosines)
+        likeness = self.regression.likeness(cosines, scores.argmax(axis=1))
+        evidence = _evidence(self.space, self.forms, features, scores, likeness)
+        (chances,), unfamiliar = self._chances(vector[None], scores)
+        return Opinion(
+            chances={
+                self.classes[n]: float(chances[n]) for n in np.argsort(-chances, kind="stable")
+            },
+            unfamiliarity=unfamiliar.item(),
+            is_unlike=self.calibration.are_unlike(evidence, unfamiliar).item(),
+            misfit=float(self.forms.misfits(features)[0, chances.argmax()]),
+        )
+
     def embed(self, vectors: np.ndarray) -> np.ndarray:
-        """Map vectors to (n, d) float32 points, whose Euclidean distance is the default metric."""
+        """Map vectors to (n, d) float32 points, whose Euclidean distance is the default metric.
+
+        A cell's neighbours are classed as it is and, among those, look most like it.
+        """
         starts = range(0, max(len(vectors), 1), EMBED_ROWS)
-        chunks = (vectors[start : start + EMBED_ROWS, layout.FEATURES] for start in starts)
-        return np.vstack([self.learned.embed(chunk) for chunk in chunks])
+        return np.vstack([self._embed(vectors[start : start + EMBED_ROWS]) for start in starts])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {
-            "classes": np.array(self.classes, str),
-            "counts": self.counts,
-            "points": self.points,
-        }
+        arrays = {name: np.asarray(vars(self)[name]) for name in vars(self) if name not in PARTS}
         for part in PARTS:
             for name, value in vars(getattr(self, part)).items():
                 arrays[f"{part}.{name}"] = np.asarray(value)
@@ -51,34 +93,80 @@ class Model:
             part: kind(*(arrays[f"{part}.{field.name}"][()] for field in fields(kind)))
             for part, kind in PARTS.items()
         }
-        return cls(tuple(arrays["classes"].tolist()), arrays["counts"], arrays["points"], **parts)
+        parts |= {name: arrays[name] for name in ("counts", "points", "conditions")}
+        return cls(tuple(arrays["classes"].tolist()), **parts)
+
+    def _chances(self, vectors: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        unfamiliar = unfamiliarity(conditions_of(vectors), self.conditions)
+        by_form = self.forms.log_likelihoods(vectors[:, layout.FEATURES])
+        scores = scores + FORM_OPINION * unfamiliar[:, None] * by_form
+        return self.calibration.chances(scores, unfamiliar), unfamiliar
+
+    def _embed(self, vectors: np.ndarray) -> np.ndarray:
+        directions = self.space.directions(vectors[:, layout.FEATURES].astype(np.float32))
+        scores = self.regression.scores(self.regression.cosines(directions))
+        places = self._chances(vectors, scores)[0] ** DECISIVENESS
+        traits = TRAIT_WEIGHT * directions @ self.regression.traits
+        return np.hstack([places / places.sum(axis=1, keepdims=True), traits]).astype(np.float32)
 
 
 def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     """Learn from one cell or more, with a label and a case ('' for none) for each.
 
-    Where there are too many, the first of each class are used, so pass them in content order.
+    Where there are too many, the first of each class and source are used, so pass them in content
+    order.
     """
     names, classes = np.unique(np.asarray(labels, str), return_inverse=True)
-    rows = _first_of_each_class(classes, FIT_CELLS)
-    vectors, classes = vectors[rows], classes[rows]
-    few = _first_of_each_class(classes, SIMPLEX_CELLS)
+    turns = in_turns(classes, vectors)
+    rows = _first(turns, FIT_CELLS)
+    vectors, classes = vectors[rows].astype(np.float32), classes[rows]
+    few = _first(turns[rows], SIMPLEX_CELLS)
+    features, conditions = vectors[:, layout.FEATURES], conditions_of(vectors)
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
-        learned = fit_metric(vectors[:, layout.FEATURES], classes, len(names))
-        duplicates = learned.first_duplicates(vectors[:, layout.FEATURES])
-        groups = _held_out_groups(np.asarray(cases, str)[rows], duplicates, classes)
-        paper = fit_paper_metric(vectors[few], classes[few], groups[few])
-        calibration = calibrate(vectors, classes, groups)
-        points = learned.embed(vectors[np.argsort(classes, kind="stable"), layout.FEATURES])
-    return Model(tuple(names.tolist()), np.bincount(classes), points, learned, paper, calibration)
+        weights = rarities(conditions, classes)
+        space, landmarks = fit_space(features, classes, weights), choose_landmarks(weights)
+        directions = space.directions(features)
+        groups = _held_out_groups(np.asarray(cases, str)[rows], directions, landmarks, classes)
+        regression, scores, likeness = fit_regression(
+            directions, classes, weights, landmarks, assign_folds(classes, groups, FOLDS)
+        )
+        forms = fit_nuclear_forms(features, classes)
+        held_out = _evidence(space, forms, features, scores, likeness)
+        model = Model(
+            classes=tuple(names.tolist()),
+            counts=np.bincount(classes),
+            points=np.empty(0),
+            conditions=conditions[landmarks],
+            space=space,
+            regression=regression,
+            forms=forms,
+            paper=fit_paper_metric(vectors[few], classes[few], groups[few]),
+            calibration=calibrate(vectors, classes, held_out),
+        )
+        return replace(model, points=model.embed(vectors[np.argsort(classes, kind="stable")]))
 
 
-def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _evidence(
+    space: Space,
+    forms: NuclearForms,
+    features: np.ndarray,
+    scores: np.ndarray,
+    likeness: np.ndarray,
+) -> Evidence:
+    misfits = forms.misfits(features)[np.arange(len(scores)), scores.argmax(axis=1)]
+    return Evidence(scores, likeness, space.remoteness(features) + MISFIT_WEIGHT * misfits)
+
+
+def _held_out_groups(
+    cases: np.ndarray, directions: np.ndarray, landmarks: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
     """Group cells that must not vouch for each other: a case, or copies of one picture.
 
     A group that holds most of a class is broken up, since without it the class would be unknown.
     """
-    groups = case_groups(cases)[duplicates]
+    groups = case_groups(cases)
+    is_copy = directions @ directions[landmarks].T > DUPLICATE_COSINE
+    groups = np.where(is_copy.any(axis=1), groups[landmarks[is_copy.argmax(axis=1)]], groups)
     for label, size in enumerate(np.bincount(classes)):
         shares = np.bincount(groups[classes == label]) / size
         rows = np.flatnonzero(np.isin(groups, np.flatnonzero(shares > 0.5)))
@@ -86,10 +174,6 @@ def _held_out_groups(cases: np.ndarray, duplicates: np.ndarray, classes: np.ndar
     return groups
 
 
-def _first_of_each_class(classes: np.ndarray, total: int) -> np.ndarray:
+def _first(turns: np.ndarray, total: int) -> np.ndarray:
     """Choose rows for about `total` cells, shared as evenly as the classes' sizes allow."""
-    ranks = np.empty(len(classes), int)
-    for label, size in enumerate(np.bincount(classes)):
-        ranks[classes == label] = np.arange(size)
-    limit = np.sort(ranks)[:total][-1]
-    return np.flatnonzero(ranks <= min(limit, FIT_CELLS_PER_CLASS - 1))
+    return np.flatnonzero(turns <= min(np.sort(turns)[:total][-1], FIT_CELLS_PER_CLASS - 1))

@@ -9,28 +9,34 @@ import numpy as np
 
 from parfocal.cells import layout
 from parfocal.cells.attributes import NEIGHBOURS
-from parfocal.cells.model import Model
+from parfocal.cells.calibration import between
+from parfocal.cells.model import Model, Opinion
+from parfocal.cells.names import is_abnormal, is_normal
 from parfocal.cells.neighbours import smallest
-
-__all__ = ["NEIGHBOURS", "NO_CELL", "Decision", "Reason", "decide", "decide_by_model"]
+from parfocal.cells.scale import contradicts
 
 FEWEST_CELLS = 5  # of a class, before it may be suggested
-COARSEST_SCALE = 2.5
-SCALE_TOLERANCE = 1.45  # red cells this much larger or smaller than the library's
-LEAST_CHANCE = 0.5  # of the likeliest class
-REACH = 1.0  # in either metric, cells further apart than this have nothing in common
+LIKELIEST, LEAST_LISTED = 3, 0.05  # how many classes are listed, and from what chance
+
+# On a familiar microscope, and on an unfamiliar one.
+LEAST_CHANCE = 0.4, 0.5
+MOST_ABNORMAL = 0.33, 0.1  # the chance of any abnormal class, in a cell that is called normal
+MOST_MISFIT = 20, 8  # of such a cell's nucleus; it tells even where the library has no blast
 
 
 class Reason(StrEnum):
     """Why there is no decision. The value is a stable code."""
 
     NO_CELL = "no_cell"
+    CLUMP = "clump"
     SMALL_LIBRARY = "small_library"
     COARSE = "coarse"
     WRONG_SCALE = "wrong_scale"
     BLURRED = "blurred"
     UNLIKE_LIBRARY = "unlike_library"
     TIE = "tie"
+    DISPUTED = "disputed"
+    MAY_BE_ABNORMAL = "may_be_abnormal"
 
     @property
     def sentence(self) -> str:
@@ -39,6 +45,7 @@ class Reason(StrEnum):
 
 SENTENCES = {
     Reason.NO_CELL: "No cell was found in the image.",
+    Reason.CLUMP: "These cells could not be told apart.",
     Reason.SMALL_LIBRARY: (
         f"The library is too small: it needs {FEWEST_CELLS} cells of the class nearest to this "
         "cell, and as many of another."
@@ -48,6 +55,8 @@ SENTENCES = {
     Reason.BLURRED: "The cell is much less sharp than the library's cells.",
     Reason.UNLIKE_LIBRARY: "The cell is not clearly like any class in the library.",
     Reason.TIE: "The evidence is evenly split between classes.",
+    Reason.DISPUTED: "The cells shown vote for a class that is not the likeliest.",
+    Reason.MAY_BE_ABNORMAL: "It is most like a normal cell, but may well be an abnormal one.",
 }
 
 
@@ -58,61 +67,65 @@ class Decision:
     votes: dict[str, int] = field(default_factory=dict)  # most first
     reason: Reason | None = None
     likeliest: dict[str, float] = field(default_factory=dict)  # each one's chance, highest first
+    unfamiliar: bool = False  # the library has few cells of such a stain and camera, or none
 
 
-NO_CELL = Decision(None, 0.0, reason=Reason.NO_CELL)
+def decide(model: Model, vector: np.ndarray, labels: Collection[str]) -> Decision:
+    """Take the neighbours' vote, whichever metric found them, if the model agrees with it."""
+    opinion = model.opinion(vector)
+    (best, chance), *others = list(opinion.chances.items())[:LIKELIEST]
+    votes = dict(Counter(sorted(map(str, labels), key=best.__ne__)).most_common())  # best wins ties
+    reason = _image_fault(model, vector, opinion) or _doubt(opinion, best, votes)
+    if not (votes and _supports(model, best)):
+        reason = Reason.SMALL_LIBRARY
+    # Chances among too few classes, or at the wrong size, would mislead.
+    is_judged = _supports(model) and reason not in (Reason.COARSE, Reason.WRONG_SCALE)
+    likeliest = {best: chance} | {label: own for label, own in others if own >= LEAST_LISTED}
+    return Decision(
+        suggestion=None if reason else best,
+        confidence=0.0 if reason else chance,
+        votes=votes,
+        reason=reason,
+        likeliest=likeliest if is_judged else {},
+        unfamiliar=opinion.unfamiliarity > 0.5,
+    )
 
 
-def decide(
-    model: Model, query_vector: np.ndarray, labels: Collection[str], distances: np.ndarray
-) -> Decision:
-    """Take the neighbours' vote, however many they are and whichever metric found them.
-
-    The confidence and the refusals come from the learned metric in any case, so a vote by chosen
-    attributes that it disbelieves comes with a low confidence.
-    """
-    votes = dict(Counter(map(str, labels)).most_common())
-    winner = next(iter(votes), "")
-
-    def refuse(reason: Reason) -> Decision:
-        return Decision(None, 0.0, votes, reason)
-
-    if not _supports(model, winner):
-        return refuse(Reason.SMALL_LIBRARY)
-    if fault := _image_fault(model, query_vector):
-        return refuse(fault)
-    prediction = model.learned.predict(query_vector[None, layout.FEATURES])
-    chances = model.calibration.probabilities(prediction.scores[0])
-    if (
-        prediction.strangeness[0] > model.calibration.most_strange
-        or prediction.remoteness[0] > model.calibration.most_remote
-        or distances[list(labels).index(winner)] > REACH
-    ):
-        return refuse(Reason.UNLIKE_LIBRARY)
-    if list(votes.values()).count(votes[winner]) > 1 or chances.max() < LEAST_CHANCE:
-        return refuse(Reason.TIE)
-    return Decision(winner, float(chances[model.classes.index(winner)]), votes)
-
-
-def decide_by_model(model: Model, query_vector: np.ndarray) -> Decision:
+def decide_by_model(model: Model, vector: np.ndarray) -> Decision:
     """Decide as a search does, with neighbours from the cells that the model was fitted on."""
-    apart = np.linalg.norm(model.points - model.embed(query_vector[None]), axis=1)
-    rows, distances = smallest(apart, NEIGHBOURS)
-    labels = np.repeat(model.classes, model.counts)[rows]
-    return decide(model, query_vector, labels, distances)
+    apart = np.linalg.norm(model.points - model.embed(vector[None]), axis=1)
+    rows, _ = smallest(apart, NEIGHBOURS)
+    return decide(model, vector, np.repeat(model.classes, model.counts)[rows])
 
 
-def _supports(model: Model, label: str) -> bool:
+def _supports(model: Model, label: str | None = None) -> bool:
     known = np.array(model.classes)[model.counts >= FEWEST_CELLS]
-    return len(known) >= 2 and label in known
+    return len(known) >= 2 and (label is None or label in known)
 
 
-def _image_fault(model: Model, vector: np.ndarray) -> Reason | None:
-    if vector[layout.SCALE] > COARSEST_SCALE:
-        return Reason.COARSE
-    seen, expected = vector[layout.RED_CELL_DIAMETER], model.calibration.red_cell_diameter
-    if seen and expected and max(seen / expected, expected / seen) > SCALE_TOLERANCE:
+def _image_fault(model: Model, vector: np.ndarray, opinion: Opinion) -> Reason | None:
+    if (red_cell_um := float(vector[layout.RED_CELL_DIAMETER])) and contradicts(red_cell_um):
         return Reason.WRONG_SCALE
-    if vector[layout.SHARPNESS] < model.calibration.least_sharp:
+    if vector[layout.PIXEL_SIZE] > model.calibration.coarsest_um:
+        return Reason.COARSE
+    # Another microscope may be softer at its best.
+    if vector[layout.SHARPNESS] < between(model.calibration.least_sharp, 0, opinion.unfamiliarity):
         return Reason.BLURRED
+    return None
+
+
+def _doubt(opinion: Opinion, best: str, votes: dict[str, int]) -> Reason | None:
+    least_chance, most_abnormal, most_misfit = (
+        between(familiar, unfamiliar, opinion.unfamiliarity)
+        for familiar, unfamiliar in (LEAST_CHANCE, MOST_ABNORMAL, MOST_MISFIT)
+    )
+    abnormal = sum(chance for label, chance in opinion.chances.items() if is_abnormal(label))
+    if opinion.is_unlike:
+        return Reason.UNLIKE_LIBRARY
+    if opinion.chances[best] < least_chance:
+        return Reason.TIE
+    if next(iter(votes), None) != best:
+        return Reason.DISPUTED
+    if is_normal(best) and (abnormal > most_abnormal or opinion.misfit > most_misfit):
+        return Reason.MAY_BE_ABNORMAL
     return None

@@ -88,7 +88,8 @@ def segment(
             return True
         say(f"{path}: {counted(len(found.cells), 'nucleated cell')}")
         for cell in found.cells:
-            say(f"  box {','.join(map(str, cell.box))}{', cut off' if cell.cut_off else ''}")
+            clump = ", a clump that could not be split" * cell.clump
+            say(f"  box {','.join(map(str, cell.box))}{', cut off' * cell.cut_off}{clump}")
         return True
 
     terminal.check_outputs(images, overwrite, mask, picture)
@@ -199,5 +200,9 @@ def _say_evidence(result: "SearchResult") -> None:
         attributes = result.matches[0].attribute_distances
         say_table(["label", "distance", *attributes, "case", "image", "cell"], rows, "  ")
     say(f"Library {result.library} knows only: {', '.join(result.classes) or 'nothing yet'}.")
-    if result.pixel_size_assumed:
-        say("The image was assumed to have the library's pixel size.")
+    if result.unfamiliar:
+        say("It has few cells of such a stain and camera, so it is more cautious; add some.")
+    if size_um := result.assumed_pixel_size_um:
+        is_estimate = result.pixel_size_source == "estimated"
+        how = "estimated from the red cells" if is_estimate else "assumed to be the library's"
+        say(f"The pixel size was {how}: about {size_um:.2g} µm.")

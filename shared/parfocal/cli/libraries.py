@@ -65,6 +65,11 @@ def add(
     repeats = f"; {result.already_there:,} already there" if result.already_there else ""
     repeats += f", {result.corrected:,} with a new contour" if result.corrected else ""
     report(result, as_json, f"Added {counted(result.added, 'cell')} to {result.library}{repeats}.")
+    if result.described_by == "built-in":
+        complain(
+            "the pretrained model is not here, so the library has only the built-in description, "
+            "which is less sure of other laboratories' cells"
+        )
     for name in result.without_cell:
         complain(f"no cell was found in {name}; it is kept, but will never be a match")
     terminal.end_with(result.problems)
@@ -86,6 +91,7 @@ def list_(
                 library=lambda one: one["name"],
                 cells=lambda one: one["size"],
                 pixel_um=lambda one: one["pixel_size_um"],
+                model=lambda one: one["described_by"],
                 learning=lambda one: "on" if one["learning"] else "off",
                 classes=lambda one: ", ".join(f"{k} {n}" for k, n in one["classes"].items()),
             )

@@ -31,6 +31,7 @@ def _outwards(box: Any) -> Any:
 
 Attribute = Literal["shape", "texture", "area", "colour"]
 TextureDistance = Literal["mahalanobis", "bhattacharyya"]
+PixelSizeSource = Literal["stated", "estimated", "unknown"]
 Handles = Annotated[list[Point], Field(min_length=3, max_length=500)]
 Region = Annotated[Box, BeforeValidator(_outwards)]
 Resolution = Annotated[float, Field(ge=0.25, le=4)]
@@ -58,6 +59,7 @@ class Cell(Model):
     mask: Mask = Field(repr=False)  # box-sized: 0 background, 128 cytoplasm, 255 nucleus
     cut_off: bool
     nucleated: bool
+    clump: bool = False  # several cells that could not be told apart
 
     @classmethod
     def of(cls, outline: "Outline") -> "Cell":
@@ -129,6 +131,8 @@ class SearchResult(Model):
     confidence: float | None = None
     reason: str | None = None  # why there is no decision, as a stable code
     explanation: str | None = None  # the same, as a sentence
+    likeliest: dict[str, float] = Field(default_factory=dict)  # chances; no suggestion
+    unfamiliar: bool = False  # the library has few cells of such a stain and camera, or none
     votes: dict[str, int] = Field(default_factory=dict)
     matches: list[Match] = Field(default_factory=list)
     further_matches: list[Match] = Field(default_factory=list)  # the next nearest, with no vote
@@ -136,15 +140,27 @@ class SearchResult(Model):
     library: str
     left_out: int = 0  # cells of the excluded case
     classes: list[str]  # all that this library can suggest
-    pixel_size_assumed: bool  # the image was taken to be at the library's scale
+    pixel_size_assumed: bool  # it was not stated
+    pixel_size_source: PixelSizeSource = "unknown"
+    assumed_pixel_size_um: float | None = None  # from the red cells, or else the library
 
     @property
     def verdict(self) -> str:
         if self.suggestion is None:
-            return f"no decision. {self.explanation}"
+            return f"no decision. {self.explanation} {likeliest_words(self.likeliest)}".strip()
         votes = f"{self.votes[self.suggestion]} of {len(self.matches)} votes"
-        # Rounded down, since it is never certain.
-        return f"{self.suggestion} ({votes}, confidence {min(self.confidence or 0, 0.99):.0%})"
+        return f"{self.suggestion} ({votes}, confidence {chance_words(self.confidence or 0)})"
+
+
+def likeliest_words(chances: dict[str, float]) -> str:
+    """Word the likeliest classes so that none passes for a suggestion; '' if there are none."""
+    listed = ", ".join(f"{label} {chance_words(chance)}" for label, chance in chances.items())
+    return listed and f"Likeliest: {listed}"
+
+
+def chance_words(chance: float) -> str:
+    """Word a chance as a percentage, and never as certainty."""
+    return f"{min(chance, 0.99):.0%}"
 
 
 @public(Found, PEOPLE)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from parfocal.contracts.base import Id, Model, Name
 from parfocal.contracts.cases import RecordsCommand, RecordsQuery
-from parfocal.contracts.libraries import INDEXER, Library, LibraryCommand, Origin
+from parfocal.contracts.libraries import INDEXER, Describer, Library, LibraryCommand, Origin
 from parfocal.contracts.message import EITHER, STAFF, Command, JobCommand, Step, internal, public
 from parfocal.contracts.operations import Backup, Transfer
 
@@ -40,6 +40,7 @@ class LabelledCell(Model):
     origin: Origin
     picture: str
     pixel_size_um: float | None
+    estimated_pixel_size_um: float | None
     label: str
     labelled_by: str
     case: str
@@ -86,6 +87,7 @@ class StoreLearned(Step):
 
     slide_id: Id
     described: dict[str, list[str]]  # cells' ids by library's id, in the order of the steps
+    describers: dict[str, Describer]  # by the same
     steps: list[int]  # how many each of these libraries had
 
 

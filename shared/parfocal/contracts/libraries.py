@@ -1,7 +1,7 @@
 """Libraries of diagnosed cells: their records, and the jobs that change and evaluate them."""
 
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, Final, Literal
 
 from pydantic import Field
 
@@ -20,12 +20,17 @@ from parfocal.contracts.message import (
 MAX_CELLS_A_JOB = 5000
 INDEXER = "feature-indexer"
 
+Describer = Literal["built-in", "dinov2-small"]
+BUILT_IN: Final = "built-in"
+PRETRAINED: Final = "dinov2-small"  # beside the built-in features
+
 
 class NewCell(CellFacts):
     image: Attachment
     videos: list[Attachment] = Field([], max_length=20)
     pick: Pick = Field(default_factory=Pick)
     pixel_size_um: PixelSize | None = None
+    estimated_pixel_size_um: float | None = Field(None, gt=0, le=100)  # if none is stated
 
     def cell_id(self) -> str:
         return content_id(self.image.file, self.pick.model_dump_json(exclude_defaults=True))[:16]
@@ -56,7 +61,8 @@ class Library(Model):
     id: str
     name: str
     version: int  # of the code that made its vectors
-    pixel_size_um: float | None
+    described_by: Describer = BUILT_IN
+    pixel_size_um: float | None  # the commonest that its first cells stated
     size: int = 0
     classes: dict[str, int] = Field(default_factory=dict)
     learning: bool = False  # from each report that is signed
@@ -77,6 +83,7 @@ class AddedCells(Model):
     already_there: int = 0
     corrected: int = 0  # of those already there, which now have the contour that was given
     problems: list[Problem] = Field(default_factory=list)  # not added
+    described_by: Describer = BUILT_IN
     without_cell: list[str] = Field(default_factory=list)  # added, but never a match
 
 
@@ -134,25 +141,28 @@ class DescribeCells(Step):
     number: int
     cells: list[NewCell]
     library_pixel_size_um: float | None
+    described_by: Describer
 
 
 class StoreCells(Step):
     service: ClassVar = INDEXER
 
     library: Name
-    library_pixel_size_um: float | None
+    described_by: Describer
     cells: list[NewCell]
-    pixel_sizes_um: dict[str, float] = Field(default_factory=dict)  # by id, where none was given
+    pixel_sizes_um: dict[str, float]  # by id, where the file gave it
+    estimates_um: dict[str, float]  # by id, where nothing did
     report: AddedCells  # what planning already knows
 
 
 class RebuildLibrary(LibraryCommand):
-    """Describe the next cells again from their originals, which older code described."""
+    """Describe the next cells again from their originals, by newer code or another model."""
 
     title: ClassVar = "rebuild a library"
     bulky: ClassVar = True
 
     library_id: str
+    described_by: Describer = BUILT_IN
     after: str  # a cell's id
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from parfocal.contracts.base import Box, FileId, Id, Matrix, Model, Name, PixelSize, Point, Rgb
 from parfocal.contracts.cases import RecordsCommand, RecordsQuery
+from parfocal.contracts.libraries import BUILT_IN, Describer
 from parfocal.contracts.message import (
     STAFF,
     JobCommand,
@@ -50,6 +51,7 @@ class Plan(Model):
     provenance: Provenance
     library_pixel_size_um: PixelSize | None
     model: KeptModel | None = None
+    described_by: Describer = BUILT_IN
     seal: str = Field("", pattern="^[0-9a-f]{0,64}$")  # shows that a client has not changed `model`
 
     @property

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from parfocal.contracts.base import FileId, Id, Model, Name, PixelSize, Point, Text
 from parfocal.contracts.cases import RecordsCommand, RecordsQuery
+from parfocal.contracts.cells import PixelSizeSource
 from parfocal.contracts.marks import Coordinate
 from parfocal.contracts.message import (
     PATHOLOGIST,
@@ -23,7 +24,6 @@ Standing = Literal["undecided", "suggested", "decided", "rejected"]
 REJECTED = "rejected"  # stands for the rejected cells, where a class is viewed
 # Reasons for no decision that bear on how a cell is counted or shown.
 CLUMP, NO_NUCLEUS, WITHOUT_LIBRARY = "clump", "no_nucleus", "no_library"
-PixelSizeSource = Literal["stated", "estimated", "unknown"]
 ReportFormat = Literal["csv", "fhir", "html"]
 
 
@@ -146,7 +146,7 @@ class Provenance(Model):
     pixel_size_um: float | None  # of the fields and the pictures, if it was stated
     estimated_pixel_size_um: PixelSize | None = None  # from the red cells, if it was not
     pixel_size_source: PixelSizeSource = Field(default_factory=_source_of_pixel_size)
-    pixel_size_assumed: bool  # the smear's or the library's was not stated
+    pixel_size_assumed: bool  # it was not stated
     objective: str | None = None  # None if screened from the map
 
     @property

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from parfocal.contracts.cells import chance_words, likeliest_words
 from parfocal.contracts.screens import (
     CLUMP,
     NO_NUCLEUS,
@@ -13,7 +14,6 @@ from parfocal.contracts.screens import (
 )
 
 TITLE = "White cell differential"
-LIKELIEST_SHOWN, LEAST_CHANCE_SHOWN = 3, 0.01
 UNDECIDED = {
     CLUMP: "no decision: a clump",
     NO_NUCLEUS: "no decision: no nucleus",
@@ -49,14 +49,9 @@ def suggestion_of(cell: ScreenedCell) -> str:
     if (suggestion := cell.suggestion) is None:
         return "missed"
     if suggestion.label:
-        return f"{suggestion.label}, {_percent(suggestion.confidence or 0)}"
+        return f"{suggestion.label}, {chance_words(suggestion.confidence or 0)}"
     undecided = UNDECIDED.get(suggestion.reason or "", "no decision")
-    likeliest = ", ".join(
-        f"{label} {_percent(chance)}"
-        for label, chance in list(suggestion.likeliest.items())[:LIKELIEST_SHOWN]
-        if chance >= LEAST_CHANCE_SHOWN
-    )
-    return f"{undecided}. Likeliest: {likeliest}" if likeliest else undecided
+    return ". ".join(filter(None, [undecided, likeliest_words(suggestion.likeliest)]))
 
 
 def decision_of(cell: ScreenedCell) -> str:
@@ -119,7 +114,3 @@ def _library_of(made: Provenance) -> str:
         return f"{made.library}, version {made.library_version}, {made.library_size:,} cells"
     library = f"{made.library}, which had no cells to compare with" if made.library else "none"
     return f"{library}; a person named every cell"
-
-
-def _percent(chance: float) -> str:
-    return f"{min(chance, 0.99):.0%}"  # it is never certain

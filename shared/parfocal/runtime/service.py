@@ -9,11 +9,12 @@ from typing import Any
 
 from parfocal.contracts.base import content_id
 from parfocal.contracts.jobs import Job
-from parfocal.contracts.libraries import Library, RebuildLibrary
+from parfocal.contracts.libraries import BUILT_IN, Describer, Library, RebuildLibrary
 from parfocal.contracts.message import Command, JobCommand, Request, Step
 from parfocal.errors import Conflict, Rebuilding, Unavailable, Unknown
 from parfocal.images.volume import Volume
 from parfocal.jobs.outcomes import Outcome
+from parfocal.pretrained import best_describer
 from parfocal.settings import Settings
 from parfocal.store import jobs
 from parfocal.store.port import Store
@@ -42,24 +43,40 @@ class Context:
         key = content_id(job.id, job.fingerprint.split()[0])  # the same for a job that is retried
         return self.ask(change.model_copy(update={"id": key, "actor": job.actor}))
 
-    def rebuild(self, command: JobCommand, what: str) -> Unavailable:
+    def rebuild(self, command: JobCommand, what: str, state: str = "") -> Unavailable:
         """Start remaking something from its originals, and give the error to raise meanwhile."""
         period = str(time.time() // FAILURE_STANDS_S)
-        key = content_id(command.model_dump_json(exclude={"id"}), period)
+        key = content_id(command.model_dump_json(exclude={"id"}), period, state)
         job = self.submit(command.model_copy(update={"id": key, "actor": ITSELF}))
         if job.ended and job.state != "done":
             cause = job.failure.message if job.failure else f"job {job.id} was cancelled"
             return Unavailable(f"{what} must be made again, which failed: {cause}")
         return Rebuilding(f"{what} is being made again for this Parfocal; try again shortly")
 
-    def check_library(self, library: Library, version: int) -> None:
-        """Raise unless all of a library's vectors are of this version. Older ones are remade."""
+    def check_library(self, library: Library, version: int, *, improve: bool = False) -> None:
+        """Raise unless a library's vectors are of this version, by a model that is here.
+
+        Others are remade. `improve` remakes built-in ones too, once the pretrained model is here.
+        """
         if library.version > version:
             raise Unavailable(f"a later Parfocal made the library {library.name!r}; install that")
-        if library.version < version or library.rebuilt_to is not None:
-            after = library.rebuilt_to if library.version == version else ""
-            command = RebuildLibrary(library=library.name, library_id=library.id, after=after)
-            raise self.rebuild(command, f"the library {library.name!r}")
+        describer = library.described_by
+        if library.version < version or describer != BUILT_IN or improve:
+            describer = self.describer()
+        is_begun = (library.version, library.described_by) == (version, describer)
+        if not is_begun or library.rebuilt_to is not None:
+            command = RebuildLibrary(
+                library=library.name,
+                library_id=library.id,
+                described_by=describer,
+                after=library.rebuilt_to if is_begun else "",
+            )
+            # Its model tells this rebuild from an earlier one, the other way.
+            raise self.rebuild(command, f"the library {library.name!r}", str(library.model))
+
+    def describer(self) -> Describer:
+        """Say what can best describe cells in this process. The model may be downloaded for it."""
+        return best_describer(self.settings.cell_model)
 
 
 @dataclass(frozen=True)

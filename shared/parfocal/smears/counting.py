@@ -1,11 +1,11 @@
 """Which classes are white cells, and the differential count."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
+from parfocal.cells.names import BESIDE_WHITE_CELLS, NO_WHITE_CELL, has_word
 from parfocal.contracts.base import folded
 from parfocal.contracts.screens import (
     NO_NUCLEUS,
@@ -19,27 +19,12 @@ from parfocal.contracts.screens import (
 
 Z_95 = 1.96
 
-# Whole words anywhere in a label, so that "Giant_Platelets" and "late normoblast" are known too.
-USUAL_NAMES: dict[CountedAs, str] = {
-    "not counted": (
-        r"platelet|thrombocyte|plt|megakaryocyte|art[ei]fact|debris|dirt|precipitate"
-        r"|red (blood )?cell|rbc|erythrocyte"
-    ),
-    "per 100 white cells": (
-        r"(pro)?(erythro|normo|megalo)blast|erb|nrbc|nucleated (rbc|red|erythrocyte)"
-        r"|smudged?|smear cell|basket cell|gumprecht"
-    ),
-}
-
 
 def usual_role(label: str) -> CountedAs:
     """Guess from a class's name how it is counted; by default, as a white cell."""
-    words = re.sub(r"[\W\d_]+", " ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label)).casefold()
-    # In this order, since a nucleated red cell is named like a red cell.
-    for role in reversed(USUAL_NAMES):
-        if re.search(rf"\b({USUAL_NAMES[role]})s?\b", words):
-            return role
-    return "white cell"
+    if has_word(label, BESIDE_WHITE_CELLS):  # first, since a nucleated red cell is a red cell too
+        return "per 100 white cells"
+    return "not counted" if has_word(label, NO_WHITE_CELL) else "white cell"
 
 
 def role_of(label: str | None, counting: Counting) -> CountedAs:

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from parfocal.cells.sampling import in_turns
 from parfocal.contracts.base import Model, content_id
 from parfocal.contracts.cases import case_id
 from parfocal.contracts.libraries import Library, LibraryCell, Origin
@@ -29,7 +30,7 @@ class Chunk:
     ids: np.ndarray  # bytes
     labels: np.ndarray
     cases: np.ndarray  # ids, as bytes; empty for none
-    vectors: np.ndarray
+    vectors: np.ndarray  # float16
 
     @classmethod
     def of(cls, cells: Sequence[LibraryCell], vectors: np.ndarray) -> Self:
@@ -162,12 +163,11 @@ def in_batches(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 
 def sample(chunks: Iterable[Chunk], per_class: int) -> Chunk | None:
-    """Take the cells with the lowest ids of each class, by id: the same however they arrived."""
+    """Take the lowest ids of each class and source, in order: the same however they arrived."""
     kept = None
     for batch in in_batches(chunks):
         rows = batch if kept is None else Chunk.join([kept, batch])
-        order = np.lexsort((rows.ids, rows.labels))
-        labels = rows.labels[order]
-        rank = np.arange(len(order)) - np.searchsorted(labels, labels)
-        kept = rows[order[rank < per_class]]
-    return kept[np.argsort(kept.ids)] if kept else None
+        if rows := rows[np.argsort(rows.ids)]:
+            classes = np.unique(rows.labels, return_inverse=True)[1]
+            kept = rows[in_turns(classes, rows.vectors) < per_class]
+    return kept

@@ -10,7 +10,7 @@ import numpy as np
 from parfocal.cells.description import VERSION
 from parfocal.cells.model import FIT_CELLS_PER_CLASS, fit
 from parfocal.contracts.base import folded
-from parfocal.contracts.libraries import Library, LibraryCell
+from parfocal.contracts.libraries import Describer, Library, LibraryCell
 from parfocal.errors import Unavailable
 from parfocal.store.arrays import pack, unpack
 from parfocal.store.libraries import (
@@ -37,14 +37,22 @@ def spellings(library: Library, labels: Collection[str]) -> dict[str, str]:
 class Revision:
     """The library's record was read in the transaction, and guards all that it names."""
 
-    def __init__(self, transaction: Transaction, library: Library) -> None:
+    def __init__(
+        self, transaction: Transaction, library: Library, described_by: Describer | None = None
+    ) -> None:
+        """Begin a change. Naming another describer than the library's begins a rebuild."""
         if library.version > VERSION:
             raise Unavailable(f"a later Parfocal made the library {library.name!r}; install that")
-        self._emptied = library.version < VERSION
+        made = {"version": VERSION, "described_by": described_by or library.described_by}
+        self._emptied = made != library.model_dump(include=set(made))
         if self._emptied:  # its vectors are of no use, and a rebuild remakes them
             transaction.drop(arrays_of(library))
-            bare = {"version": VERSION, "chunks": [], "model": None, "rebuilt_to": ""}
-            library = library.model_copy(update=bare)
+            bare: dict[str, object] = {
+                "chunks": [],
+                "model": None,
+                "rebuilt_to": "" if library.size else None,
+            }
+            library = library.model_copy(update=made | bare)
         self._transaction = transaction
         self._library = library
         self._count = len(library.chunks)

@@ -52,3 +52,11 @@ export const notShown = (
   shown: number,
   noun: string,
 ) => `${total_is_exact ? "" : "At least "}${counted(total - shown, noun)}`;
+
+/** The likeliest classes, worded so that none passes for a suggestion. */
+export function likeliestWords(chances: Record<string, number>): string {
+  const listed = Object.entries(chances)
+    .sort(([, first], [, second]) => second - first)
+    .map(([label, chance]) => `${label} ${confidence(chance)}`);
+  return listed.length ? `Likeliest: ${listed.join(", ")}` : "";
+}

@@ -1,7 +1,7 @@
 /** The suggestion, its evidence and the measurements. */
 
 import type { Api } from "../api";
-import { confidence, when } from "../format";
+import { confidence, likeliestWords, when } from "../format";
 import { attempt } from "../shell/notices";
 import { link } from "../shell/route";
 import { Button, Facts, Section } from "../shell/widgets";
@@ -88,6 +88,10 @@ export function Findings() {
 
 function Verdict({ result }: { result: Api["SearchResult"] }) {
   const saved = asSaved.value;
+  const source =
+    result.pixel_size_source === "estimated"
+      ? "estimated from the red cells"
+      : "assumed to be the library's";
   return (
     <>
       <p class={result.suggestion ? "verdict" : "verdict warn"}>
@@ -95,6 +99,7 @@ function Verdict({ result }: { result: Api["SearchResult"] }) {
         {result.confidence !== null && <span>{confidence(result.confidence)} confidence</span>}
       </p>
       {result.explanation && <p>{result.explanation}</p>}
+      {!result.suggestion && <p>{likeliestWords(result.likeliest)}</p>}
       {Object.entries(result.votes).map(([label, votes]) => (
         <div class="line" key={label}>
           <span class="vote">{label}</span>
@@ -106,7 +111,10 @@ function Verdict({ result }: { result: Api["SearchResult"] }) {
       ))}
       <p class="muted">
         It can only suggest {result.classes.join(", ") || "nothing yet"}.
-        {result.pixel_size_assumed && " The library's pixel size was assumed."}
+        {result.unfamiliar &&
+          " The library has few cells of such a stain and camera, so it is more cautious."}
+        {result.assumed_pixel_size_um &&
+          ` The pixel size was ${source}: about ${result.assumed_pixel_size_um.toPrecision(2)} µm.`}
         {result.cell?.cut_off && " This cell is cut off by the edge."}
       </p>
       {saved && (

@@ -1,12 +1,10 @@
 /** What is said under a cell's picture, and the classes that a reviewer is offered. */
 
 import type { Api } from "../api";
-import { confidence } from "../format";
+import { confidence, likeliestWords } from "../format";
 
 type Cell = Api["ScreenedCell"];
 
-const LIKELIEST_SHOWN = 3;
-const LEAST_CHANCE_SHOWN = 0.01;
 const USUAL_CLASSES = [
   ...["neutrophil", "lymphocyte", "monocyte", "eosinophil", "basophil"],
   ...["immature granulocyte", "blast", "erythroblast", "platelet", "smudge cell"],
@@ -31,10 +29,6 @@ export function caption(cell: Cell): string {
 
 /** Only for a cell that is still undecided, and never worded as a suggestion. */
 export function likeliest({ standing, suggestion }: Cell): string {
-  const chances = Object.entries(standing === "undecided" ? (suggestion?.likeliest ?? {}) : {})
-    .filter(([, chance]) => chance >= LEAST_CHANCE_SHOWN)
-    .sort(([, first], [, second]) => second - first)
-    .slice(0, LIKELIEST_SHOWN)
-    .map(([label, chance]) => `${label} ${confidence(chance)}`);
-  return chances.length ? `No decision. Likeliest: ${chances.join(", ")}` : "";
+  const words = standing === "undecided" && likeliestWords(suggestion?.likeliest ?? {});
+  return words ? `No decision. ${words}` : "";
 }
