@@ -88,7 +88,8 @@ def segment(
             return True
         say(f"{path}: {counted(len(found.cells), 'nucleated cell')}")
         for cell in found.cells:
-            say(f"  box {','.join(map(str, cell.box))}{', cut off' if cell.cut_off else ''}")
+            clump = ", a clump that could not be split" * cell.clump
+            say(f"  box {','.join(map(str, cell.box))}{', cut off' * cell.cut_off}{clump}")
         return True
 
     terminal.check_outputs(images, overwrite, mask, picture)
@@ -110,9 +111,11 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Measure one cell of each image."""
+    from parfocal.client.link import pixel_size
 
     def handle(path: Path, image: Any) -> bool:
-        cell = lab.measure(image, pixel_size_um=pixel_size_um, **pick(region, at, contour))
+        size_um = pixel_size(path, pixel_size_um)
+        cell = lab.measure(image, pixel_size_um=size_um, **pick(region, at, contour))
         if cell and save_contour:
             handles = cell.contour().model_dump_json(indent=1).encode()
             write_file(save_contour, handles, overwrite=overwrite)
@@ -122,7 +125,7 @@ def measure(
             say(f"{path}: no cell")
         else:
             say(f"{path}: the cell in box {','.join(map(str, cell.box))}")
-            other_unit = ("_px", "_px2") if pixel_size_um else ()
+            other_unit = ("_px", "_px2") if size_um else ()
             rows = [
                 (k, f"{v:.4g}") for k, v in cell.measurements.items() if not k.endswith(other_unit)
             ]
@@ -156,16 +159,19 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Show the most similar diagnosed cells, and their vote."""
+    from parfocal.client.link import pixel_size
+
     options: dict[str, Any] = pick(region, at, contour) | {
         "k": k,
         "attributes": attributes and attributes.lower().replace(",", " ").split(),
         "texture": texture,
         "exclude_case": exclude_case,
-        "pixel_size_um": pixel_size_um,
     }
 
     def handle(path: Path, image: Any) -> bool:
-        result = lab.search(image, library, **options)
+        result = lab.search(
+            image, library, pixel_size_um=pixel_size(path, pixel_size_um), **options
+        )
         if picture:
             from parfocal.images.picture import write_picture
 
@@ -194,5 +200,9 @@ def _say_evidence(result: "SearchResult") -> None:
         attributes = result.matches[0].attribute_distances
         say_table(["label", "distance", *attributes, "case", "image", "cell"], rows, "  ")
     say(f"Library {result.library} knows only: {', '.join(result.classes) or 'nothing yet'}.")
-    if result.pixel_size_assumed:
-        say("The image was assumed to have the library's pixel size.")
+    if result.unfamiliar:
+        say("It has few cells of such a stain and camera, so it is more cautious; add some.")
+    if size_um := result.assumed_pixel_size_um:
+        is_estimate = result.pixel_size_source == "estimated"
+        how = "estimated from the red cells" if is_estimate else "assumed to be the library's"
+        say(f"The pixel size was {how}: about {size_um:.2g} µm.")
