@@ -22,6 +22,7 @@ from benchmarks.cell_queries import DATA
 from benchmarks.screening import write_slide
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import segment
+from parfocal.cells.segmentation.masks import quantile
 from parfocal.client import Lab
 from parfocal.images.picture import read_picture
 from parfocal.synthetic import smear
@@ -36,8 +37,9 @@ PIXEL_SIZES_UM = {
 }
 SHEET_PIXEL_SIZE_UM = 0.1
 STAINS = [(0.5, None), (1.5, None), (2.5, None), *((1.5, hue) for hue in films.HUES)]
-HALVES = {"tuned on": slice(0, None, 2), "held out": slice(1, None, 2)}
+HALVES = {"first half": slice(0, None, 2), "second half": slice(1, None, 2)}
 CELL_WIDTHS_UM = 5, 24
+BLACK = 50  # the peer is spared the surround
 MAX_ELONGATION = 1.8
 
 Finder = Callable[[np.ndarray], list[Box]]
@@ -71,9 +73,11 @@ def labelled_fields(name: str) -> list[Field]:
 def otsu_and_watershed(image: np.ndarray) -> list[Box]:
     """The darkest of three classes of green is nuclei, which a watershed of their depth parts."""
     green = cv2.GaussianBlur(image[..., 1], (5, 5), 0)
-    dark = binary_fill_holes(green <= threshold_multiotsu(green, 3)[0])
+    lit = cv2.erode(image.max(axis=2), np.ones((9, 9))) > BLACK
+    dark = lit & (green <= threshold_multiotsu(green[lit], 3)[0])
+    dark = binary_fill_holes(dark) & lit
     depth = cv2.distanceTransform(dark.astype(np.uint8), cv2.DIST_L2, 3)
-    thickness = np.quantile(depth[dark], 0.98)
+    thickness = quantile(depth[dark], 0.98)
     peaks = peak_local_max(depth, int(thickness) + 1, thickness / 2, exclude_border=False)
     seeds = np.zeros(dark.shape, bool)
     seeds[tuple(peaks.T)] = True

@@ -28,14 +28,18 @@ class Cell:
     polygon: np.ndarray  # the body's edge
 
 
-def parts_of_cells(cells: list[Cell], spare: np.ndarray, ruler: float) -> Iterator[list[Cell]]:
+def parts_of_cells(
+    cells: list[Cell], spare: np.ndarray, ruler: float, *, is_guess: bool
+) -> Iterator[list[Cell]]:
     """Group the outlines that together make one round cell.
 
     `spare` marks what is neither glass nor any other cell, and so may lie between the parts.
+    Where the ruler `is_guess`, the image's edge could make any two cells look like one round one.
     """
     touching: dict[int, set[int]] = defaultdict(set)
     for one, other in near_pairs([cell.body.centre for cell in cells], LARGEST_CELL * ruler):
-        if _may_be_one(cells[one], cells[other], spare.shape):
+        is_cut_off = any(cells[each].nucleus.is_cut_off(spare.shape) for each in (one, other))
+        if not (is_guess and is_cut_off) and _touch(cells[one], cells[other]):
             touching[one].add(other)
             touching[other].add(one)
     free = set(range(len(cells)))
@@ -55,10 +59,7 @@ def parts_of_cells(cells: list[Cell], spare: np.ndarray, ruler: float) -> Iterat
             yield [cells[part] for part in parts]
 
 
-def _may_be_one(one: Cell, other: Cell, shape: tuple[int, ...]) -> bool:
-    # The image's edge can make any two cells look round.
-    if one.nucleus.is_cut_off(shape) or other.nucleus.is_cut_off(shape):
-        return False
+def _touch(one: Cell, other: Cell) -> bool:
     return one.body.gap_to(other.body) < TOUCHING_PX + one.body.radius / 4
 
 

@@ -66,7 +66,9 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
         for leftover in join_lobes(leftovers, survey, nuclei.longest_ruler):
             insort(spots, leftover, key=_radius)
     spare = survey.covered & ~(smear.claimed | survey.red_cells.mask)
-    for parts in parts_of_cells(cells, spare, nuclei.longest_ruler):
+    for parts in parts_of_cells(
+        cells, spare, nuclei.longest_ruler, is_guess=not survey.red_cells.trusted
+    ):
         yield from _cell(_around(parts, smear), survey)
 
 

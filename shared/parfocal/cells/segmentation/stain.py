@@ -10,8 +10,10 @@ from parfocal.cells.segmentation.masks import depth, fill, grown, holes, quantil
 USUAL_RED_CELL = np.array([0.22, 0.45, 0.3])  # densities, for an image that shows none
 BLUE_WEIGHTS = 1.5, 3.0  # with more, nothing would be left of chromatin
 MAGENTA = 0.35  # density in red over that in green; chromatin has more
-RED_WEIGHT = 0.7  # at most
-MAX_OVER_DENSITY = 1.25
+RED_WEIGHT = 1.2  # at most
+LIKE_CHROMATIN = 0.35, 0.42  # red cells' density in blue over that in green
+TINT_WEIGHT = 0.8  # at most
+MAX_OVER_DENSITY = 1.25  # stain over the density in green
 THICKEST = 2.2  # red cells, one on another
 
 SMOOTHING_PX = 1.2
@@ -75,13 +77,17 @@ def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
 
     Romanowsky purple absorbs green and passes blue, so blue is weighed to cancel the red cells.
     Beyond their density it counts for less, so a nearly black nucleus is kept. Magenta red cells
-    pass blue too, but unlike chromatin they also pass red.
+    pass blue too, but unlike chromatin they also pass red. Beside blue or purple ones, any other
+    tint counts.
     """
     red, green, blue = np.maximum(red_cell, 1e-3).tolist()
     red_weight = RED_WEIGHT * max(1 - red / green / MAGENTA, 0)
     blue_weight = float(np.clip((green + red_weight * red) / blue, *BLUE_WEIGHTS))
     score = cv2.transform(density, np.array([[red_weight, 1, -1]], np.float32))
     score -= (blue_weight - 1) * np.clip(density[..., 2], 0, THICKEST * blue)
+    if not red_weight and blue / green < LIKE_CHROMATIN[1]:
+        tint = np.abs(density[..., 0] - red / green * density[..., 1])
+        score += float(np.interp(blue / green, LIKE_CHROMATIN, (TINT_WEIGHT, 0))) * tint
     # Beside dark cells, a phone's sharpening leaves the glass bluer than the lamp.
     return np.minimum(score, MAX_OVER_DENSITY * density[..., 1])
 
