@@ -10,6 +10,7 @@ import numpy as np
 from parfocal.cells.outline import Box
 
 GLASS = np.array([245, 230, 215], np.float32)
+SURROUND = 0.45  # of the glass; what is darker in every colour holds no dye
 # Densities of red, green and blue, for each unit of a red cell's density in green.
 HUES = {"blue": (1, 0.95, 0.35), "purple": (0.6, 1, 0.33), "magenta": (0.15, 1, 0.35)}
 
@@ -48,7 +49,7 @@ def stained(
     glass = glass_of(image) + 1
     density = depth * np.log(glass / (image + 1.0))
     if hue:
-        shifted = np.ones(image.shape[:2], np.float32)
+        shifted = (image.max(axis=2) > SURROUND * glass.max()).astype(np.float32)
         for x0, y0, x1, y1 in white_cells:
             cv2.ellipse(shifted, (((x0 + x1) / 2, (y0 + y1) / 2), (x1 - x0, y1 - y0), 0), 0, -1)
         shifted = cv2.GaussianBlur(shifted, (0, 0), 1)[..., None]

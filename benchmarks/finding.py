@@ -40,6 +40,7 @@ STAINS = [(0.5, None), (1.5, None), (2.5, None), *((1.5, hue) for hue in films.H
 HALVES = {"first half": slice(0, None, 2), "second half": slice(1, None, 2)}
 CELL_WIDTHS_UM = 5, 24
 BLACK = 50  # the peer is spared the surround
+NEAREST_OTHER = 1 / 3  # of a box's width, from its middle
 MAX_ELONGATION = 1.8
 
 Finder = Callable[[np.ndarray], list[Box]]
@@ -112,7 +113,7 @@ def score_fields(find: Finder, fields: Sequence[Field]) -> Counter[str]:
 
 
 def is_one_central_cell(boxes: list[Box], shape: tuple[int, ...], pixel_size_um: float) -> bool:
-    """The first box holds the crop's centre, has a cell's size and shape, and holds no other's."""
+    """The first box holds the crop's centre, has a cell's size and shape, and no other in it."""
     if not boxes:
         return False
     (x0, y0, x1, y1), *others = boxes
@@ -123,7 +124,7 @@ def is_one_central_cell(boxes: list[Box], shape: tuple[int, ...], pixel_size_um:
         and CELL_WIDTHS_UM[0] < narrow <= wide < CELL_WIDTHS_UM[1]
         and wide < MAX_ELONGATION * narrow
         and all(
-            np.hypot(*(middle(other) - middle(boxes[0])) / (x1 - x0, y1 - y0)) > 0.5
+            np.hypot(*(middle(other) - middle(boxes[0])) / (x1 - x0, y1 - y0)) > NEAREST_OTHER
             for other in others
         )
     )

@@ -23,7 +23,7 @@ MIN_COVER = 0.06  # of all that is not glass; a few discs that explain less are 
 # Density in blue over that in green. Chromatin has less, though more where the green saturates.
 PURPLE = 0.29
 DENSITIES, PURPLES = (1.3, 1.8), (PURPLE, 0.42)
-DEEP, DEEP_PURPLE = 0.8, 0.2  # no red cell that can be told from a nucleus has less
+DEEP, DEEP_PURPLES = (0.8, 1.5), (0.2, 0.28)  # with less, only a clear pallor shows a red cell
 DENSEST_FLAT = 1.45  # a denser disc with no pallor is a nucleus
 DENSER = 2.5  # than plain red cells; such purple discs are no red cells
 SMALLEST_NUCLEUS_PX = 8  # radius in the image; a film of smaller discs is one of red cells
@@ -37,7 +37,7 @@ SPOKES = np.linspace(-0.4, 0.4, 8)  # in shares of the arc
 MAX_CENTRE = 1.25
 MAX_OUTSIDE = 0.3  # a red cell lies on glass, and a granule in cytoplasm
 MAX_ROUGHNESS = 0.25
-PALE_CENTRE = 0.82
+PALE_CENTRE, HOLLOW_CENTRE = 0.82, 0.72
 SMOOTH = 0.06
 MIN_RIM, FULL_RIM = 0.55, 0.82
 
@@ -148,8 +148,8 @@ def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
     depth = purple.typical(body[is_purple])
     if len(plain) >= FEWEST_DISCS and depth > DENSER * plain.typical(body[is_plain]):
         return plain
-    if depth > DEEP and purple.typical(hue[is_purple]) < DEEP_PURPLE:
-        return plain
+    if purple.typical(hue[is_purple]) < np.interp(depth, DEEP, DEEP_PURPLES, left=0):
+        return discs[even] if purple.typical(profile[is_purple, CENTRE]) < HOLLOW_CENTRE else plain
     # Lymphocytes are no paler in the middle, and are mottled or have a pale rim.
     hollow = purple.typical(profile[is_purple, CENTRE], 0.35) < PALE_CENTRE
     smooth = purple.typical(roughness[is_purple]) < SMOOTH and depth < DENSEST_FLAT
