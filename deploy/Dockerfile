@@ -18,7 +18,9 @@ RUN apt-get update \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/parfocal
 COPY --from=build /opt/parfocal /opt/parfocal
 # Kernels are kept for one processor model. Generic ones serve on whichever host loads this image.
-ENV NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
+ENV NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1 HF_HOME=/opt/parfocal/models
 RUN parfocal compile
+# The image now holds the cell model, if it could be had, and no service looks for it again.
+ENV HF_HUB_OFFLINE=1
 USER 10001:10001
 CMD ["parfocal", "--help"]

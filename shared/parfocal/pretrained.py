@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 REPOSITORY, FILE = "facebook/dinov2-small", "model.safetensors"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA_256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-TRY_AGAIN_S = 600  # after a download has failed
+TRY_AGAIN_S = 3600  # after a download has failed
 DISAGREEMENT = f"only some services have the model {PRETRAINED}; see PARFOCAL_CELL_MODEL"
 
 log = logging.getLogger("parfocal.pretrained")

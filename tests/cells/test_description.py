@@ -32,11 +32,11 @@ def described(image, mask, glass=GLASS, red_cell_px=None, scale=1.0):
     box = (x, y, x + width, y + height)
     outline = Outline(box, mask[y : y + height, x : x + width], nucleated=True, cut_off=False)
     found = Segmentation([outline], tuple(glass), red_cell_px)
-    return describe(image, outline, found, scale=scale)
+    return describe(image, outline, found, 0.1 * scale)
 
 
 def apart(one, other):
-    return np.abs(one.vector - other.vector)[layout.FEATURES].mean()
+    return np.abs(one.vector.astype(float) - other.vector)[layout.FEATURES].mean()
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_measurements_are_those_of_the_drawn_cell(plain):
     assert measured.nucleus_to_cell_ratio == pytest.approx(0.25, rel=0.01)
     assert measured.nucleus_density == pytest.approx(3.1 / 3 / np.log(10), rel=0.05)
     assert measured.nucleus_roundness > 0.97 and measured.nucleus_solidity > 0.98
-    assert plain.vector[layout.AREA] == measured.nucleus_area_px2
+    assert plain.vector[layout.AREA] == pytest.approx(measured.nucleus_area_px2 * 0.1**2, rel=0.001)
     assert np.hypot(*plain.shape.T) == pytest.approx(1, abs=0.03)
 
 
@@ -133,5 +133,5 @@ def test_any_object_has_a_finite_vector_of_the_one_length(plain, part, size, gre
     image = np.full((*size, 3), grey, np.uint8)
     image.flags.writeable = False
     vector = described(image, np.full(size, part, np.uint8), [grey] * 3, scale=scale).vector
-    assert (vector.shape, vector.dtype) == (plain.vector.shape, np.float32)
+    assert (vector.shape, vector.dtype) == (plain.vector.shape, np.float16)
     assert np.isfinite(vector).all()

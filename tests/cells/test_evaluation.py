@@ -57,7 +57,7 @@ def test_ten_real_cells_a_class_name_most_others_and_few_wrongly(data):
     for file in sorted(data.glob("cells/pbc/*/*.jpg"))[::8]:
         found = segment(image := read_picture(file))
         for outline in found.objects[:1]:
-            vectors.append(describe(image, outline, found).vector)
+            vectors.append(describe(image, outline, found, 0.1).vector)
             labels.append(file.parent.name)
     vectors, labels = np.array(vectors), np.array(labels)
     known = np.arange(len(labels)) % 5 < 2

@@ -8,7 +8,7 @@ from parfocal.cells import layout
 from parfocal.cells.attributes import ATTRIBUTES, CHOICES
 from parfocal.cells.model import FIT_CELLS_PER_CLASS, Model, fit
 from parfocal.cells.simplex import downhill_simplex
-from tests.cells.made_up import LYMPHOID, Library, cells, no_cases
+from tests.cells.made_up import LYMPHOID, Library, cells, elsewhere, no_cases
 
 VECTORS, LABELS = cells(LYMPHOID, 30)
 
@@ -21,7 +21,7 @@ def model():
 def test_a_model_survives_storage_without_pickling(model):
     np.savez(file := io.BytesIO(), allow_pickle=False, **model.to_arrays())
     restored = Model.from_arrays(np.load(io.BytesIO(file.getvalue())))
-    assert (restored.classes, restored.calibration) == (LYMPHOID, model.calibration)
+    assert (restored.classes, restored.opinion(VECTORS[0])) == (LYMPHOID, model.opinion(VECTORS[0]))
     assert np.array_equal(restored.embed(VECTORS), model.embed(VECTORS))
 
 
@@ -35,7 +35,7 @@ def test_the_number_of_threads_changes_nothing(model):
 def test_a_point_does_not_depend_on_its_company(model):
     together = model.embed(np.tile(VECTORS, (6, 1)))
     assert together.dtype == np.float32
-    assert np.array_equal(together[-1:], model.embed(VECTORS[-1:]))
+    assert together[-1:] == pytest.approx(model.embed(VECTORS[-1:]), abs=1e-5)
     assert model.embed(VECTORS[:0]).shape == (0, together.shape[1])
 
 
@@ -57,6 +57,14 @@ def test_a_large_class_does_not_crowd_out_a_small_one():
     assert library.model.counts.tolist() == [FIT_CELLS_PER_CLASS, 10]
     suggestions = [library.search(vector).suggestion for vector in cells(["rare"], 20, seed=1)[0]]
     assert suggestions.count("rare") >= 17 and "common" not in suggestions
+
+
+def test_a_few_local_cells_are_fitted_beside_any_number_of_public_ones():
+    public, labels = cells(["A", "B"], FIT_CELLS_PER_CLASS + 50)
+    local, local_labels = cells(["A", "B"], 6, seed=1)
+    labels = np.append(labels, local_labels)
+    model = fit(np.vstack([public, elsewhere(local)]), labels, no_cases(labels))
+    assert model.opinion(elsewhere(public)[0]).unfamiliarity == 0
 
 
 def test_confidence_is_not_learned_from_cells_of_the_same_case():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from parfocal.cells import layout
+from parfocal.cells.names import is_abnormal, is_normal
 from parfocal.cells.vote import Reason, decide
-from tests.cells.made_up import LYMPHOID, Library, cells
+from tests.cells.made_up import LYMPHOID, Library, cells, elsewhere
 
 QUERIES, TRUTH = cells(LYMPHOID, 25, seed=1)
 CLL = QUERIES[0]
@@ -50,15 +51,47 @@ def test_confidence_is_the_chance_of_being_right():
     assert confidence.mean() == pytest.approx(right.mean(), abs=0.07)
 
 
-def test_a_vote_that_the_learned_metric_disbelieves_has_little_confidence(library):
-    decision = decide(library.model, CLL, ["MCL", "MCL", "CLL"], np.full(3, 0.2))
-    assert decision.suggestion == "MCL" and decision.confidence < 0.05
+def test_a_vote_that_the_model_disbelieves_is_no_suggestion(library):
+    decision = decide(library.model, CLL, ["MCL", "MCL", "CLL"])
+    assert (decision.suggestion, decision.reason) == (None, Reason.DISPUTED)
+    assert decision.votes == {"MCL": 2, "CLL": 1} and list(decision.likeliest) == ["CLL"]
 
 
-def test_a_tie_is_no_decision(library):
-    decision = decide(library.model, CLL, ["CLL", "MCL", "FCC", "MCL", "CLL"], np.full(5, 0.2))
-    assert (decision.suggestion, decision.reason) == (None, Reason.TIE)
-    assert decision.votes == {"CLL": 2, "MCL": 2, "FCC": 1}
+def test_the_model_breaks_a_tied_vote(library):
+    decision = decide(library.model, CLL, ["MCL", "CLL", "FCC", "MCL", "CLL"])
+    assert decision.suggestion == "CLL" and list(decision.votes) == ["CLL", "MCL", "FCC"]
+
+
+def test_an_unfamiliar_microscope_still_gets_suggestions_but_less_confidence(library):
+    at_home, away = ([*map(library.search, some)] for some in (QUERIES, elsewhere(QUERIES, 0.7)))
+    assert np.mean([decision.suggestion for decision in away] == TRUTH) >= 0.8
+    assert all(one.unfamiliar for one in away) and not any(one.unfamiliar for one in at_home)
+    assert np.median([one.confidence for one in away]) < np.median([o.confidence for o in at_home])
+
+
+def test_doubt_counts_against_a_normal_class_only_if_the_rival_is_abnormal():
+    def called_lymphocytes(rival):
+        vectors, labels = cells(["lymphocyte", "other"], 100, apart=0.25)
+        library = Library(vectors, np.where(labels == "other", rival, labels))
+        answers = list(map(library.search, elsewhere(cells(["other"], 200, 1, apart=0.25)[0])))
+        assert all(answer.likeliest for answer in answers)
+        return [answer.suggestion for answer in answers].count("lymphocyte")
+
+    assert called_lymphocytes("blast") < called_lymphocytes("monocyte") / 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "normal", "abnormal"),
+    [
+        (["Neutrophils", "band_neutrophil", "SegmentedNeutrophil", "1 lymph"], True, False),
+        (["Lymphozyt", "linfocito", "eos", "basophil", "monocytes", "normal"], True, False),
+        (["blast", "lymphoblast", "monoblast", "reactive lymphocyte", "ig", "CLL"], False, True),
+        (["prolymphocyte", "lymphoma", "atypical lymphocyte", "plasma cell"], False, True),
+        (["platelet", "erythroblast", "smudge cell", "artefact"], False, False),
+    ],
+)
+def test_a_class_is_known_as_normal_or_abnormal_by_its_name(labels, normal, abnormal):
+    assert {(is_normal(label), is_abnormal(label)) for label in labels} == {(normal, abnormal)}
 
 
 def test_a_class_that_the_library_lacks_is_no_decision(library):
@@ -67,19 +100,18 @@ def test_a_class_that_the_library_lacks_is_no_decision(library):
 
 
 def test_a_cell_whose_class_is_all_excluded_does_not_get_another(library):
-    assert library.search(CLL, excluded=library.labels == "CLL").reason == Reason.UNLIKE_LIBRARY
+    assert library.search(CLL, excluded=library.labels == "CLL").reason == Reason.DISPUTED
 
 
 @pytest.mark.parametrize(
     ("column", "value", "reason"),
     [
-        (layout.SHARPNESS, 0.1, Reason.BLURRED),
-        (layout.SCALE, 4, Reason.COARSE),
-        (layout.SCALE, 0.25, None),
-        (layout.RED_CELL_DIAMETER, 70 / 4, Reason.WRONG_SCALE),
-        (layout.RED_CELL_DIAMETER, 70 / 2, Reason.WRONG_SCALE),
-        (layout.RED_CELL_DIAMETER, 70 * 2, Reason.WRONG_SCALE),
-        (layout.RED_CELL_DIAMETER, 60, None),
+        (layout.SHARPNESS, 0.25, Reason.BLURRED),
+        (layout.PIXEL_SIZE, 0.4, Reason.COARSE),
+        (layout.PIXEL_SIZE, 0.025, None),
+        (layout.RED_CELL_DIAMETER, 7.4 / 2, Reason.WRONG_SCALE),
+        (layout.RED_CELL_DIAMETER, 7.4 * 2, Reason.WRONG_SCALE),
+        (layout.RED_CELL_DIAMETER, 6, None),
         (layout.RED_CELL_DIAMETER, 0, None),
     ],
 )
@@ -96,7 +128,7 @@ def test_too_small_a_library_is_no_decision(names, each):
 
 
 def test_no_neighbours_are_no_decision(library):
-    assert decide(library.model, CLL, [], np.array([])).reason == Reason.SMALL_LIBRARY
+    assert decide(library.model, CLL, []).reason == Reason.SMALL_LIBRARY
 
 
 def test_every_reason_has_a_sentence():

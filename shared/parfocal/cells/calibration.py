@@ -10,7 +10,7 @@ import numpy as np
 
 from parfocal.cells import layout
 
-FALSE_ALARMS = 0.008  # the share of its own cells that a library gives up, to catch unknown kinds
+FALSE_ALARMS = 0.015  # the share of its own cells that a library gives up, to catch unknown kinds
 RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.4, 1.3  # in a cell's fit, beside 1 for its best score
 OUTLIERS = 0.01
 BLUR_MARGIN = 0.72  # below the library's own softest cells
@@ -64,14 +64,15 @@ def between(familiar: float, unfamiliar: float, unfamiliarity: np.ndarray | floa
     return familiar + (unfamiliar - familiar) * np.asarray(unfamiliarity)
 
 
-def calibrate(vectors: np.ndarray, classes: np.ndarray, held_out: Evidence) -> Calibration:
+def calibrate(vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray, held_out: Evidence) -> Calibration:
     """Fit the confidence and the limits of refusal to what was made of held-out cells."""
     coarse_um = float(np.quantile(vectors[:, layout.PIXEL_SIZE], 1 - OUTLIERS))
     usual = np.array([np.median(held_out.likeness[classes == one]) for one in np.unique(classes)])
+    fits = held_out.fit(usual)
     return Calibration(
         steepness=_fit_steepness(held_out.scores, classes),
         usual_likeness=usual,
-        least_fit=float(np.quantile(held_out.fit(usual), FALSE_ALARMS)),
+        least_fit=float(np.quantile(fits, FALSE_ALARMS, weights=weights, method="inverted_cdf")),
         most_remote=REMOTE_MARGIN * float(np.quantile(held_out.remoteness, 1 - OUTLIERS)),
         least_sharp=BLUR_MARGIN * float(np.quantile(vectors[:, layout.SHARPNESS], OUTLIERS)),
         coarsest_um=max(COARSER * coarse_um, ALWAYS_FINE_UM),

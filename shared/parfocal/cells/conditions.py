@@ -47,6 +47,11 @@ def rarities(conditions: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return weights / weights.mean()
 
 
+def lie_apart(conditions: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Tell which cells come from conditions in which none of the others was seen."""
+    return _squared_distances(conditions, others).min(axis=1) > FAMILIAR**2
+
+
 def sources_of(vectors: np.ndarray) -> np.ndarray:
     """Give cells of about the same pixel size and glass one number."""
     coarse = np.rint(conditions_of(vectors)[:, : OF_GLASS.stop] / UNFAMILIAR)

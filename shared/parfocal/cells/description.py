@@ -75,7 +75,7 @@ def describe(
         relation_features(nucleus, cell),
         np.log([*lobes, patch.density]),
         appearance,
-        *(embedding(view, network) if network else ()),
+        embedding(view, network) if network else [],
     ]
     largest = np.finfo(np.float16).max
     vector = np.concatenate([head, *features]).clip(-largest, largest).astype(np.float16)

@@ -6,6 +6,7 @@ alone: an unusual stain or a poor outline mostly moves a cell outwards, whereas 
 another way. Kernel ridge regression on those directions gives a score for each class.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,29 +97,45 @@ def fit_regression(
     landmarks: np.ndarray,
     fold_of: np.ndarray,
 ) -> tuple[Regression, np.ndarray, np.ndarray]:
-    """Fit it, in Nyström's approximation, on the landmarks in these rows.
+    """Fit it, in Nyström's approximation, with a row of the cells' weights for each class.
 
     Also gives each cell's scores and likeness by a fit without its fold.
     """
     cosines = directions @ directions[landmarks].T
-    design = _kernel(cosines) * np.sqrt(weights)[:, None]
-    targets = np.eye(classes.max() + 1)[classes] * np.sqrt(weights)[:, None]
-    gram = design.T @ design + RIDGE * _kernel(cosines[landmarks]) + 1e-4 * np.eye(len(landmarks))
-    moments = design.T @ targets
+    design, targets = _kernel(cosines), np.eye(len(weights))[classes]
+    penalty = RIDGE * design[landmarks] + 1e-4 * np.eye(len(landmarks))
+    coefficients, scores = np.empty((len(landmarks), len(weights))), np.empty_like(targets)
+    sharing = defaultdict(list)
+    for label, row in enumerate(weights):
+        sharing[row.tobytes()].append(label)
+    for labels in sharing.values():
+        coefficients[:, labels], scores[:, labels] = _ridge(
+            design, targets[:, labels], weights[labels[0]], penalty, fold_of
+        )
     axes, variances = _principal_axes(directions / len(directions) ** 0.5, TRAITS)
-    regression = Regression(
-        landmarks=directions[landmarks],
-        classes=classes[landmarks],
-        coefficients=np.linalg.solve(gram, moments),
-        traits=axes / np.sqrt(2 * variances.sum() + TINY),
-    )
-    scores = regression.scores(cosines)  # a lone fold can only be judged by itself
-    for fold in np.unique(fold_of) if fold_of.any() else ():
-        held = design[rows := fold_of == fold]
-        without = np.linalg.solve(gram - held.T @ held, moments - held.T @ targets[rows])
-        scores[rows] = _kernel(cosines[rows]) @ without
-        cosines[np.ix_(rows, rows[landmarks])] = 0
+    traits = axes / np.sqrt(2 * variances.sum() + TINY)
+    regression = Regression(directions[landmarks], classes[landmarks], coefficients, traits)
+    cosines[fold_of[:, None] == fold_of[landmarks]] = 0
     return regression, scores, regression.likeness(cosines, scores.argmax(axis=1))
+
+
+def _ridge(
+    design: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    penalty: np.ndarray,
+    fold_of: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve a weighted regression, and predict each fold from the others."""
+    folds = [fold_of == fold for fold in np.unique(fold_of)]
+    weighted = [design[rows] * np.sqrt(weights[rows, None]) for rows in folds]
+    grams = [part.T @ part for part in weighted]
+    moments = [design[rows].T @ (targets[rows] * weights[rows, None]) for rows in folds]
+    gram, moment = sum(grams, penalty), sum(moments)
+    predicted = np.empty_like(targets)
+    for rows, own_gram, own_moment in zip(folds, grams, moments, strict=True):
+        predicted[rows] = design[rows] @ np.linalg.solve(gram - own_gram, moment - own_moment)
+    return np.linalg.solve(gram, moment), predicted
 
 
 def _principal_axes(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

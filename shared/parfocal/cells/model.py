@@ -9,9 +9,10 @@ from threadpoolctl import threadpool_limits
 from parfocal.cells import layout
 from parfocal.cells.attributes import PaperMetric, fit_paper_metric
 from parfocal.cells.calibration import Calibration, Evidence, calibrate
-from parfocal.cells.conditions import conditions_of, rarities, unfamiliarity
+from parfocal.cells.conditions import conditions_of, lie_apart, rarities, unfamiliarity
 from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.metric import Regression, Space, choose_landmarks, fit_regression, fit_space
+from parfocal.cells.names import is_abnormal
 from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms
 from parfocal.cells.sampling import in_turns
 
@@ -21,7 +22,8 @@ SIMPLEX_CELLS = 400
 FOLDS = 5
 EMBED_ROWS = 512  # at a time, to bound memory
 DUPLICATE_COSINE = 0.93  # two pictures of one cell are more alike than this, and two cells less
-FORM_OPINION = 0.05  # its weight on an unfamiliar microscope, beside 1 for the scores
+SAY_OF_OTHERS, FEW_OTHERS = 0.05, 0.05  # a weight; and a share of the cells, not worth a fit
+FORM_OPINION = 0.04  # its weight on an unfamiliar microscope, beside 1 for the scores
 MISFIT_WEIGHT = 0.02  # in standard deviations of remoteness
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in chances
 DECISIVENESS = 3  # the power of the chances that places a cell, among its likeliest class
@@ -128,7 +130,11 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
         directions = space.directions(features)
         groups = _held_out_groups(np.asarray(cases, str)[rows], directions, landmarks, classes)
         regression, scores, likeness = fit_regression(
-            directions, classes, weights, landmarks, assign_folds(classes, groups, FOLDS)
+            directions,
+            classes,
+            np.array([weights * _say_on(name, names[classes], conditions) for name in names]),
+            landmarks,
+            assign_folds(classes, groups, FOLDS),
         )
         forms = fit_nuclear_forms(features, classes)
         held_out = _evidence(space, forms, features, scores, likeness)
@@ -141,9 +147,20 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
             regression=regression,
             forms=forms,
             paper=fit_paper_metric(vectors[few], classes[few], groups[few]),
-            calibration=calibrate(vectors, classes, held_out),
+            calibration=calibrate(vectors, classes, weights, held_out),
         )
         return replace(model, points=model.embed(vectors[np.argsort(classes, kind="stable")]))
+
+
+def _say_on(name: str, labels: np.ndarray, conditions: np.ndarray) -> np.ndarray | int:
+    """Give less say on an abnormal class to the laboratories that have none of it.
+
+    They would teach that a cell in their stain is never of that class.
+    """
+    if not is_abnormal(name):
+        return 1
+    apart = lie_apart(conditions, conditions[labels == name])
+    return np.where(apart, SAY_OF_OTHERS, 1) if apart.mean() > FEW_OTHERS else 1
 
 
 def _evidence(

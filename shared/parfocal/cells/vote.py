@@ -20,7 +20,8 @@ LIKELIEST, LEAST_LISTED = 3, 0.05  # how many classes are listed, and from what 
 
 # On a familiar microscope, and on an unfamiliar one.
 LEAST_CHANCE = 0.4, 0.5
-MOST_ABNORMAL = 0.33, 0.1  # the chance of any abnormal class, in a cell that is called normal
+LEAST_CHANCE_IF_ABNORMAL = 0.4, 0.75  # the model leans to such classes where it is unsure
+MOST_ABNORMAL = 0.4, 0.2  # the chance of any abnormal class, in a cell that is called normal
 MOST_MISFIT = 20, 8  # of such a cell's nucleus; it tells even where the library has no blast
 
 
@@ -54,7 +55,7 @@ SENTENCES = {
     Reason.WRONG_SCALE: "The size of the red cells contradicts the pixel size; check the latter.",
     Reason.BLURRED: "The cell is much less sharp than the library's cells.",
     Reason.UNLIKE_LIBRARY: "The cell is not clearly like any class in the library.",
-    Reason.TIE: "The evidence is evenly split between classes.",
+    Reason.TIE: "The evidence is split between classes.",
     Reason.DISPUTED: "The cells shown vote for a class that is not the likeliest.",
     Reason.MAY_BE_ABNORMAL: "It is most like a normal cell, but may well be an abnormal one.",
 }
@@ -115,9 +116,10 @@ def _image_fault(model: Model, vector: np.ndarray, opinion: Opinion) -> Reason |
 
 
 def _doubt(opinion: Opinion, best: str, votes: dict[str, int]) -> Reason | None:
+    needed = LEAST_CHANCE_IF_ABNORMAL if is_abnormal(best) else LEAST_CHANCE
     least_chance, most_abnormal, most_misfit = (
         between(familiar, unfamiliar, opinion.unfamiliarity)
-        for familiar, unfamiliar in (LEAST_CHANCE, MOST_ABNORMAL, MOST_MISFIT)
+        for familiar, unfamiliar in (needed, MOST_ABNORMAL, MOST_MISFIT)
     )
     abnormal = sum(chance for label, chance in opinion.chances.items() if is_abnormal(label))
     if opinion.is_unlike:
