@@ -14,14 +14,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import parfocal
+from benchmarks import dinov2_peer
 from benchmarks.cell_queries import pbc_files, with_faults
 from parfocal.cells import layout
+from parfocal.cells.attributes import NEIGHBOURS
+from parfocal.cells.description import describe
 from parfocal.cells.neighbours import smallest
-from parfocal.cells.vote import NEIGHBOURS
+from parfocal.cells.segmentation import segment
 from parfocal.client import Lab
-from parfocal.contracts.cells import Pick
-from parfocal.examination import examine
 from parfocal.images.picture import read_picture
+from parfocal.pretrained import network_for
 from parfocal.settings import load_settings
 from parfocal.store import open_store
 from parfocal.store.libraries import LIBRARIES, Chunk, cells_of, read_chunks
@@ -39,18 +41,18 @@ Work = Callable[[np.ndarray], object]
 
 def against_dinov2(lab: Lab, library: str) -> None:
     search = partial(lab.search, library=library)
-    if (peer := _dinov2()) is None:
+    if not dinov2_peer.IS_INSTALLED:
         (own,) = _median_ms(search)
         print(f"Image to suggestion: {own:.1f} ms. DINOv2 is not installed (make peers).")
     else:
-        own, other = _median_ms(search, peer)
+        own, other = _median_ms(search, dinov2_peer.embed)
         print(
             f"Image to suggestion: {own:.1f} ms; DINOv2-small: {other:.0f} ms; {other / own:.1f}x"
         )
 
 
 def among_a_million(home: Path, library: str) -> None:
-    """Fills the library with blends of its own cells. Takes minutes, and 4 GB of disk."""
+    """Fills the library with blends of its own cells. Takes minutes, and 6 GB of disk."""
     small_ms, _, _ = _in_a_new_process(home, library)
     with closing(open_store(load_settings(home=home, broker_url="", store_url=""))) as store:
         _fill(store, library)
@@ -79,25 +81,6 @@ def _median_ms(*contenders: Work) -> list[float]:
                     work(image)
                     spent.append(time.process_time() - began)
     return [1000 * float(np.median(spent)) for spent in times]
-
-
-def _dinov2() -> Work | None:
-    try:
-        import torch
-        import transformers
-    except ImportError:
-        return None
-    torch.set_num_threads(1)
-    transformers.logging.disable_progress_bar()
-    network = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
-
-    def embed(image: np.ndarray) -> object:
-        small = cv2.resize(image, (224, 224), interpolation=cv2.INTER_AREA) / np.float32(255)
-        pixels = (small - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])
-        with torch.inference_mode():
-            return network(torch.from_numpy(pixels).permute(2, 0, 1)[None]).pooler_output
-
-    return embed
 
 
 def _in_a_new_process(home: Path, library: str) -> tuple[float, float, float]:
@@ -153,7 +136,9 @@ def _recall(store: Store, name: str) -> float:
     searchable = Replicas(store, 0, lambda *_: None).get(name)[1]
     ids = np.concatenate([block.ids for block in searchable.blocks])
     points, found = np.concatenate([block.index.points() for block in searchable.blocks]), []
-    for _, cell in filter(None, (examine(image, Pick()) for image in _queries())):
+    network = network_for(None, searchable.library.described_by)
+    for image in _queries():
+        cell = describe(image, (seen := segment(image)).objects[0], seen, 0.1, network)
         squares = ((points - searchable.model.embed(cell.vector[None])) ** 2).sum(axis=1)
         true, _ = smallest(np.sqrt(squares), NEIGHBOURS, ids)  # some blends are copies, and tie
         found.append(np.isin(true, searchable.nearest(cell.vector, NEIGHBOURS)[0]))

@@ -67,6 +67,12 @@ def compose(files: Sequence[Path], count: int, seed: int) -> tuple[np.ndarray, l
     nucleated = rng.permutation([file for file in files if file not in platelets])[:count].tolist()
     side = math.ceil(math.sqrt(3 * count))
     patches = rng.permutation([*nucleated, *rng.choice(platelets, side**2 - count)])
+    return join(patches, rng)
+
+
+def join(patches: Sequence[Path], rng: np.random.Generator) -> tuple[np.ndarray, list[WhiteCell]]:
+    """A square smear of a square number of images, and where their nucleated cells lie."""
+    side = math.isqrt(len(patches))
     light = np.zeros((side * SPACING_PX + PATCH_PX,) * 2 + (4,), np.float32)
     offsets = np.arange(PATCH_PX) - (PATCH_PX - 1) / 2
     nearness = np.exp((PATCH_PX / 4 - np.hypot(*np.meshgrid(offsets, offsets))) / FEATHER_PX)
@@ -76,7 +82,7 @@ def compose(files: Sequence[Path], count: int, seed: int) -> tuple[np.ndarray, l
         x, y = (corner + rng.uniform(-JITTER_PX, JITTER_PX, 2)).astype(int).tolist()
         patch = np.dstack([_patch(file, rng), np.ones_like(nearness)])
         light[y : y + PATCH_PX, x : x + PATCH_PX] += patch * nearness[..., None]
-        if file not in platelets:
+        if file.parent.name != "platelet":
             cells.append(WhiteCell(file.parent.name, (x, y)))
     light = light[PATCH_PX // 2 : -PATCH_PX // 2, PATCH_PX // 2 : -PATCH_PX // 2]
     return (light[..., :3] / light[..., 3:]).clip(0, 255).astype(np.uint8), cells
@@ -84,6 +90,8 @@ def compose(files: Sequence[Path], count: int, seed: int) -> tuple[np.ndarray, l
 
 def _patch(file: Path, rng: np.random.Generator) -> np.ndarray:
     image = read_picture(file)
+    if len(image) > 1.5 * PATCH_PX:  # Raabin's, which show as much film in finer pixels
+        image = cv2.resize(image, (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_AREA)
     top, left = ((side - PATCH_PX) // 2 for side in image.shape[:2])
     square = image[top : top + PATCH_PX, left : left + PATCH_PX]
     turned = np.rot90(square[:: rng.choice([-1, 1])], rng.integers(4))

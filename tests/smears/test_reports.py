@@ -83,7 +83,6 @@ def test_a_report_outlives_its_slide_its_library_and_a_sweep(
     laptop.add_case("B-2")
     laptop.add_slide(scrap_file, "scrap", case="A-1")
     screen = ready(laptop, laptop.screen("scrap", "blood"))
-    assert "taken to be at the library's scale" in screen.warnings[-1]
     with pytest.raises(Conflict, match="belongs to case 'A-1'"):
         laptop.set_screen_case(screen.id, "B-2")
     laptop.rename_slide("scrap", "film 1")

@@ -46,7 +46,7 @@ def plan(context: Context, command: AddCells) -> Split:
         if not cell.pixel_size_um and (size := _pixel_size_for(context, library, cell))
     }
     sized = {cell.cell_id(): _sized(cell, sizes) for _, cell in new}
-    library_um = library.pixel_size_um if library else None
+    library_um = library.pixel_size_um if library else _commonest_pixel_size([*sized.values()])
     scales = Scales(context.volume, list(sized.values()), library_um)
     cells, problems = [], list(report.problems)
     for _, cell in new:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells import layout
+from parfocal.cells.conditions import conditions_of, rarities
 
 FALSE_ALARMS = 0.015  # the share of its own cells that a library gives up, to catch unknown kinds
 RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.4, 1.3  # in a cell's fit, beside 1 for its best score
@@ -64,11 +65,11 @@ def between(familiar: float, unfamiliar: float, unfamiliarity: np.ndarray | floa
     return familiar + (unfamiliar - familiar) * np.asarray(unfamiliarity)
 
 
-def calibrate(vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray, held_out: Evidence) -> Calibration:
+def calibrate(vectors: np.ndarray, classes: np.ndarray, held_out: Evidence) -> Calibration:
     """Fit the confidence and the limits of refusal to what was made of held-out cells."""
     coarse_um = float(np.quantile(vectors[:, layout.PIXEL_SIZE], 1 - OUTLIERS))
     usual = np.array([np.median(held_out.likeness[classes == one]) for one in np.unique(classes)])
-    fits = held_out.fit(usual)
+    fits, weights = held_out.fit(usual), rarities(conditions_of(vectors), classes)
     return Calibration(
         steepness=_fit_steepness(held_out.scores, classes),
         usual_likeness=usual,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from parfocal.cells import layout
-from parfocal.cells.metric import CLIP, FORM_WEIGHT, TINY
+from parfocal.cells.space import CLIP, FORM_WEIGHT, TINY
 
 CLUSTERED = 1000  # cells at most; the others join the nearest group
 AXES = 16

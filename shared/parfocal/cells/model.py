@@ -9,22 +9,23 @@ from threadpoolctl import threadpool_limits
 from parfocal.cells import layout
 from parfocal.cells.attributes import PaperMetric, fit_paper_metric
 from parfocal.cells.calibration import Calibration, Evidence, calibrate
-from parfocal.cells.conditions import conditions_of, lie_apart, rarities, unfamiliarity
+from parfocal.cells.conditions import conditions_of, unfamiliarity
 from parfocal.cells.folds import assign_folds, case_groups
-from parfocal.cells.metric import Regression, Space, choose_landmarks, fit_regression, fit_space
+from parfocal.cells.metric import Regression, fit_metric
 from parfocal.cells.names import is_abnormal
 from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms
 from parfocal.cells.sampling import in_turns
+from parfocal.cells.space import TINY, Space, principal_axes
 
 FIT_CELLS_PER_CLASS = 400
 FIT_CELLS = 4000  # in all, so that fitting takes seconds however many classes there are
 SIMPLEX_CELLS = 400
-FOLDS = 5
+FOLDS = 4
 EMBED_ROWS = 512  # at a time, to bound memory
 DUPLICATE_COSINE = 0.93  # two pictures of one cell are more alike than this, and two cells less
-SAY_OF_OTHERS, FEW_OTHERS = 0.05, 0.05  # a weight; and a share of the cells, not worth a fit
 FORM_OPINION = 0.04  # its weight on an unfamiliar microscope, beside 1 for the scores
 MISFIT_WEIGHT = 0.02  # in standard deviations of remoteness
+TRAITS = 16
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in chances
 DECISIVENESS = 3  # the power of the chances that places a cell, among its likeliest class
 PARTS = {
@@ -51,7 +52,7 @@ class Model:
     classes: tuple[str, ...]  # sorted
     counts: np.ndarray  # how many cells of each class it was fitted on
     points: np.ndarray  # those cells, embedded, class by class
-    conditions: np.ndarray  # of the landmarks
+    traits: np.ndarray  # (features, TRAITS): the main axes of their looks
     space: Space
     regression: Regression
     forms: NuclearForms
@@ -59,19 +60,15 @@ class Model:
     calibration: Calibration
 
     def opinion(self, vector: np.ndarray) -> Opinion:
-        features = vector[None, layout.FEATURES].astype(np.float32)
-        cosines = self.regression.cosines(self.space.directions(features))
-        scores = self.regression.scores(cosines)
-        likeness = self.regression.likeness(cosines, scores.argmax(axis=1))
-        evidence = _evidence(self.space, self.forms, features, scores, likeness)
-        (chances,), unfamiliar = self._chances(vector[None], scores)
+        evidence = _evidence(self.space, self.regression, self.forms, vectors := vector[None])
+        (chances,), unfamiliar = self._chances(vectors, evidence.scores)
         return Opinion(
             chances={
                 self.classes[n]: float(chances[n]) for n in np.argsort(-chances, kind="stable")
             },
             unfamiliarity=unfamiliar.item(),
             is_unlike=self.calibration.are_unlike(evidence, unfamiliar).item(),
-            misfit=float(self.forms.misfits(features)[0, chances.argmax()]),
+            misfit=float(self.forms.misfits(vectors[:, layout.FEATURES])[0, chances.argmax()]),
         )
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
@@ -84,9 +81,9 @@ class Model:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {name: np.asarray(vars(self)[name]) for name in vars(self) if name not in PARTS}
-        for part in PARTS:
-            for name, value in vars(getattr(self, part)).items():
-                arrays[f"{part}.{name}"] = np.asarray(value)
+        for part, kind in PARTS.items():
+            for field in fields(kind):
+                arrays[f"{part}.{field.name}"] = np.asarray(getattr(vars(self)[part], field.name))
         return arrays
 
     @classmethod
@@ -95,20 +92,20 @@ class Model:
             part: kind(*(arrays[f"{part}.{field.name}"][()] for field in fields(kind)))
             for part, kind in PARTS.items()
         }
-        parts |= {name: arrays[name] for name in ("counts", "points", "conditions")}
+        parts |= {name: arrays[name] for name in ("counts", "points", "traits")}
         return cls(tuple(arrays["classes"].tolist()), **parts)
 
     def _chances(self, vectors: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unfamiliar = unfamiliarity(conditions_of(vectors), self.conditions)
+        unfamiliar = unfamiliarity(conditions_of(vectors), self.regression.conditions)
         by_form = self.forms.log_likelihoods(vectors[:, layout.FEATURES])
         scores = scores + FORM_OPINION * unfamiliar[:, None] * by_form
         return self.calibration.chances(scores, unfamiliar), unfamiliar
 
     def _embed(self, vectors: np.ndarray) -> np.ndarray:
-        directions = self.space.directions(vectors[:, layout.FEATURES].astype(np.float32))
+        directions = self.space.directions(vectors[:, layout.FEATURES].astype(np.float64))
         scores = self.regression.scores(self.regression.cosines(directions))
         places = self._chances(vectors, scores)[0] ** DECISIVENESS
-        traits = TRAIT_WEIGHT * directions @ self.regression.traits
+        traits = directions @ self.traits
         return np.hstack([places / places.sum(axis=1, keepdims=True), traits]).astype(np.float32)
 
 
@@ -122,68 +119,72 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     turns = in_turns(classes, vectors)
     rows = _first(turns, FIT_CELLS)
     vectors, classes = vectors[rows].astype(np.float32), classes[rows]
-    few = _first(turns[rows], SIMPLEX_CELLS)
-    features, conditions = vectors[:, layout.FEATURES], conditions_of(vectors)
+    few, abnormal = _first(turns[rows], SIMPLEX_CELLS), np.array([*map(is_abnormal, names)])
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
-        weights = rarities(conditions, classes)
-        space, landmarks = fit_space(features, classes, weights), choose_landmarks(weights)
-        directions = space.directions(features)
-        groups = _held_out_groups(np.asarray(cases, str)[rows], directions, landmarks, classes)
-        regression, scores, likeness = fit_regression(
-            directions,
-            classes,
-            np.array([weights * _say_on(name, names[classes], conditions) for name in names]),
-            landmarks,
-            assign_folds(classes, groups, FOLDS),
-        )
+        space, regression = fit_metric(vectors, classes, abnormal)
+        directions = space.directions(features := vectors[:, layout.FEATURES])
+        groups = _held_out_groups(np.asarray(cases, str)[rows], directions, classes)
         forms = fit_nuclear_forms(features, classes)
-        held_out = _evidence(space, forms, features, scores, likeness)
+        held_out = _held_out_evidence(vectors, classes, abnormal, groups, forms)
+        axes, variances = principal_axes(directions / len(directions) ** 0.5, TRAITS)
         model = Model(
             classes=tuple(names.tolist()),
             counts=np.bincount(classes),
             points=np.empty(0),
-            conditions=conditions[landmarks],
+            traits=axes * TRAIT_WEIGHT / np.sqrt(2 * variances.sum() + TINY),
             space=space,
             regression=regression,
             forms=forms,
             paper=fit_paper_metric(vectors[few], classes[few], groups[few]),
-            calibration=calibrate(vectors, classes, weights, held_out),
+            calibration=calibrate(vectors, classes, held_out),
         )
         return replace(model, points=model.embed(vectors[np.argsort(classes, kind="stable")]))
 
 
-def _say_on(name: str, labels: np.ndarray, conditions: np.ndarray) -> np.ndarray | int:
-    """Give less say on an abnormal class to the laboratories that have none of it.
-
-    They would teach that a cell in their stain is never of that class.
-    """
-    if not is_abnormal(name):
-        return 1
-    apart = lie_apart(conditions, conditions[labels == name])
-    return np.where(apart, SAY_OF_OTHERS, 1) if apart.mean() > FEW_OTHERS else 1
-
-
 def _evidence(
-    space: Space,
-    forms: NuclearForms,
-    features: np.ndarray,
-    scores: np.ndarray,
-    likeness: np.ndarray,
+    space: Space, regression: Regression, forms: NuclearForms, vectors: np.ndarray
 ) -> Evidence:
-    misfits = forms.misfits(features)[np.arange(len(scores)), scores.argmax(axis=1)]
-    return Evidence(scores, likeness, space.remoteness(features) + MISFIT_WEIGHT * misfits)
+    features = vectors[:, layout.FEATURES].astype(np.float64)
+    cosines = regression.cosines(space.directions(features))
+    best = (scores := regression.scores(cosines)).argmax(axis=1)
+    misfits = forms.misfits(features)[np.arange(len(best)), best]
+    remoteness = space.remoteness(features) + MISFIT_WEIGHT * misfits
+    return Evidence(scores, regression.likeness(cosines, best), remoteness)
 
 
-def _held_out_groups(
-    cases: np.ndarray, directions: np.ndarray, landmarks: np.ndarray, classes: np.ndarray
-) -> np.ndarray:
+def _held_out_evidence(
+    vectors: np.ndarray,
+    classes: np.ndarray,
+    abnormal: np.ndarray,
+    groups: np.ndarray,
+    forms: NuclearForms,
+) -> Evidence:
+    """Judge each cell by a metric that never saw its group.
+
+    The space is fitted again too: it remembers enough to make its own cells look more familiar
+    than any query will.
+    """
+    fold_of = assign_folds(classes, groups, FOLDS)
+    parts = []
+    for fold in np.unique(fold_of):
+        held = fold_of == fold
+        known = held if held.all() else ~held  # a lone group can only be judged by itself
+        metric = fit_metric(vectors[known], classes[known], abnormal)
+        parts.append(vars(_evidence(*metric, forms, vectors[held])).values())
+    in_order = np.argsort(np.argsort(fold_of, kind="stable"))
+    return Evidence(*(np.concatenate(columns)[in_order] for columns in zip(*parts, strict=True)))
+
+
+def _held_out_groups(cases: np.ndarray, directions: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Group cells that must not vouch for each other: a case, or copies of one picture.
 
     A group that holds most of a class is broken up, since without it the class would be unknown.
     """
     groups = case_groups(cases)
-    is_copy = directions @ directions[landmarks].T > DUPLICATE_COSINE
-    groups = np.where(is_copy.any(axis=1), groups[landmarks[is_copy.argmax(axis=1)]], groups)
+    for label in np.unique(classes):
+        own = directions[rows := np.flatnonzero(classes == label)]
+        is_copy = (own @ own.T > DUPLICATE_COSINE) | np.eye(len(own), dtype=bool)
+        groups[rows] = groups[rows[is_copy.argmax(axis=1)]]
     for label, size in enumerate(np.bincount(classes)):
         shares = np.bincount(groups[classes == label]) / size
         rows = np.flatnonzero(np.isin(groups, np.flatnonzero(shares > 0.5)))
