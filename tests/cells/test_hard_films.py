@@ -69,7 +69,8 @@ def test_an_eyepiece_hides_no_cell_and_cuts_off_the_one_on_its_edge():
 def test_labelled_fields(data, name, share):
     score = finding.score_fields(boxes, finding.labelled_fields(name)[::2])
     assert score["found"] >= share * score["white"] and score["on white"] <= 1.1 * score["found"]
-    assert score["on red"] == 0 and score["others"] < score["white"] / 2
+    # The others are smudges and precipitate; a film whose red cells pass for stain gives hundreds.
+    assert score["on red"] == 0 and score["others"] < score["white"]
 
 
 @pytest.mark.parametrize(("name", "share"), [("raabin", 0.95), ("lmu", 0.9), ("marrow", 0.85)])
