@@ -84,13 +84,14 @@ def test_copies_of_its_cells_do_not_make_a_library_refuse_new_ones():
     assert np.mean([library.search(vector).suggestion for vector in queries] == truth) >= 0.9
 
 
-def test_the_simplex_weights_favour_the_attribute_that_tells_classes_apart(model):
+def test_the_simplex_weights_favour_the_attribute_that_tells_classes_apart():
+    vectors, labels = cells(LYMPHOID, 30, apart=0.15)  # so close that even weights will not do
+    model = fit(vectors, labels, no_cases(labels))
     for choice in CHOICES:
         weights = model.paper.weights_for(choice)
         assert tuple(weights) == choice and sum(weights.values()) == pytest.approx(1)
     weights = model.paper.weights_for(ATTRIBUTES)
-    # Chance distances in shape and texture are all about equal, so their weights matter little.
-    assert weights["area"] > 3 * weights["colour"]
+    assert max(weights, key=weights.get) == "area"
 
 
 def test_the_simplex_finds_the_bottom_of_a_bowl():
