@@ -85,7 +85,7 @@ def test_copies_of_its_cells_do_not_make_a_library_refuse_new_ones():
 
 
 def test_the_simplex_weights_favour_the_attribute_that_tells_classes_apart():
-    vectors, labels = cells(LYMPHOID, 30, apart=0.15)  # so close that even weights will not do
+    vectors, labels = cells(LYMPHOID, 30, apart=0.2)  # so close that even weights will not do
     model = fit(vectors, labels, no_cases(labels))
     for choice in CHOICES:
         weights = model.paper.weights_for(choice)

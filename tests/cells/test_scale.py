@@ -32,9 +32,11 @@ def test_an_import_at_another_magnification_matches_the_first(laptop, cell_folde
     (folder := tmp_path / "more" / "monocyte").mkdir(parents=True)
     write_picture(folder / "large.png", enlarged("monocyte", 99, 2))
     laptop.add_cells(folder.parent, "blood")
-    result = laptop.search(draw_cell("monocyte", 99).image, "blood", attributes=["area"], k=50)
-    (match,) = (one for one in result.matches if one.image.name == "large.png")
-    assert match.attribute_distances["area"] < 0.5
+    (cell,) = (one for one in laptop.cells("blood") if one.image.name == "large.png")
+    assert cell.pixel_size_um is None
+    assert cell.estimated_pixel_size_um == pytest.approx(PIXEL_SIZE_UM / 2, rel=0.1)
+    result = laptop.search(draw_cell("monocyte", 99).image, "blood", k=11)
+    assert cell.id in [match.id for match in result.matches] and result.votes == {"monocyte": 11}
 
 
 def test_a_stated_size_that_the_red_cells_contradict_is_refused(laptop):

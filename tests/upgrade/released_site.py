@@ -19,6 +19,8 @@ from parfocal.synthetic.smear import draw_cell, draw_smear
 PASSWORD = "correct horse battery"
 FILMS = {"film of Ada": 1, "film of Bea": 2, "removed film": 3, "film of Eve": 4}
 
+REMADE = {"version", "chunks", "model", "rebuilt_to", "box", "chunk"}  # from the originals
+
 
 def film(name):
     return draw_smear(1000, 700, seed=FILMS[name]).image
@@ -41,8 +43,8 @@ def shown(lab):
         "screens": [lab.get_screen(one.id).model_dump(exclude={"warnings"}) for one in screens],
         "reports": [lab.report(*one) for one in reports],
         "spreadsheet": lab.export_report(screens[-1].id, "csv").decode(),
-        "libraries": lab.libraries(),
-        "cells": list(lab.cells("blood")),
+        "libraries": [one.model_dump(exclude=REMADE) for one in lab.libraries()],
+        "cells": [one.model_dump(exclude=REMADE) for one in lab.cells("blood")],
         "results": lab.saved_results(),
         "users": lab.users(),
         "match": lab.search(draw_cell("monocyte", 7).image, "blood").matches[0].id,

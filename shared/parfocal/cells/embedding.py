@@ -10,8 +10,7 @@ from parfocal.cells.close_up import CloseUp
 if TYPE_CHECKING:
     from parfocal.cells.network import Network
 
-TILE_PX = 14  # each token of the network stands for a square of this side
-TILES = 16  # along a side
+SIDE_PX, TILES = 224, 16  # of what the network is shown
 CHROMATIN = np.array([0.85, 1.5, 0.55], np.float32)  # the density that every nucleus is given
 PALEST_COLOUR = 0.25  # of the nucleus's mean density; a paler one would be blown up to noise
 GLASS = 0.92
@@ -27,7 +26,7 @@ def embedding(view: CloseUp, network: "Network") -> np.ndarray:
     presence = cv2.blur(grown, (FADE_PX, FADE_PX))
     light = np.minimum(GLASS * np.exp(-gains * presence[..., None] * view.density()), 1)
     tiles = (_reduced(mask, TILES) for mask in (presence, view.nucleus, view.cell))
-    maps = [_reduced(light, TILES * TILE_PX), *tiles]
+    maps = [_reduced(light, SIDE_PX), *tiles]
     mirrored = [each.swapaxes(0, 1)[::-1, ::-1] for each in maps]
     return (_pooled(network, *maps) + _pooled(network, *mirrored)) / 2
 

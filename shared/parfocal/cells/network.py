@@ -14,8 +14,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from parfocal.cells.embedding import TILE_PX
-
+TILE_PX = 14  # each token stands for a square of this side
 WIDTH, HEADS, LAYERS = 384, 6, 12
 MEAN, SPREAD = np.array([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], np.float32)
 LARGEST_WEIGHT = 63  # with all 8 bits, processors without VNNI overflow and give other sums

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 RED_CELL_UM = 7.4  # the usual diameter of a human one on a film, as segmentation measures it
-CONTRADICTION = 1.45  # no anaemia makes red cells so much larger or smaller
+CONTRADICTION = 1.5  # no anaemia makes red cells so much larger or smaller
 SCATTER = 1.2  # of one image's estimate
 
 
