@@ -20,7 +20,7 @@ from parfocal.client import Lab
 from parfocal.contracts.screens import Screen
 from parfocal.tabular import to_csv
 
-PARTS = ("unseen", "left-out", "own", "films")
+PARTS = ("rapid-stain", "left-out", "own", "films")
 NORMAL = ("neutrophil", "lymphocyte", "monocyte", "eosinophil", "basophil")
 # A folder, its pixel size in µm, and that every so-manyth cell was a query while tuning.
 LABORATORIES = {
@@ -29,7 +29,7 @@ LABORATORIES = {
     "lmu": ("labs/lmu", 0.072, 1),
     "marrow": ("labs/marrow", 0.09, 2),
 }
-UNSEEN = {"cellavision": 0.1, "jtsc": 0.14}  # never tuned on; the sizes are guesses, for the peer
+RAPID_STAIN, RAPID_STAIN_UM = DATA / "cells" / "masks" / "jtsc", 0.14  # a guess, from cells' sizes
 MIXES = {"pbc": (59, 30, 7, 3, 1), "raabin": (28, 15, 3, 2, 1)}  # as many as three films can have
 OWN_CELLS, FOLDS, SURE = 10, 10, 0.9
 
@@ -48,11 +48,6 @@ def cells_of(name: str, *, untuned: bool = False) -> list[Known]:
         for number, file in enumerate(sorted(label.iterdir()))
         if not untuned or step == 1 or number % step
     ]
-
-
-def unseen_cells(name: str) -> list[Known]:
-    with ((folder := DATA / "cells" / "masks" / name) / "labels.csv").open() as text:
-        return [Known(folder / r["file"], UNSEEN[name], r["label"]) for r in csv.DictReader(text)]
 
 
 def add(lab: Lab, cells: Sequence[Known], library: str) -> None:
@@ -108,9 +103,16 @@ def _peer(share: float) -> str:
     return f"{share:.1%}" if peer.IS_INSTALLED else "-"
 
 
-def _unseen(lab: Lab, everything: list[Known]) -> None:
-    for name in UNSEEN:
-        report(lab, f"all four -> {name}", "all", everything, unseen_cells(name), stated=False)
+def _rapid_stain(lab: Lab, everything: list[Known]) -> None:
+    with (RAPID_STAIN / "labels.csv").open() as text:
+        rows = list(csv.DictReader(text))
+    cells = [Known(RAPID_STAIN / row["file"], RAPID_STAIN_UM, row["label"]) for row in rows]
+    report(lab, "all four -> jtsc", "all", everything, cells)
+    report(lab, "  no pixel size given", "all", everything, cells, stated=False)
+    add(lab, few := _some_of_each(cells), "all")
+    rest = [cell for cell in cells if cell not in few]
+    report(lab, f"  with {OWN_CELLS} of its own a class", "all", everything + few, rest)
+    remove(lab, few, "all")
 
 
 def _left_out(lab: Lab, everything: list[Known]) -> None:
@@ -250,10 +252,10 @@ def main(arguments: Sequence[str] = ()) -> None:
         columns = "".join(f"{name:>10}" for name in ("right", "wrong", "likeliest"))
         print(f"{'':34}{'cells':>6}{columns}{'peer':>8}  right at {SURE:.0%} confidence")
         everything = [cell for name in LABORATORIES for cell in cells_of(name)]
-        if {"unseen", "left-out"} & set(parts):
+        if {"rapid-stain", "left-out"} & set(parts):
             add(lab, everything, "all")
-        if "unseen" in parts:
-            _unseen(lab, everything)
+        if "rapid-stain" in parts:
+            _rapid_stain(lab, everything)
         if "left-out" in parts:
             _left_out(lab, everything)
         if "own" in parts:

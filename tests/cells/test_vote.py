@@ -69,6 +69,16 @@ def test_an_unfamiliar_microscope_still_gets_suggestions_but_less_confidence(lib
     assert np.median([one.confidence for one in away]) < np.median([o.confidence for o in at_home])
 
 
+def test_an_assumed_pixel_size_costs_confidence_only_on_an_unfamiliar_microscope(library):
+    def chance(vector, to_scale):
+        return library.model.opinion(vector, to_scale=to_scale).chances["CLL"]
+
+    away = elsewhere(QUERIES)[0]
+    assert (
+        chance(CLL, False) == chance(CLL, True) and chance(away, False) < chance(away, True) - 0.1
+    )
+
+
 def test_doubt_counts_against_a_normal_class_only_if_the_rival_is_abnormal():
     def called_lymphocytes(rival):
         vectors, labels = cells(["lymphocyte", "other"], 100, apart=0.25)

@@ -72,7 +72,7 @@ def test_a_library_with_no_cells_is_as_none(ann):
 def test_undecided_cells_have_groups_and_their_likeliest_classes(ann, run, monkeypatch):
     chances = {"monocyte": 0.55, "blast": 0.3}
     decision = Decision(None, 0, reason=Reason.TIE, likeliest=chances)
-    monkeypatch.setattr("parfocal_retrieval.screening.decide_by_model", lambda *_: decision)
+    monkeypatch.setattr("parfocal_retrieval.screening.decide_by_model", lambda *_, **__: decision)
     screen = ann.screen("scrap", "blood")
     assert all(cell.group and cell.label is None for cell in screen.cells)
     assert "no decision. Likeliest: monocyte 55%, blast 30% " in run("cells", screen.id)

@@ -13,7 +13,7 @@ from parfocal.cells.description import VERSION, describe
 from parfocal.cells.grouping import traits_of
 from parfocal.cells.model import Model
 from parfocal.cells.outline import Outline, Segmentation
-from parfocal.cells.vote import decide_by_model
+from parfocal.cells.vote import Decision, decide_by_model
 from parfocal.contracts.base import Box
 from parfocal.contracts.libraries import Library
 from parfocal.contracts.screening import (
@@ -153,7 +153,7 @@ class Screener:
             own,
             to_slide,
             picture_side_px=route.picture_side_px(plan.pixel_size_um),
-            judge=partial(_judge, model, network, plan.pixel_size_um or PIXEL_UM, image),
+            judge=partial(_judge, model, network, plan, image),
             keep=lambda picture: self._volume.put_bytes(encode_png(picture)),
         )
 
@@ -168,7 +168,7 @@ class Screener:
 def _judge(
     model: Model | None,
     network: "Network | None",
-    pixel_size_um: float,
+    plan: Plan,
     image: np.ndarray,
     outline: Outline,
     segmentation: Segmentation,
@@ -176,13 +176,15 @@ def _judge(
     """Describe one cell, and suggest its class or else give its traits for grouping."""
     # The pixel size was checked for the whole screen, and one field's red cells may mislead.
     checked = replace(segmentation, red_cell_diameter_px=None)
-    vector = describe(image, outline, checked, pixel_size_um, network).vector
-    suggestion = _suggest(model, vector) if model else NO_LIBRARY
+    vector = describe(image, outline, checked, plan.pixel_size_um or PIXEL_UM, network).vector
+    to_scale = plan.provenance.pixel_size_source != "unknown"
+    suggestion = (
+        _suggest(decide_by_model(model, vector, to_scale=to_scale)) if model else NO_LIBRARY
+    )
     return Verdict(suggestion, None if suggestion.label else encode_traits(traits_of(vector)))
 
 
-def _suggest(model: Model, vector: np.ndarray) -> Suggestion:
-    decision = decide_by_model(model, vector)
+def _suggest(decision: Decision) -> Suggestion:
     reason = decision.reason
     return Suggestion(
         label=decision.suggestion,

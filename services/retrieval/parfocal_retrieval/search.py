@@ -50,13 +50,13 @@ def search(
     verdict = (
         _because(Reason.CLUMP)
         if outline.clump
-        else _judge(context.store, searchable, query, description.vector)
+        else _judge(context.store, searchable, query, description.vector, source != "unknown")
     )
     return result(cell=measured(outline, description, query.pixel_size_um), **verdict)
 
 
 def _judge(
-    store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray
+    store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray, to_scale: bool
 ) -> dict[str, Any]:
     """Give the fields of a `SearchResult` that say what a described cell is, and why."""
     if searchable is None or not (matches := _matches(store, searchable, query, vector)):
@@ -64,7 +64,9 @@ def _judge(
     if not query.clinical:
         matches = [match.without_clinical_facts() for match in matches]
     matches, further = matches[: query.k], matches[query.k :]
-    decision = decide(searchable.model, vector, [match.label for match in matches])
+    decision = decide(
+        searchable.model, vector, [match.label for match in matches], to_scale=to_scale
+    )
     verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
     return {
         **{name: getattr(decision, name) for name in ("votes", "likeliest", "unfamiliar")},

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells import layout
-from parfocal.cells.conditions import conditions_of, rarities
+from parfocal.cells.conditions import conditions_of, rarities, unfamiliarity
 
 FALSE_ALARMS = 0.015  # the share of its own cells that a library gives up, to catch unknown kinds
 RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.4, 1.3  # in a cell's fit, beside 1 for its best score
@@ -20,6 +20,7 @@ COARSER = 2.5  # than the library's pixels, at most
 ALWAYS_FINE_UM = 0.3
 
 UNFAMILIAR_STEEPNESS = 8.0
+FARTHEST_TRIED = 4.5  # conditions of a laboratory that was left out; beyond, confidence fades
 UNFAMILIAR_LEAST_FIT = -0.3
 UNFAMILIAR_MOST_REMOTE = 1.45
 
@@ -48,21 +49,23 @@ class Calibration:
     least_sharp: float
     coarsest_um: float
 
-    def chances(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
+    def chances(self, scores: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Turn scores into chances, for cells whose conditions lie so far from the library's."""
         gentle = min(self.steepness, UNFAMILIAR_STEEPNESS)
-        steepness = between(self.steepness, gentle, unfamiliarity)
+        steepness = between(self.steepness, gentle, unfamiliarity(distances))
+        steepness *= FARTHEST_TRIED / np.maximum(distances, FARTHEST_TRIED)
         return np.exp(_log_softmax(steepness[:, None] * scores))
 
-    def are_unlike(self, evidence: Evidence, unfamiliarity: np.ndarray) -> np.ndarray:
+    def are_unlike(self, evidence: Evidence, unfamiliar: np.ndarray) -> np.ndarray:
         """Tell which cells are of no class that the library has."""
-        least_fit = between(self.least_fit, UNFAMILIAR_LEAST_FIT, unfamiliarity)
-        most_remote = between(self.most_remote, UNFAMILIAR_MOST_REMOTE, unfamiliarity)
+        least_fit = between(self.least_fit, UNFAMILIAR_LEAST_FIT, unfamiliar)
+        most_remote = between(self.most_remote, UNFAMILIAR_MOST_REMOTE, unfamiliar)
         return (evidence.fit(self.usual_likeness) < least_fit) | (evidence.remoteness > most_remote)
 
 
-def between(familiar: float, unfamiliar: float, unfamiliarity: np.ndarray | float) -> np.ndarray:
+def between(familiar: float, unfamiliar: float, share: np.ndarray | float) -> np.ndarray:
     """Blend a value for a familiar microscope with one for an unfamiliar one."""
-    return familiar + (unfamiliar - familiar) * np.asarray(unfamiliarity)
+    return familiar + (unfamiliar - familiar) * np.asarray(share)
 
 
 def calibrate(vectors: np.ndarray, classes: np.ndarray, held_out: Evidence) -> Calibration:

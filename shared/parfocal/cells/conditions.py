@@ -14,6 +14,7 @@ OF_GLASS = slice(1, 4)
 
 FAMILIAR, UNFAMILIAR = 1.2, 2.2  # distances between conditions
 FEWEST_ALIKE = 5
+ASSUMED = 2  # times the distance beyond the familiar is added, where the pixel size is not known
 
 
 def conditions_of(vectors: np.ndarray) -> np.ndarray:
@@ -30,11 +31,22 @@ def conditions_of(vectors: np.ndarray) -> np.ndarray:
     )
 
 
-def unfamiliarity(conditions: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Give 0 for conditions that several known cells share, rising to 1 where none come near."""
+def distances_from(
+    known: np.ndarray, conditions: np.ndarray, *, to_scale: bool = True
+) -> np.ndarray:
+    """Measure how far conditions lie from the nearest that several known cells share.
+
+    A pixel size that was only assumed holds for a familiar microscope, and hardly for another.
+    """
     rank = min(FEWEST_ALIKE, len(known)) - 1
     squares = np.partition(_squared_distances(conditions, known), rank, axis=1)[:, rank]
-    return np.interp(np.sqrt(np.maximum(squares, 0)), (FAMILIAR, UNFAMILIAR), (0, 1))
+    distances = np.sqrt(np.maximum(squares, 0))
+    return distances if to_scale else distances + ASSUMED * np.maximum(distances - FAMILIAR, 0)
+
+
+def unfamiliarity(distances: np.ndarray) -> np.ndarray:
+    """Give 0 for a familiar microscope, rising to 1 for an unfamiliar one."""
+    return np.interp(distances, (FAMILIAR, UNFAMILIAR), (0, 1))
 
 
 def rarities(conditions: np.ndarray, classes: np.ndarray) -> np.ndarray:

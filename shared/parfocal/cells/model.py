@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from parfocal.cells import layout
 from parfocal.cells.attributes import PaperMetric, fit_paper_metric
 from parfocal.cells.calibration import Calibration, Evidence, calibrate
-from parfocal.cells.conditions import conditions_of, unfamiliarity
+from parfocal.cells.conditions import conditions_of, distances_from, unfamiliarity
 from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.metric import Regression, fit_metric
 from parfocal.cells.names import is_abnormal
@@ -59,9 +59,10 @@ class Model:
     paper: PaperMetric
     calibration: Calibration
 
-    def opinion(self, vector: np.ndarray) -> Opinion:
+    def opinion(self, vector: np.ndarray, *, to_scale: bool = True) -> Opinion:
+        """Judge one cell. It is `to_scale` unless its pixel size was only assumed."""
         evidence = _evidence(self.space, self.regression, self.forms, vectors := vector[None])
-        (chances,), unfamiliar = self._chances(vectors, evidence.scores)
+        (chances,), unfamiliar = self._chances(vectors, evidence.scores, to_scale=to_scale)
         return Opinion(
             chances={
                 self.classes[n]: float(chances[n]) for n in np.argsort(-chances, kind="stable")
@@ -95,11 +96,15 @@ class Model:
         parts |= {name: arrays[name] for name in ("counts", "points", "traits")}
         return cls(tuple(arrays["classes"].tolist()), **parts)
 
-    def _chances(self, vectors: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        unfamiliar = unfamiliarity(conditions_of(vectors), self.regression.conditions)
+    def _chances(
+        self, vectors: np.ndarray, scores: np.ndarray, *, to_scale: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        known = self.regression.conditions
+        distances = distances_from(known, conditions_of(vectors), to_scale=to_scale)
+        unfamiliar = unfamiliarity(distances)
         by_form = self.forms.log_likelihoods(vectors[:, layout.FEATURES])
         scores = scores + FORM_OPINION * unfamiliar[:, None] * by_form
-        return self.calibration.chances(scores, unfamiliar), unfamiliar
+        return self.calibration.chances(scores, distances), unfamiliar
 
     def _embed(self, vectors: np.ndarray) -> np.ndarray:
         directions = self.space.directions(vectors[:, layout.FEATURES].astype(np.float64))

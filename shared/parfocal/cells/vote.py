@@ -71,9 +71,11 @@ class Decision:
     unfamiliar: bool = False  # the library has few cells of such a stain and camera, or none
 
 
-def decide(model: Model, vector: np.ndarray, labels: Collection[str]) -> Decision:
+def decide(
+    model: Model, vector: np.ndarray, labels: Collection[str], *, to_scale: bool = True
+) -> Decision:
     """Take the neighbours' vote, whichever metric found them, if the model agrees with it."""
-    opinion = model.opinion(vector)
+    opinion = model.opinion(vector, to_scale=to_scale)
     (best, chance), *others = list(opinion.chances.items())[:LIKELIEST]
     votes = dict(Counter(sorted(map(str, labels), key=best.__ne__)).most_common())  # best wins ties
     reason = _image_fault(model, vector, opinion) or _doubt(opinion, best, votes)
@@ -92,11 +94,11 @@ def decide(model: Model, vector: np.ndarray, labels: Collection[str]) -> Decisio
     )
 
 
-def decide_by_model(model: Model, vector: np.ndarray) -> Decision:
+def decide_by_model(model: Model, vector: np.ndarray, *, to_scale: bool = True) -> Decision:
     """Decide as a search does, with neighbours from the cells that the model was fitted on."""
     apart = np.linalg.norm(model.points - model.embed(vector[None]), axis=1)
     rows, _ = smallest(apart, NEIGHBOURS)
-    return decide(model, vector, np.repeat(model.classes, model.counts)[rows])
+    return decide(model, vector, np.repeat(model.classes, model.counts)[rows], to_scale=to_scale)
 
 
 def _supports(model: Model, label: str | None = None) -> bool:

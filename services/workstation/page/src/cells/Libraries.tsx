@@ -100,6 +100,12 @@ export function Libraries() {
             ),
           )}
         </Section>
+        {library.described_by === "built-in" && (
+          <p class="muted">
+            The pretrained model is not installed, so this library has only the built-in
+            description, which is less sure of other laboratories' cells.
+          </p>
+        )}
         <Learning library={library} changed={libraries.reload} />
       </aside>
     </div>
