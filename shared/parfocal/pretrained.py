@@ -54,15 +54,18 @@ def weights_file(setting: str | None) -> Path | None:
 
 def _from_hub() -> Path | None:
     global _next_try
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION), str):
+    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION), str):
         return Path(cached)
     if time.monotonic() < _next_try:
         return None
-    log.warning("downloading the model %s (88 MB); this happens once", REPOSITORY)
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
+        # Asked once first, since a download retries for 23 s where there is no internet.
+        url = hub.hf_hub_url(REPOSITORY, FILE, revision=REVISION)
+        hub.get_hf_file_metadata(url, token=False, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+        log.warning("downloading the model %s (88 MB); this happens once", REPOSITORY)
+        return Path(hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
     except Exception as error:  # the hub, its HTTP client and the disk each have their own
         log.warning("the model cannot be had, so the built-in description serves: %s", error)
         _next_try = time.monotonic() + TRY_AGAIN_S

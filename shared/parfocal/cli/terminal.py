@@ -182,10 +182,11 @@ class _Notices(logging.Handler):
 
 
 def show_notices() -> None:
-    """Show the log's notices about compiling, and nothing else of it."""
+    """Show the log's notices about compiling and the cell model, and nothing else of it."""
     # What embedded services log reaches the user as the command's own error.
     logging.getLogger("parfocal").addHandler(logging.NullHandler())
-    logging.getLogger("parfocal.compiled").handlers = [_Notices()]
+    for name in ("parfocal.compiled", "parfocal.pretrained"):
+        logging.getLogger(name).handlers = [_Notices()]
 
 
 @contextmanager
