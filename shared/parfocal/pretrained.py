@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from parfocal.contracts.libraries import BUILT_IN, PRETRAINED, Describer
 from parfocal.errors import BadInput, Conflict, file_errors
+from parfocal.settings import WEIGHTS_FILE
 
 if TYPE_CHECKING:
     from parfocal.cells.network import Network
 
-REPOSITORY, FILE = "facebook/dinov2-small", "model.safetensors"
+REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA_256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 TRY_AGAIN_S = 3600  # after a download has failed
@@ -45,9 +46,7 @@ def weights_file(setting: str | None) -> Path | None:
     if setting == BUILT_IN:
         return None
     if setting:
-        if not (file := Path(setting).expanduser() / FILE).is_file():
-            raise BadInput(f"PARFOCAL_CELL_MODEL names {setting}, which holds no {FILE}")
-        return file
+        return Path(setting, WEIGHTS_FILE).expanduser()
     with _lock:
         return _from_hub()
 
@@ -56,16 +55,18 @@ def _from_hub() -> Path | None:
     global _next_try
     import huggingface_hub as hub
 
-    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION), str):
+    if isinstance(
+        cached := hub.try_to_load_from_cache(REPOSITORY, WEIGHTS_FILE, revision=REVISION), str
+    ):
         return Path(cached)
     if time.monotonic() < _next_try:
         return None
     try:
         # Asked once first, since a download retries for 23 s where there is no internet.
-        url = hub.hf_hub_url(REPOSITORY, FILE, revision=REVISION)
+        url = hub.hf_hub_url(REPOSITORY, WEIGHTS_FILE, revision=REVISION)
         hub.get_hf_file_metadata(url, token=False, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         log.warning("downloading the model %s (88 MB); this happens once", REPOSITORY)
-        return Path(hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
+        return Path(hub.hf_hub_download(REPOSITORY, WEIGHTS_FILE, revision=REVISION, token=False))
     except Exception as error:  # the hub, its HTTP client and the disk each have their own
         log.warning("the model cannot be had, so the built-in description serves: %s", error)
         _next_try = time.monotonic() + TRY_AGAIN_S

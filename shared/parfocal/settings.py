@@ -14,6 +14,7 @@ from parfocal.errors import BadInput
 from parfocal.files import read_toml
 
 CORES = min(os.cpu_count() or 1, 8)  # that one process uses for jobs
+WEIGHTS_FILE = "model.safetensors"
 NO_DATABASE = (
     "case-records needs PARFOCAL_DATABASE_URL, like "
     "postgresql://user:password@host/parfocal or sqlite:////srv/records.sqlite"
@@ -65,6 +66,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("cell_model")
+    @classmethod
+    def _holds_weights(cls, model: str | None) -> str | None:
+        if model and model != "built-in" and not Path(model, WEIGHTS_FILE).expanduser().is_file():
+            raise ValueError(f"must be built-in, or a folder that holds {WEIGHTS_FILE}")
+        return model
 
     @field_validator("url")
     @classmethod

@@ -111,10 +111,17 @@ def test_a_library_follows_the_model_as_it_comes_and_goes(with_model, no_hub, ce
 
 def test_a_folder_without_the_right_weights_is_named(embedded, tmp_path):
     image = draw_cell("monocyte", 0).image
+    with pytest.raises(parfocal.BadInput, match=r"a folder that holds model\.safetensors"):
+        parfocal.connect(**embedded, cell_model=str(tmp_path))
+    (tmp_path / "model.safetensors").write_bytes(b"other weights")
     with parfocal.connect(**embedded, cell_model=str(tmp_path)) as lab:
-        with pytest.raises(parfocal.BadInput, match=r"holds no model\.safetensors"):
-            lab.add_cell(image, "blood", label="monocyte")
-        (tmp_path / "model.safetensors").write_bytes(b"other weights")
         with pytest.raises(parfocal.BadInput, match="is damaged, or is not facebook/dinov2-small"):
             lab.add_cell(image, "blood", label="monocyte")
         assert lab.libraries() == []
+
+
+def test_a_laboratorys_own_normal_cells_do_not_make_most_of_its_blasts_normal(laptop, data):
+    cells = laboratories.cells_of("marrow")[::4]
+    laboratories.add(laptop, [cell for cell in cells if cell.label in laboratories.NORMAL], "own")
+    blasts = [laptop.search(cell.file, "own") for cell in cells if cell.label == "blast"]
+    assert np.mean([result.suggestion is not None for result in blasts]) <= 0.5

@@ -51,3 +51,19 @@ def test_no_group_mixes_kinds_however_many_cells_there_are(count):
     kinds = rng.choice(5, count, p=[0.55, 0.3, 0.08, 0.04, 0.03])
     groups = group_like(rng.normal(size=(5, 100))[kinds] + rng.normal(0, 0.5, (count, 100)))
     assert len(set(zip(groups, kinds, strict=True))) == len(set(groups)) <= 30
+
+
+def test_an_import_of_two_microscopes_is_measured_for_each(laptop, tmp_path):
+    (folder := tmp_path / "cells" / "monocyte").mkdir(parents=True)
+    for seed, zoom in enumerate((1, 1, 1, 2)):
+        write_picture(folder / f"{seed}.png", enlarged("monocyte", seed, zoom))
+    report = laptop.add_cells(folder.parent, "blood", pixel_size_um=PIXEL_SIZE_UM)
+    assert (report.added, [one.source for one in report.problems]) == (3, ["3.png"])
+
+
+def test_a_size_that_was_only_assumed_is_reported_and_can_be_given_later(laptop):
+    image = draw_cell("lymphocyte", 0).image[64:128, 64:128]
+    assert laptop.add_cell(image, "blood", label="lymphocyte").pixel_size_assumed == 1
+    report = laptop.add_cell(image, "blood", label="lymphocyte", pixel_size_um=PIXEL_SIZE_UM)
+    assert (report.added, report.corrected, report.pixel_size_assumed) == (0, 1, 0)
+    assert [cell.pixel_size_um for cell in laptop.cells("blood")] == [PIXEL_SIZE_UM]

@@ -95,6 +95,8 @@ def test_doubt_counts_against_a_normal_class_only_if_the_rival_is_abnormal():
     [
         (["Neutrophils", "band_neutrophil", "SegmentedNeutrophil", "1 lymph"], True, False),
         (["Lymphozyt", "linfocito", "eos", "basophil", "monocytes", "normal"], True, False),
+        (["NE", "LY", "MO", "SNE", "PMN", "éosinophile", "neutrophil band form"], True, False),
+        (["large cell", "monocytoid", "lymphocytoid"], False, True),
         (["blast", "lymphoblast", "monoblast", "reactive lymphocyte", "ig", "CLL"], False, True),
         (["prolymphocyte", "lymphoma", "atypical lymphocyte", "plasma cell"], False, True),
         (["platelet", "erythroblast", "smudge cell", "artefact"], False, False),

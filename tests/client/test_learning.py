@@ -9,6 +9,7 @@ import pytest
 import parfocal
 from parfocal.contracts.cells import Search
 from parfocal.contracts.message import Account
+from parfocal.store.libraries import KEPT_MODELS
 from parfocal.synthetic.smear import PIXEL_SIZE_UM, draw_cell, draw_smear
 from parfocal_indexer import learning
 from parfocal_records.database import Database
@@ -67,6 +68,22 @@ def sign(lab, screen):
 
 def learned(lab):
     return sorted((cell.label, cell.case) for cell in lab.cells("own"))
+
+
+def test_a_class_is_counted_as_the_reports_that_taught_it_did(clinic):
+    screen = clinic.screen("film", "blood", case="A-1")
+    clinic.reclassify(screen.id, [whole(screen)[0].id], "ERY", role="per 100 white cells")
+    sign(clinic, screen)
+    assert clinic.screen("film", "own").counting.per_100 == ["ERY"]
+    assert clinic.screen("film", "own", not_counted=["ery"]).counting.per_100 == []
+
+
+def test_an_erasure_takes_the_copies_of_models_that_knew_the_case(clinic):
+    sign(clinic, screened(clinic, "blast", "myelocyte"))
+    clinic.screen("film", "own")
+    copies = [clinic.file(file) for file in clinic.node.store.keys(KEPT_MODELS)]
+    clinic.erase_case("A-1")
+    assert len(copies) == 2 and not any(copy.exists() for copy in copies)
 
 
 def test_a_signature_gives_a_persons_labels_until_it_is_amended_or_erased(lab, furnish):

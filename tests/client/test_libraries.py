@@ -283,3 +283,15 @@ def test_skipping_cells_gives_the_rest_of_the_list(laptop, cell_folder):
     for label in (None, "Monocyte"):
         whole = list(laptop.cells("blood", label=label))
         assert list(laptop.cells("blood", label=label, skip=3)) == whole[3:] != []
+
+
+def test_a_case_that_is_left_out_has_no_say_in_the_decision(laptop, cell_folder, tmp_path):
+    rows = [
+        f"{file},{file.parent.name},{'X-2' * (file.parent.name == 'eosinophil')}"
+        for file in cell_folder.glob("*/*.png")
+    ]
+    (tmp_path / "list.csv").write_text("\n".join(["file,label,case", *rows]))
+    laptop.add_cells(tmp_path / "list.csv", "blood")
+    image = draw_cell("eosinophil", 0).image
+    assert laptop.search(image, "blood").suggestion == "eosinophil"
+    assert "eosinophil" not in laptop.search(image, "blood", exclude_case="X-2").likeliest

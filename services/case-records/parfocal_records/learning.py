@@ -20,6 +20,7 @@ from parfocal.contracts.operations import Transfer
 from parfocal.contracts.screens import Report
 from parfocal.images.volume import Volume
 from parfocal.runtime.service import FAILURE_STANDS_S, ITSELF, Context
+from parfocal.smears.counting import role_of
 from parfocal.store.libraries import LIBRARIES
 from parfocal_records.agreement import NOT_ONE_CELL
 from parfocal_records.database import PAGE, Database, Transaction, paged
@@ -118,6 +119,7 @@ def _labelled_in(report: Report) -> Iterator[LabelledCell]:
                 pixel_size_um=screen.provenance.pixel_size_um if is_to_scale else None,
                 estimated_pixel_size_um=screen.provenance.estimated_pixel_size_um,
                 label=decision.label,
+                role=role_of(decision.label, screen.counting),
                 labelled_by=decision.by,
                 case=screen.case,
                 signed=report.signed,

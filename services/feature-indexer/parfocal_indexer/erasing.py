@@ -12,6 +12,7 @@ from parfocal.jobs.outcomes import Finish
 from parfocal.operations.backup import Installation, note_erasures_everywhere
 from parfocal.operations.erasure import clear_store
 from parfocal.runtime.service import Context
+from parfocal.store.libraries import KEPT_MODELS
 from parfocal_indexer.sweeping import unused_files
 
 
@@ -38,6 +39,8 @@ def _finish(context: Context, erasure: Erasure) -> Erased:
     note_erasures_everywhere(Installation(context.store, context.volume, context.ask))
     clear_store(context.store, erasure)
     context.volume.delete(doomed := unused_files(context)(erasure.files))
+    if erasure.erased.cells:  # a model holds numbers of each cell that it was fitted on
+        context.volume.delete(unused_files(context)(context.store.keys(KEPT_MODELS)))
     context.store.scrub()
     context.ask(FinishErasure(case_id=erasure.case_id))
     return erasure.erased.model_copy(update={"files": len(doomed)})

@@ -137,6 +137,9 @@ def store_cells(context: Context, step: StoreCells) -> Finish:
             added=len(records) - len(replaced),
             already_there=report.already_there + len(replaced),
             corrected=len(replaced),
+            pixel_size_assumed=sum(
+                not (cell.pixel_size_um or cell.estimated_pixel_size_um) for cell in records
+            ),
             described_by=library.described_by,
             problems=report.problems + faults,
             without_cell=[cell.image.name for cell in records if cell.box is None],
@@ -165,6 +168,8 @@ def _outlined_as(cell: LibraryCell, drawn: LibraryCell, label: str) -> LibraryCe
     """Give a cell with its own id and facts, and the outline of a copy of it."""
     looks = {name: getattr(drawn, name) for name in ("pick", "box", "pixels")}
     looks["pixel_size_um"] = cell.pixel_size_um or drawn.pixel_size_um
+    if looks["pixel_size_um"]:
+        looks["estimated_pixel_size_um"] = None
     return cell.model_copy(update=looks | {"label": label, "chunk": None})
 
 

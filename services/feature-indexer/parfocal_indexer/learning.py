@@ -31,6 +31,7 @@ from parfocal.errors import Conflict
 from parfocal.images.picture import read_picture
 from parfocal.jobs.outcomes import Finish, Split
 from parfocal.runtime.service import Context
+from parfocal.smears.counting import usual_role
 from parfocal.store import jobs
 from parfocal.store.arrays import Arrays
 from parfocal.store.libraries import LIBRARIES, Edit, cells_of, cells_under, edits_of
@@ -113,6 +114,7 @@ def store_learned(context: Context, step: StoreLearned) -> Finish:
         )
         known = set(step.described[library_id]) if fits else set()
         ready = [cell for cell in lacking if cell.id in known]
+        library = slide.with_roles(library, ready)
         _revise(transaction, library, ready, surplus, described.get(library_id, {}))
         return len(ready) == len(lacking)
 
@@ -171,6 +173,17 @@ class _Slide:
             [wanted[key] for key in sorted(wanted.keys() - right)],
             [held[key] for key in sorted(held.keys() - right)],
         )
+
+    def with_roles(self, library: Library, new: Sequence[LibraryCell]) -> Library:
+        """Give a library that counts the classes of new cells as their reports did."""
+        spelling = spellings(library, {cell.label for cell in new})
+        roles = library.roles | {
+            spelling[cell.label]: cell.role
+            for cell in reversed(self.labelled.cells)
+            if cell.label in spelling
+        }
+        unusual = {label: role for label, role in roles.items() if role != usual_role(label)}
+        return library.model_copy(update={"roles": unusual})
 
     def _wanted(
         self, reader: Reader, library: Library, held: Iterable[LibraryCell]

@@ -25,7 +25,7 @@ def sift(
     cells: Sequence[tuple[str, Cell]],
     report: AddedCells,
 ) -> tuple[list[tuple[Cell | LibraryCell, Cell]], AddedCells]:
-    """Pick the new cells and the new contours from cells, of which copies come under one id.
+    """Pick the new cells, contours and pixel sizes from cells, whose copies come under one id.
 
     Each is given as its first copy, which may be a stored one, and the copy whose outline it is to
     have. The other copies are counted, or reported if they disagree.
@@ -39,11 +39,13 @@ def sift(
     for key, same in copies.items():
         first: Cell | LibraryCell = stored[key] if key in stored else same[0]
         drawn = next((cell for cell in reversed(same) if cell.pick.contour), None)
+        if not (first.pixel_size_um or first.pick.contour):
+            drawn = drawn or next((cell for cell in same if cell.pixel_size_um), None)
         if reason := next(filter(None, (_disagreement(first, cell) for cell in same)), None):
             where = f"is already stored as cell {key}" if key in stored else "is listed again"
             reason = f"the same image {where}, with {reason}"
             problems += [Problem(source=cell.image.name, reason=reason) for cell in same]
-        elif key not in stored or (drawn and drawn.pick.contour != first.pick.contour):
+        elif key not in stored or (drawn and _corrects(first, drawn)):
             new.append((first, drawn or same[0]))
             repeats += len(same) - 1
         else:
@@ -90,11 +92,17 @@ def _holds_middle(box: Box, of: Box) -> bool:
     return box[0] < x < box[2] and box[1] < y < box[3]
 
 
+def _corrects(kept: NewCell, other: NewCell) -> bool:
+    gives_size = other.pixel_size_um and not kept.pixel_size_um
+    return bool(gives_size or other.pick.contour != kept.pick.contour)
+
+
 def _disagreement(kept: NewCell, other: NewCell) -> str | None:
     """Say what would be lost if `other` were taken for a mere repeat."""
     if folded(kept.label) != folded(other.label):
         return f"another label ({kept.label!r}, not {other.label!r})"
-    for fact in ("case", "truth", "clinical", "videos", "pixel_size_um"):
+    sized = ["pixel_size_um"] if kept.pixel_size_um or kept.pick.contour else []
+    for fact in ("case", "truth", "clinical", "videos", *sized):
         if getattr(other, fact) and getattr(other, fact) != getattr(kept, fact):
             return f"a different {fact!r}"
     return None

@@ -11,6 +11,7 @@ from parfocal.jobs.outcomes import Finish
 from parfocal.runtime.service import Context
 from parfocal.store import jobs
 from parfocal.store.dead_letters import LETTERS
+from parfocal.store.libraries import KEPT_MODELS
 from parfocal.store.port import Batch
 from parfocal.store.references import files_of_jobs, find_in_libraries
 
@@ -29,6 +30,8 @@ def sweep_now(context: Context) -> Swept:
     with context.volume.spared():
         for nbytes in context.volume.sweep(unused_files(context)):
             files, size = files + 1, size + nbytes
+    gone = [key for key in context.store.keys(KEPT_MODELS) if key not in context.volume]
+    context.store.commit(Batch(writes={(KEPT_MODELS, key): None for key in gone}))
     lettered = {letter.job for letter in LETTERS.scan(context.store)}
     for job in jobs.JOBS.scan(context.store):
         if job.ended and now() - job.created > JOBS_KEPT and job.id not in lettered:

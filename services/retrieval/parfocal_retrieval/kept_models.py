@@ -11,8 +11,8 @@ from parfocal.errors import BadInput, Conflict
 from parfocal.images.volume import Volume, disk_errors
 from parfocal.store import secret
 from parfocal.store.arrays import Replaced, unpack
-from parfocal.store.libraries import arrays_of
-from parfocal.store.port import Store
+from parfocal.store.libraries import KEPT_MODELS, arrays_of
+from parfocal.store.port import Batch, Store
 
 MODELS_IN_MEMORY = 4
 
@@ -30,7 +30,9 @@ class KeptModels:
             return None
         if (packed := self._store.get(arrays_of(library), [library.model])[0]) is None:
             raise Replaced
-        return KeptModel(file=self._volume.put_bytes(packed), version=library.version)
+        file = self._volume.put_bytes(packed)
+        self._store.commit(Batch(writes={(KEPT_MODELS, file): b"1"}))
+        return KeptModel(file=file, version=library.version)
 
     def model_of(self, plan: Plan) -> Model | None:
         """Give the model that a screen began with, or None for a screen with no library."""
@@ -38,7 +40,7 @@ class KeptModels:
             return None
         if plan.model is None or plan.model.version != VERSION:
             raise Conflict("another version of Parfocal began the screen; screen again")
-        self._volume.keep(plan.model.file)
+        self._volume.keep(plan.model.file)  # if an erasure took it, the copy in memory serves
         return self._load(plan.model.file)
 
     def sealed(self, plan: Plan) -> Plan:

@@ -1,6 +1,6 @@
 """Checking an order to screen a smear, measuring its pixels, and choosing where to begin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import islice
 from statistics import median
@@ -14,12 +14,12 @@ from parfocal.cells.segmentation import segment
 from parfocal.contracts.base import Box, content_id
 from parfocal.contracts.libraries import Describer, Library
 from parfocal.contracts.screening import KeptModel, Order, Plan
-from parfocal.contracts.screens import Counting, Provenance
+from parfocal.contracts.screens import CountedAs, Counting, Provenance
 from parfocal.errors import BadInput, Unknown
 from parfocal.images import slide as reader
 from parfocal.slides.pose import similarity
 from parfocal.smears import route
-from parfocal.smears.counting import spelling_of, with_usual_names
+from parfocal.smears.counting import spelling_of, with_role, with_usual_names
 from parfocal.smears.layer import layer_of, turn_of
 
 COARSEST_UM = 0.6  # a little over a 20x scan's; beyond it, small cells go unseen
@@ -69,7 +69,7 @@ def make_plan(
         slide_id=slide_id,
         count=order.count,
         mark_classes=_spelt(order.mark_classes, provenance),
-        counting=_counting(order.counting, provenance),
+        counting=_counting(order.counting, provenance, library.roles if library else {}),
         case=order.case,
         provenance=provenance,
         library_pixel_size_um=library_um,
@@ -124,11 +124,14 @@ def _version_of(library: Library) -> str:
     return content_id(str(library.version), *sorted(library.chunks))[:12]
 
 
-def _counting(named: Counting, made: Provenance) -> Counting:
+def _counting(named: Counting, made: Provenance, learned: Mapping[str, CountedAs]) -> Counting:
     not_counted, per_100 = _spelt(named.not_counted, made), _spelt(named.per_100, made)
     if both := [label for label in not_counted if spelling_of(label, per_100)]:
         raise BadInput(f"{both[0]!r} cannot be both left out and given per 100 white cells")
-    return with_usual_names(Counting(not_counted=not_counted, per_100=per_100), made.classes)
+    counting = with_usual_names(Counting(not_counted=not_counted, per_100=per_100), made.classes)
+    for label in learned.keys() - {*not_counted, *per_100}:
+        counting = with_role(counting, label, learned[label])
+    return counting
 
 
 def _spelt(names: list[str], made: Provenance) -> list[str]:

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from parfocal.cells.description import VERSION
-from parfocal.cells.model import Model
+from parfocal.cells.model import FIT_CELLS_PER_CLASS, Model, fit
 from parfocal.cells.neighbours import smallest
 from parfocal.contracts.libraries import Library
 from parfocal.store.arrays import Replaced, unpack
@@ -20,6 +20,7 @@ from parfocal.store.libraries import (
     arrays_of,
     case_key,
     read_chunks,
+    sample,
 )
 from parfocal.store.port import Store
 from parfocal.store.tables import Replica
@@ -34,6 +35,7 @@ class Searchable:
     library: Library
     model: Model
     blocks: tuple[Block, ...]
+    _without: dict[bytes, Model | None] = field(default_factory=dict)  # the case last left out
 
     def nearest(
         self, vector: np.ndarray, k: int, without_case: str | None = None
@@ -47,6 +49,19 @@ class Searchable:
             if len(more):
                 ids, distances = smallest(np.append(distances, more), k, np.append(ids, more_ids))
         return ids, distances
+
+    def model_without(self, store: Store, case: str | None) -> Model | None:
+        """Give the model as it would be without a case, or None if no other cell is left."""
+        if not (case and self.size_of_case(case)):
+            return self.model
+        if (key := case_key(case)) not in self._without:
+            chunks = read_chunks(store, self.library, self.library.chunks)
+            cells = sample((one[one.cases != key] for one in chunks), FIT_CELLS_PER_CLASS)
+            self._without.clear()
+            self._without[key] = (
+                fit(cells.vectors, cells.labels, cells.cases.astype(str)) if cells else None
+            )
+        return self._without[key]
 
     def size_of_case(self, case: str) -> int:
         key = case_key(case)

@@ -106,10 +106,10 @@ class Screener:
         slide = self._ask(GetSlide(slide=order.slide))
         self._ask(CheckScreenCase(slide_id=slide.id, case=order.case))
         library = self._library(order.library) if order.library else None
-        model = self._models.keep(library) if library else None
         with self._open(slide.file) as pixels:
             zones = promising_first(pixels)
             view = live or view_of_map(pixels, zones, slide.pixel_size_um)
+        model = self._models.keep(library) if library else None
         describer = library.described_by if library and model else best_describer(self._setting)
         return Route(plan=make_plan(order, slide.id, view, library, model, describer), zones=zones)
 

@@ -59,14 +59,13 @@ def _judge(
     store: Store, searchable: Searchable | None, query: Search, vector: np.ndarray, to_scale: bool
 ) -> dict[str, Any]:
     """Give the fields of a `SearchResult` that say what a described cell is, and why."""
-    if searchable is None or not (matches := _matches(store, searchable, query, vector)):
+    model = searchable.model_without(store, query.exclude_case) if searchable else None
+    if not (searchable and model and (matches := _matches(store, searchable, query, vector))):
         return _because(Reason.SMALL_LIBRARY)
     if not query.clinical:
         matches = [match.without_clinical_facts() for match in matches]
     matches, further = matches[: query.k], matches[query.k :]
-    decision = decide(
-        searchable.model, vector, [match.label for match in matches], to_scale=to_scale
-    )
+    decision = decide(model, vector, [match.label for match in matches], to_scale=to_scale)
     verdict = {"suggestion": decision.suggestion, "confidence": decision.confidence}
     return {
         **{name: getattr(decision, name) for name in ("votes", "likeliest", "unfamiliar")},
@@ -100,7 +99,9 @@ def _matches(
             id=cell.id,
             image=cell.image,
             box=cell.box,
-            pixel_size_um=cell.pixel_size_um or searchable.library.pixel_size_um,
+            pixel_size_um=cell.pixel_size_um
+            or cell.estimated_pixel_size_um
+            or searchable.library.pixel_size_um,
             videos=cell.videos,
             distance=distances[row],
             attribute_distances={name: values[row] for name, values in apart.items()},

@@ -56,9 +56,10 @@ def describe_cells(context: Context, step: DescribeCells) -> Part:
         key, path = cell.cell_id(), context.volume.path(cell.image.file)
         try:
             found = segment_for(image := read_picture(path), cell.pick)
-            if outline := outline_at(image, cell.pick, found):
-                usual_um = cell.estimated_pixel_size_um or step.library_pixel_size_um or PIXEL_UM
-                size_um, _ = scale_of(cell.pixel_size_um, found.red_cell_diameter_px, usual_um)
+            if (outline := outline_at(image, cell.pick, found)) and not outline.clump:
+                usual_um = step.library_pixel_size_um or PIXEL_UM
+                known_um = cell.pixel_size_um or cell.estimated_pixel_size_um
+                size_um, _ = scale_of(known_um, found.red_cell_diameter_px, usual_um)
                 arrays[f"pixels {key}"] = np.array(pixels_id(image))
                 arrays[f"box {key}"] = np.array(outline.box)
                 arrays[f"vector {key}"] = describe(image, outline, found, size_um, network).vector

@@ -12,8 +12,8 @@ from parfocal.cells.calibration import Calibration, Evidence, calibrate
 from parfocal.cells.conditions import conditions_of, distances_from, unfamiliarity
 from parfocal.cells.folds import assign_folds, case_groups
 from parfocal.cells.metric import Regression, fit_metric
-from parfocal.cells.names import is_abnormal
-from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms
+from parfocal.cells.names import abnormal_among, is_blast
+from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms, has_form_of_blast
 from parfocal.cells.sampling import in_turns
 from parfocal.cells.space import TINY, Space, principal_axes
 
@@ -25,6 +25,8 @@ EMBED_ROWS = 512  # at a time, to bound memory
 DUPLICATE_COSINE = 0.93  # two pictures of one cell are more alike than this, and two cells less
 FORM_OPINION = 0.04  # its weight on an unfamiliar microscope, beside 1 for the scores
 MISFIT_WEIGHT = 0.02  # in standard deviations of remoteness
+UNFAMILIAR_BLASTS = 1.5  # a distance between conditions
+BLAST_SHARE = 0.55  # of the best score
 TRAITS = 16
 TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in chances
 DECISIVENESS = 3  # the power of the chances that places a cell, among its likeliest class
@@ -45,6 +47,7 @@ class Opinion:
     unfamiliarity: float  # of its microscope, from 0 to 1
     is_unlike: bool  # every class of the library
     misfit: float  # of its nucleus's size and shape to the likeliest class
+    may_be_blast: bool  # and the library has none from this microscope to tell by
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Model:
             unfamiliarity=unfamiliar.item(),
             is_unlike=self.calibration.are_unlike(evidence, unfamiliar).item(),
             misfit=float(self.forms.misfits(vectors[:, layout.FEATURES])[0, chances.argmax()]),
+            may_be_blast=self._may_be_blast(vector, evidence.scores[0]),
         )
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
@@ -95,6 +99,15 @@ class Model:
         }
         parts |= {name: arrays[name] for name in ("counts", "points", "traits")}
         return cls(tuple(arrays["classes"].tolist()), **parts)
+
+    def _may_be_blast(self, vector: np.ndarray, scores: np.ndarray) -> bool:
+        """Look for a blast by weaker signs, since a microscope's normal cells say nothing of it."""
+        blasts = np.array([*map(is_blast, self.classes)])
+        known = self.regression.conditions[blasts[self.regression.classes]]
+        if len(known) and distances_from(known, conditions_of(vector[None])) < UNFAMILIAR_BLASTS:
+            return False
+        is_runner_up = scores[blasts].max(initial=0) > BLAST_SHARE * scores.max()
+        return bool(is_runner_up or has_form_of_blast(vector[layout.FEATURES]))
 
     def _chances(
         self, vectors: np.ndarray, scores: np.ndarray, *, to_scale: bool = True
@@ -124,7 +137,7 @@ def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
     turns = in_turns(classes, vectors)
     rows = _first(turns, FIT_CELLS)
     vectors, classes = vectors[rows].astype(np.float32), classes[rows]
-    few, abnormal = _first(turns[rows], SIMPLEX_CELLS), np.array([*map(is_abnormal, names)])
+    few, abnormal = _first(turns[rows], SIMPLEX_CELLS), np.array(abnormal_among(names.tolist()))
     with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
         space, regression = fit_metric(vectors, classes, abnormal)
         directions = space.directions(features := vectors[:, layout.FEATURES])

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells import layout
+from parfocal.cells.close_up import PIXEL_UM
 
 FREEDOM = 5
 BORROWED_CELLS = 10  # worth of the covariance that all classes share
 LEAST_VARIANCE = 0.02  # of the library's
 ROUNDS = 5
 TINY = 1e-6
+BLAST_WEIGHTS, LEAST_BLAST = (1, 0.4, -7.4, 6.8), 19.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ def fit_nuclear_forms(features: np.ndarray, classes: np.ndarray) -> NuclearForms
             weights = (FREEDOM + len(centre)) / (FREEDOM + _squares(offsets, precision))
         fits.append((centre, precision))
     return NuclearForms(*map(np.array, zip(*fits, strict=True)))
+
+
+def has_form_of_blast(features: np.ndarray) -> bool:
+    """Tell whether a nucleus is larger, rounder and barer than 99% of lymphocytes and monocytes."""
+    log_radius, log_thickness, bays, share = features[layout.NUCLEAR_FORM].tolist()
+    width_um, thickness_um = 2 * PIXEL_UM * np.exp([log_radius, log_thickness])
+    return bool(np.dot(BLAST_WEIGHTS, (width_um, thickness_um, bays, share)) > LEAST_BLAST)
 
 
 def _squares(offsets: np.ndarray, precisions: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from parfocal.cells import layout
 from parfocal.cells.attributes import NEIGHBOURS
 from parfocal.cells.calibration import between
 from parfocal.cells.model import Model, Opinion
-from parfocal.cells.names import is_abnormal, is_normal
+from parfocal.cells.names import MONONUCLEAR, abnormal_among, has_word, is_normal
 from parfocal.cells.neighbours import smallest
 from parfocal.cells.scale import contradicts
 
@@ -48,15 +49,15 @@ SENTENCES = {
     Reason.NO_CELL: "No cell was found in the image.",
     Reason.CLUMP: "These cells could not be told apart.",
     Reason.SMALL_LIBRARY: (
-        f"The library is too small: it needs {FEWEST_CELLS} cells of the class nearest to this "
-        "cell, and as many of another."
+        f"The library is too small: it needs two classes of {FEWEST_CELLS} cells or more, "
+        "this cell's among them."
     ),
     Reason.COARSE: "The image's pixels are too large to show the detail that the library has.",
     Reason.WRONG_SCALE: "The size of the red cells contradicts the pixel size; check the latter.",
     Reason.BLURRED: "The cell is much less sharp than the library's cells.",
     Reason.UNLIKE_LIBRARY: "The cell is not clearly like any class in the library.",
     Reason.TIE: "The evidence is split between classes.",
-    Reason.DISPUTED: "The cells shown vote for a class that is not the likeliest.",
+    Reason.DISPUTED: "The similar cells suggest one class, and the rest of the evidence another.",
     Reason.MAY_BE_ABNORMAL: "It is most like a normal cell, but may well be an abnormal one.",
 }
 
@@ -118,18 +119,22 @@ def _image_fault(model: Model, vector: np.ndarray, opinion: Opinion) -> Reason |
 
 
 def _doubt(opinion: Opinion, best: str, votes: dict[str, int]) -> Reason | None:
-    needed = LEAST_CHANCE_IF_ABNORMAL if is_abnormal(best) else LEAST_CHANCE
+    are_abnormal = abnormal_among(list(opinion.chances))
+    needed = LEAST_CHANCE_IF_ABNORMAL if are_abnormal[0] else LEAST_CHANCE
     least_chance, most_abnormal, most_misfit = (
         between(familiar, unfamiliar, opinion.unfamiliarity)
         for familiar, unfamiliar in (needed, MOST_ABNORMAL, MOST_MISFIT)
     )
-    abnormal = sum(chance for label, chance in opinion.chances.items() if is_abnormal(label))
+    abnormal = sum(compress(opinion.chances.values(), are_abnormal))
     if opinion.is_unlike:
         return Reason.UNLIKE_LIBRARY
     if opinion.chances[best] < least_chance:
         return Reason.TIE
     if next(iter(votes), None) != best:
         return Reason.DISPUTED
-    if is_normal(best) and (abnormal > most_abnormal or opinion.misfit > most_misfit):
+    like_a_blast = opinion.may_be_blast and has_word(best, MONONUCLEAR)
+    if is_normal(best) and (
+        abnormal > most_abnormal or opinion.misfit > most_misfit or like_a_blast
+    ):
         return Reason.MAY_BE_ABNORMAL
     return None

@@ -63,8 +63,15 @@ def add(
                 source, library, label=label, case=case, **facts, **pick(region, at, contour)
             )
     repeats = f"; {result.already_there:,} already there" if result.already_there else ""
-    repeats += f", {result.corrected:,} with a new contour" if result.corrected else ""
+    repeats += (
+        f", {result.corrected:,} with a new contour or pixel size" if result.corrected else ""
+    )
     report(result, as_json, f"Added {counted(result.added, 'cell')} to {result.library}{repeats}.")
+    if unsized := result.pixel_size_assumed:
+        complain(
+            f"the pixel size of {counted(unsized, 'cell')} is only assumed, since no red cells "
+            "could be measured; if you know it, add them again with --pixel-size-um"
+        )
     if result.described_by == "built-in":
         complain(
             "the pretrained model is not here, so the library has only the built-in description, "

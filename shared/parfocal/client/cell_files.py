@@ -17,7 +17,8 @@ from parfocal.images.picture import is_named_as_picture
 from parfocal.tabular import Row, column_key, read_rows, to_csv
 
 LISTING = "cells.csv"
-COLUMNS = ("file", "label", "case", "truth", "pixel_size_um", "videos", "pick")
+ESTIMATE = "estimated_pixel_size_um"
+COLUMNS = ("file", "label", "case", "truth", "pixel_size_um", "videos", "pick", ESTIMATE)
 CLINICAL = "clinical: "  # sets apart a clinical heading that is also one of ours
 LIKE_PIXEL_SIZE = re.compile(r"pixel_?size|mpp$")  # would pass as a clinical fact, and be lost
 LITTER = {
@@ -95,8 +96,9 @@ def _in_row(row: Row, folder: Folder) -> Source | Problem:
                 if column not in COLUMNS
             },
         }
-        if (pixel_size_um := row.number("pixel_size_um")) is not None:
-            facts["pixel_size_um"] = pixel_size_um
+        for column in ("pixel_size_um", ESTIMATE):
+            if (size_um := row.number(column)) is not None:
+                facts[column] = size_um
         image = folder.find(values["file"])
         videos = [folder.find(name) for name in values.get("videos", "").split("|") if name.strip()]
     except ValidationError as error:

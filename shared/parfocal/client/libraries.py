@@ -75,6 +75,7 @@ class LibraryCalls(Link):
             added=sum(report.added for report in reports),
             already_there=sum(report.already_there for report in reports),
             corrected=sum(report.corrected for report in reports),
+            pixel_size_assumed=sum(report.pixel_size_assumed for report in reports),
             described_by=reports[-1].described_by,
             problems=problems + [problem for report in reports for problem in report.problems],
             without_cell=[name for report in reports for name in report.without_cell],

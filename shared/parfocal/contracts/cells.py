@@ -32,6 +32,7 @@ def _outwards(box: Any) -> Any:
 Attribute = Literal["shape", "texture", "area", "colour"]
 TextureDistance = Literal["mahalanobis", "bhattacharyya"]
 PixelSizeSource = Literal["stated", "estimated", "unknown"]
+CountedAs = Literal["white cell", "per 100 white cells", "not counted"]
 Handles = Annotated[list[Point], Field(min_length=3, max_length=500)]
 Region = Annotated[Box, BeforeValidator(_outwards)]
 Resolution = Annotated[float, Field(ge=0.25, le=4)]

@@ -10,6 +10,7 @@ from parfocal.contracts.cases import RecordsCommand, RecordsQuery
 from parfocal.contracts.libraries import INDEXER, Describer, Library, LibraryCommand, Origin
 from parfocal.contracts.message import EITHER, STAFF, Command, JobCommand, Step, internal, public
 from parfocal.contracts.operations import Backup, Transfer
+from parfocal.contracts.screens import CountedAs
 
 
 @public(Library, STAFF, "changed")
@@ -39,6 +40,7 @@ class LabelledCell(Model):
 
     origin: Origin
     picture: str
+    role: CountedAs
     pixel_size_um: float | None
     estimated_pixel_size_um: float | None
     label: str

@@ -6,7 +6,7 @@ from typing import ClassVar, Final, Literal
 from pydantic import Field
 
 from parfocal.contracts.base import Box, Id, Model, Name, PixelSize, Point, content_id, now
-from parfocal.contracts.cells import Attachment, CellFacts, Pick
+from parfocal.contracts.cells import Attachment, CellFacts, CountedAs, Pick
 from parfocal.contracts.message import (
     SHARED,
     STAFF,
@@ -67,6 +67,7 @@ class Library(Model):
     classes: dict[str, int] = Field(default_factory=dict)
     learning: bool = False  # from each report that is signed
     learning_since: datetime | None = None  # when that was last switched on
+    roles: dict[str, CountedAs] = Field(default_factory=dict)  # learned, if names do not tell
     chunks: list[str] = Field([], repr=False)
     model: str | None = Field(None, repr=False)
     rebuilt_to: str | None = Field(None, repr=False)  # the last id, while its vectors are remade
@@ -81,8 +82,9 @@ class AddedCells(Model):
     library: str
     added: int = 0
     already_there: int = 0
-    corrected: int = 0  # of those already there, which now have the contour that was given
+    corrected: int = 0  # of those already there, which now have the contour or size that was given
     problems: list[Problem] = Field(default_factory=list)  # not added
+    pixel_size_assumed: int = 0  # of those added, which state none and show no red cells
     described_by: Describer = BUILT_IN
     without_cell: list[str] = Field(default_factory=list)  # added, but never a match
 

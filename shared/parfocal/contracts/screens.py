@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from parfocal.contracts.base import FileId, Id, Model, Name, PixelSize, Point, Text
 from parfocal.contracts.cases import RecordsCommand, RecordsQuery
-from parfocal.contracts.cells import PixelSizeSource
+from parfocal.contracts.cells import CountedAs, PixelSizeSource
 from parfocal.contracts.marks import Coordinate
 from parfocal.contracts.message import (
     PATHOLOGIST,
@@ -19,7 +19,6 @@ from parfocal.contracts.message import (
 )
 
 State = Literal["open", "signed", "amending"]
-CountedAs = Literal["white cell", "per 100 white cells", "not counted"]
 Standing = Literal["undecided", "suggested", "decided", "rejected"]
 REJECTED = "rejected"  # stands for the rejected cells, where a class is viewed
 # Reasons for no decision that bear on how a cell is counted or shown.

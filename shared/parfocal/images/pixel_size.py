@@ -31,6 +31,13 @@ def pixel_size_of(path: Path) -> float | None:
     return None
 
 
+def width_of(path: Path) -> int:
+    """Read a picture's width from its header alone; 1 if that does not tell."""
+    with suppress(BadInput), decoding(path, "image"), Image.open(path) as picture:
+        return picture.width
+    return 1
+
+
 def plausible_pixel_size(stated_um: str | float | None) -> float | None:
     """Give the stated pixel size in µm, or None if no microscope could have it."""
     try:

@@ -193,6 +193,9 @@ class Volume:
     def _place(self, file_id: str) -> Path:
         return self._files / file_id[:2] / file_id
 
+    def __contains__(self, digest: str) -> bool:
+        return self._place(digest).exists()
+
     def keep(self, digest: str) -> bool:
         """Tell whether the file is here. If so, it counts as recent again."""
         with disk_errors(self._files), self._lock:

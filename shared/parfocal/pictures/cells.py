@@ -35,7 +35,8 @@ def draw_search(
     unit_um = next((match.pixel_size_um for match in result.matches if match.pixel_size_um), None)
 
     def scale(one: Match | MeasuredCell) -> float:
-        return one.pixel_size_um / unit_um if one.pixel_size_um and unit_um else 1
+        size_um = one.pixel_size_um or (result.assumed_pixel_size_um if one is cell else None)
+        return size_um / unit_um if size_um and unit_um else 1
 
     shown: list[Match | MeasuredCell] = [cell, *result.matches]
     extent = 1.15 * max(

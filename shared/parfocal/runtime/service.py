@@ -51,7 +51,7 @@ class Context:
         if job.ended and job.state != "done":
             cause = job.failure.message if job.failure else f"job {job.id} was cancelled"
             return Unavailable(f"{what} must be made again, which failed: {cause}")
-        return Rebuilding(f"{what} is being made again for this Parfocal; try again shortly")
+        return Rebuilding(f"{what} is being brought up to date, and will be ready shortly")
 
     def check_library(self, library: Library, version: int, *, improve: bool = False) -> None:
         """Raise unless a library's vectors are of this version, by a model that is here.

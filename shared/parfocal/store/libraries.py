@@ -19,6 +19,7 @@ from parfocal.store.tables import Catalogue, Table
 from parfocal.store.transaction import Transaction
 
 LIBRARIES = Catalogue("library", Library)
+KEPT_MODELS = "kept models"  # its keys are the files that screens have copied models to
 CHUNK_CELLS = 64  # small, since a search reads the chunk of each match
 CHUNKS_A_READ = 128
 

@@ -15,7 +15,9 @@ export function Matches() {
   if (!matches.value.length) return null;
   const cell = answer.value?.cell;
   const libraryUm = voters[0]?.pixel_size_um;
-  const pixelSize = (one: Shown) => (libraryUm ? (one.pixel_size_um ?? libraryUm) : 1);
+  const assumedUm = (one: Shown) => one === cell && answer.value?.result?.assumed_pixel_size_um;
+  const pixelSize = (one: Shown) =>
+    libraryUm ? one.pixel_size_um || assumedUm(one) || libraryUm : 1;
   const extent = (one: Shown) => {
     const [x0, y0, x1, y1] = one.box ?? [0, 0, 0, 0];
     return Math.max(x1 - x0, y1 - y0) * pixelSize(one);
