@@ -1,21 +1,30 @@
 """Which outlines of a field are one object to a reviewer."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
-from parfocal.cells.outline import NUCLEUS, Outline, Segmentation
-from parfocal.cells.segmentation.masks import outer_contours
+from parfocal.cells.outline import CYTOPLASM, NUCLEUS, Outline, Segmentation
+from parfocal.cells.segmentation.masks import outer_contours, radius_of
 from parfocal.cells.segmentation.pairs import Groups, near_pairs
 from parfocal.contracts.base import Point
 from parfocal.smears.route import middle_of
 from parfocal.smears.tally import are_one
 
-NUCLEI_APART = 0.06  # the least gap between those of two cells, in the sum of the cells' radii
-PRESSED = 0.8  # between their centres, likewise
+# In the sum of two cells' radii: between their centres,
+PRESSED, BESIDE = 0.8, 1.2
+# between their nuclei,
+NUCLEI_APART, LOBES_APART = 0.06, 0.15
+# and where their outlines meet.
+BORDER_WIDTH, LONG_BORDER = 0.08, 0.72
+
+FILLS_CELL = 0.74  # of its radius, as the nucleus of a lymphocyte or a blast does
+WIDEST_LOBE = 0.9  # in red cells' diameters; a lymphocyte's nucleus is wider
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,16 @@ class Object:
         extent_px = max(x1 - x0, y1 - y0)
         return cls(outlines, middle_of((x0, y0, x1, y1)), math.sqrt(area / math.pi), extent_px)
 
-    def nuclear_rim(self) -> np.ndarray:
-        """List the rim's pixels in the image, as complex numbers."""
+    def apart_from(self, other: Self) -> float:
+        """Measure between the centres, in the sum of the radii."""
+        return math.dist(self.centre, other.centre) / (self.radius_px + other.radius_px)
+
+    def rim(self, least: int) -> np.ndarray:
+        """List the pixels around the cytoplasm or the nucleus, as complex numbers."""
         rims = [
             rim.reshape(-1, 2) + outline.box[:2]
             for outline in self.outlines
-            for rim in outer_contours(outline.mask == NUCLEUS)
+            for rim in outer_contours(outline.mask >= least)
         ]
         return np.concatenate([np.empty((0, 2)), *rims]) @ (1, 1j)
 
@@ -55,8 +68,21 @@ def objects_of(segmentation: Segmentation) -> Iterator[Object]:
             yield Object.of(outline)
     reach = 2 * max((cell.radius_px for cell in cells), default=1)
     groups = Groups(len(cells))
-    for one, other in near_pairs([cell.centre for cell in cells], reach):
-        if are_one(cells[one], cells[other]) or _share_a_nucleus(cells[one], cells[other]):
+    pairs = [
+        (one, other)
+        for one, other in near_pairs([cell.centre for cell in cells], BESIDE * reach)
+        if cells[one].apart_from(cells[other]) < BESIDE
+    ]
+    neighbours = Counter(chain(*pairs))
+    for one, other in pairs:
+        first, second = cells[one], cells[other]
+        # In a sheet, cells press each other flat.
+        alone = neighbours[one] == neighbours[other] == 1
+        if (
+            are_one(first, second)
+            or _share_a_nucleus(first, second)
+            or (alone and _may_be_halves(first, second, segmentation.red_cell_diameter_px))
+        ):
             groups.join(one, other)
     for group in groups:
         yield Object.of(*(cells[index].outlines[0] for index in group))
@@ -64,8 +90,32 @@ def objects_of(segmentation: Segmentation) -> Iterator[Object]:
 
 def _share_a_nucleus(first: Object, second: Object) -> bool:
     # The nuclei of lymphocytes may touch too, but then each cell keeps its round shape.
-    radii = first.radius_px + second.radius_px
-    if math.dist(first.centre, second.centre) > PRESSED * radii:
+    return (
+        first.apart_from(second) <= PRESSED
+        and _touching(first, second, NUCLEUS, NUCLEI_APART).size > 0
+    )
+
+
+def _may_be_halves(first: Object, second: Object, red_cell_px: float | None) -> bool:
+    """Tell whether two outlines meet along a whole side, or hold two lobes of a burst cell."""
+    cells = first, second
+    nuclei = [radius_of(cell.outlines[0].mask == NUCLEUS) for cell in cells]
+    if any(cell.outlines[0].cut_off for cell in cells) or all(
+        nucleus > FILLS_CELL * cell.radius_px for nucleus, cell in zip(nuclei, cells, strict=True)
+    ):
         return False
-    reach = max(NUCLEI_APART * radii, math.sqrt(2))
-    return bool((abs(first.nuclear_rim()[:, None] - second.nuclear_rim()) <= reach).any())
+    border = _touching(first, second, CYTOPLASM, BORDER_WIDTH)
+    if not border.size:
+        return False
+    if abs(border[:, None] - border).max() > LONG_BORDER * (first.radius_px + second.radius_px):
+        return True
+    are_lobes = 2 * max(nuclei) < WIDEST_LOBE * (red_cell_px or 0)
+    return are_lobes and _touching(first, second, NUCLEUS, LOBES_APART).size > 0
+
+
+def _touching(first: Object, second: Object, part: int, gap: float) -> np.ndarray:
+    """List the pixels of either rim that lie within a gap of the other."""
+    one, other = first.rim(part), second.rim(part)
+    reach = max(gap * (first.radius_px + second.radius_px), math.sqrt(2))
+    near = abs(one[:, None] - other) <= reach
+    return np.concatenate([one[near.any(axis=1)], other[near.any(axis=0)]])

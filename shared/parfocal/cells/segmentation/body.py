@@ -144,9 +144,7 @@ def _trace(
     outside = ~masks.grown(cell, DOUBT * NUCLEUS_RADIUS_PX) & neutral
     polygon, cell = best_outline(cell, outside, 0, cell)
     # The smooth polygon bridges the notches between touching cells, so take the glass out again.
-    silhouette = cell & (neighbourhood.glassy < BARE)
-    masks.fill(silhouette, masks.outer_contours(silhouette))
-    return polygon, silhouette
+    return polygon, masks.solid(cell & (neighbourhood.glassy < BARE))
 
 
 def _edge_weight(distance: np.ndarray, glassy: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ def is_clump(spot: Spot, survey: Survey, ruler: float) -> bool:
     """Tell whether a spot is too large for one cell, or large and with the bulges of several."""
     if not SMALLEST_CLUMP < spot.radius / ruler < LARGEST_SMUDGE:
         return spot.radius / ruler >= LARGEST_SMUDGE
-    bulges = bulges_of(spot, survey, SLIGHT_NECK)
+    bulges = bulges_of(Spot(spot.box, masks.solid(spot.mask)), survey, SLIGHT_NECK)
     return sum(bulge.thickness > THINNEST_BULGE * ruler for bulge in bulges) >= FEWEST_BULGES
 
 
@@ -29,7 +29,5 @@ def outline_clump(spot: Spot, survey: Survey) -> Outline:
     """Outline the stain as it lies, since a clump need not be round."""
     box = masks.scaled(spot.box, survey.step)
     nuclei = masks.resized(spot.mask, masks.shape_of(box))
-    body = nuclei.copy()
-    masks.fill(body, masks.outer_contours(nuclei))
-    outline = masks.as_outline(box, body, nuclei, survey.image.shape, nucleated=True)
+    outline = masks.as_outline(box, masks.solid(nuclei), nuclei, survey.image.shape, nucleated=True)
     return replace(outline, clump=True)

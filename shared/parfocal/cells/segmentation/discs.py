@@ -1,4 +1,4 @@
-"""Find the round objects that look like red cells, whatever their colour."""
+"""Mark everything but glass, and find its round objects."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,31 +15,15 @@ DARK = 0.8
 FEW_ROUND = 0.15  # of the cover
 MIN_RADIUS_PX = 3.0
 MAX_RADIUS = 0.23  # of the image's side; larger is a white cell in a crop, or the field stop
-SPECK, MAX_WEIGHT = 0.03, 4  # of the weight of the larger discs
-FEWEST_DISCS = 3  # to tell a colour by; fewer may be the arcs of a white cell
+MAX_WEIGHT = 4  # of the weight of the larger discs
 MANY_DISCS = 12
-MIN_COVER = 0.06  # of all that is not glass; a few discs that explain less are platelets
-
-# Density in blue over that in green. Chromatin has less, though more where the green saturates.
-PURPLE = 0.29
-DENSITIES, PURPLES = (1.3, 1.8), (PURPLE, 0.42)
-DEEP, DEEP_PURPLES = (0.8, 1.5), (0.2, 0.28)  # with less, only a clear pallor shows a red cell
-DENSEST_FLAT = 1.45  # a denser disc with no pallor is a nucleus
-DENSER = 2.5  # than plain red cells; such purple discs are no red cells
+PURPLE = 0.29  # density in blue over that in green; chromatin has less
 SMALLEST_NUCLEUS_PX = 8  # radius in the image; a film of smaller discs is one of red cells
 
 # An arc's sector is sampled at these radii.
-RINGS = np.array([0.15, 0.4, 0.6, 0.82, 1.25])
-CENTRE, BODY, RIM, OUTSIDE = 0, 2, 3, 4
+RINGS = np.array([0.15, 0.4, 0.6, 0.82, 1, 1.25])
+CENTRE, BODY, RIM, EDGE, OUTSIDE = 0, 2, 3, 4, 5
 SPOKES = np.linspace(-0.4, 0.4, 8)  # in shares of the arc
-
-# Densities as shares of the body's.
-MAX_CENTRE = 1.25
-MAX_OUTSIDE = 0.3  # a red cell lies on glass, and a granule in cytoplasm
-MAX_ROUGHNESS = 0.25
-PALE_CENTRE, HOLLOW_CENTRE = 0.82, 0.72
-SMOOTH = 0.06
-MIN_RIM, FULL_RIM = 0.55, 0.82
 
 
 @dataclass(frozen=True)
@@ -53,7 +37,7 @@ class Discs:
     def __len__(self) -> int:
         return len(self.arcs)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Discs":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Discs":
         return Discs(self.arcs[chosen], self.rows[chosen], self.columns[chosen])
 
     @property
@@ -84,6 +68,10 @@ class Discs:
         order = np.argsort(values, kind="stable")
         totals = np.cumsum(self.weights[order])
         return float(values[order[np.searchsorted(totals, share * totals[-1])]])
+
+    def are_tiny(self, step: int) -> bool:
+        """Tell whether most are too small for nuclei, at one in `step` image pixels."""
+        return self.typical(self.radii) * step < SMALLEST_NUCLEUS_PX
 
 
 def _cover(density: np.ndarray) -> np.ndarray:
@@ -118,46 +106,6 @@ def find_cover(density: np.ndarray, step: int) -> tuple[np.ndarray, Discs]:
     ):
         # The blur of tiny, dark red cells fills the gaps between them.
         tiny = _find_discs(dark)
-        if len(tiny) > MANY_DISCS and tiny.area > discs.area and _are_tiny(tiny, step):
+        if len(tiny) > MANY_DISCS and tiny.area > discs.area and tiny.are_tiny(step):
             return dark, tiny
     return covered, discs
-
-
-def _are_tiny(discs: Discs, step: int) -> bool:
-    return discs.typical(discs.radii) * step < SMALLEST_NUCLEUS_PX
-
-
-def without_nuclei(discs: Discs, density: np.ndarray, step: int) -> Discs:
-    """Keep the discs that look like red cells, in densities at one in `step` image pixels."""
-    green, blue = density[..., 1], density[..., 2]
-    body = discs.body(green).mean(axis=1)
-    samples = green[discs.rows, discs.columns] / body[:, None, None]
-    profile = samples.mean(axis=2)
-    roughness = discs.body(green).std(axis=1) / body
-    even = (profile[:, CENTRE] < MAX_CENTRE) & (roughness < MAX_ROUGHNESS)
-    even &= (profile[:, RIM] > MIN_RIM) & (samples[:, OUTSIDE].min(axis=1) < MAX_OUTSIDE)
-    even &= discs.weights > SPECK * quantile(discs.weights[even], 0.9)
-    hue = discs.body(blue).mean(axis=1) / body
-    is_purple = even & (hue < np.interp(body, DENSITIES, PURPLES))
-    is_plain = even & ~is_purple
-    plain, purple = discs[is_plain], discs[is_purple]
-    if len(purple) < FEWEST_DISCS:
-        return plain
-    if _are_tiny(purple, step):
-        return discs[even]
-    depth = purple.typical(body[is_purple])
-    if len(plain) >= FEWEST_DISCS and depth > DENSER * plain.typical(body[is_plain]):
-        return plain
-    if purple.typical(hue[is_purple]) < np.interp(depth, DEEP, DEEP_PURPLES, left=0):
-        return discs[even] if purple.typical(profile[is_purple, CENTRE]) < HOLLOW_CENTRE else plain
-    # Lymphocytes are no paler in the middle, and are mottled or have a pale rim.
-    hollow = purple.typical(profile[is_purple, CENTRE], 0.35) < PALE_CENTRE
-    smooth = purple.typical(roughness[is_purple]) < SMOOTH and depth < DENSEST_FLAT
-    flat = smooth and purple.typical(profile[is_purple, RIM]) > FULL_RIM
-    return discs[even] if hollow or flat else plain
-
-
-def are_enough(discs: Discs, covered: np.ndarray) -> bool:
-    """Tell whether discs can speak for the red cells' colour."""
-    explain = discs.area > MIN_COVER * np.count_nonzero(covered)
-    return len(discs) >= (FEWEST_DISCS if explain else MANY_DISCS)

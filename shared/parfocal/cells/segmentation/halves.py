@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.masks import fill, window
+from parfocal.cells.segmentation.masks import fill, roundness, window
 from parfocal.cells.segmentation.pairs import near_pairs
 from parfocal.cells.segmentation.spots import Spot, joined
 
@@ -75,5 +75,5 @@ def _is_one(parts: list[Spot], spare: np.ndarray, ruler: float) -> bool:
     hull, convex = cv2.convexHull(cv2.findNonZero(whole.mask.view(np.uint8))), whole.mask.copy()
     fill(convex, [hull])
     filled = np.count_nonzero(convex & (whole.mask | spare[window(whole.box)]))
-    roundness = (whole.radius / (cv2.minEnclosingCircle(hull)[1] + 0.5)) ** 2
-    return bool(roundness > MIN_ROUNDNESS and filled > MIN_SOLIDITY * np.count_nonzero(convex))
+    is_round = roundness(whole.mask) > MIN_ROUNDNESS
+    return bool(is_round and filled > MIN_SOLIDITY * np.count_nonzero(convex))

@@ -85,6 +85,12 @@ def radius_of(mask: np.ndarray) -> float:
     return sqrt(np.count_nonzero(mask) / pi)
 
 
+def roundness(mask: np.ndarray) -> float:
+    """Give the share of its enclosing circle that a mask fills."""
+    reach = cv2.minEnclosingCircle(cv2.findNonZero(mask.view(np.uint8)))[1] + 0.5
+    return (radius_of(mask) / reach) ** 2
+
+
 def centre_of(mask: np.ndarray) -> np.ndarray:
     """Find the centroid of a mask that is not empty, as continuous (x, y)."""
     moments = cv2.moments(mask.view(np.uint8))
@@ -148,6 +154,13 @@ def fill(mask: np.ndarray, contours: list[np.ndarray]) -> None:
     """Set the pixels within the contours, in place."""
     for contour in contours:
         cv2.drawContours(mask.view(np.uint8), [contour], 0, 1, cv2.FILLED)
+
+
+def solid(mask: np.ndarray) -> np.ndarray:
+    """Copy a mask with its holes filled."""
+    filled = mask.copy()
+    fill(filled, outer_contours(mask))
+    return filled
 
 
 def is_cut_off(box: Box, mask: np.ndarray, image_shape: tuple[int, ...]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from parfocal.cells.segmentation.discs import MIN_RADIUS_PX, OUTSIDE, Discs
+from parfocal.cells.segmentation.discs import EDGE, MIN_RADIUS_PX, Discs
 from parfocal.cells.segmentation.masks import depth, quantile
 
 SIZE_TOLERANCE = 0.2
@@ -31,7 +31,7 @@ class RedCells:
 def measure_red_cells(discs: Discs, covered: np.ndarray, stained: np.ndarray) -> RedCells:
     """Take the size of the discs that hold no stain, and judge whether it can be trusted."""
     mask = np.zeros(stained.shape, bool)
-    clean = agreeing = discs[~stained[discs.rows, discs.columns][:, :OUTSIDE].any(axis=(1, 2))]
+    clean = agreeing = discs[~stained[discs.rows, discs.columns][:, :EDGE].any(axis=(1, 2))]
     if clean:
         agreeing = clean[abs(clean.radii / clean.typical(clean.radii) - 1) < SIZE_TOLERANCE]
     radii, turns = agreeing.radii, agreeing.turns

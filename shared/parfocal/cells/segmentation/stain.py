@@ -30,6 +30,7 @@ CORE_SHARE = 0.65  # of a patch's strong stain; leaves out blue cytoplasm
 SADDLE = 0.7  # a deeper valley in the stain parts two patches
 MIN_PALE_THICKNESS = 0.3  # of the thickest core
 HOLE_DENSITY, HOLE_STAIN = 0.42, 0.35  # at least, of those at the hole's edge
+TINY_HOLE_PX = 6  # with its edge
 PALE_SHARE = 0.4  # of a neighbouring patch's strong stain; anything paler is its cytoplasm
 
 
@@ -87,7 +88,10 @@ def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
     score -= (blue_weight - 1) * np.clip(density[..., 2], 0, THICKEST * blue)
     if not red_weight and blue / green < LIKE_CHROMATIN[1]:
         tint = np.abs(density[..., 0] - red / green * density[..., 1])
-        score += float(np.interp(blue / green, LIKE_CHROMATIN, (TINT_WEIGHT, 0))) * tint
+        score = (
+            np.maximum(score, 0)
+            + float(np.interp(blue / green, LIKE_CHROMATIN, (TINT_WEIGHT, 0))) * tint
+        )
     # Beside dark cells, a phone's sharpening leaves the glass bluer than the lamp.
     return np.minimum(score, MAX_OVER_DENSITY * density[..., 1])
 
@@ -118,8 +122,10 @@ def fill_pale_chromatin(cores: np.ndarray, stain: np.ndarray, green: np.ndarray)
             np.s_[y + 1 : y + height - 1, x + 1 : x + width - 1],
             (hole[0, 0, 1], hole[0, 0, 0]),
         )
+        # Sharpening overshoots in a tiny hole.
+        palest = green[inside].mean() if max(width, height) <= TINY_HOLE_PX else green[inside].min()
         if (
-            green[inside].min() > HOLE_DENSITY * min(green[edge], SATURATED)
+            palest > HOLE_DENSITY * min(green[edge], SATURATED)
             and stain[inside].min() > HOLE_STAIN * stain[edge]
         ):
             fill(cores, [hole])

@@ -7,15 +7,10 @@ import numpy as np
 
 from parfocal.cells.outline import Box
 from parfocal.cells.segmentation import masks
-from parfocal.cells.segmentation.discs import (
-    MANY_DISCS,
-    Discs,
-    are_enough,
-    find_cover,
-    without_nuclei,
-)
+from parfocal.cells.segmentation.discs import MANY_DISCS, Discs, find_cover
 from parfocal.cells.segmentation.light import GLASS_LEVEL, Lamp, find_lamp, optical_density
 from parfocal.cells.segmentation.red_cells import RedCells, measure_red_cells
+from parfocal.cells.segmentation.red_discs import are_enough, red_discs
 from parfocal.cells.segmentation.stain import (
     cores_of,
     fill_pale_chromatin,
@@ -75,7 +70,7 @@ def _survey(image: np.ndarray, step: int) -> tuple[Survey, Discs]:
     """Survey one in `step` pixels. Also give the round objects, red cells or not."""
     lamp, surround, density = densities_of(image, step)
     covered, discs = find_cover(density, step)
-    plain = without_nuclei(discs, density, step)
+    plain = red_discs(discs, density, step)
     sample = plain if are_enough(plain, covered) else None
     colour = red_cell_colour(density, sample)
     stain, floor = nuclear_stain(density, sample, colour)
