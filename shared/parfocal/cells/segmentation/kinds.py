@@ -5,6 +5,7 @@ import numpy as np
 
 from parfocal.cells.segmentation import masks
 from parfocal.cells.segmentation.masks import quantile, window
+from parfocal.cells.segmentation.nuclei import Nuclei
 from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey
 
@@ -12,6 +13,7 @@ from parfocal.cells.segmentation.survey import Survey
 SMALLEST_NUCLEUS = 0.5
 SMALLEST_BARE_NUCLEUS = 0.62
 SMALLEST_CUT_OFF = 0.6
+SMALLEST_IN_SHEET = 0.65
 LARGEST_PLATELET = 0.92
 LARGEST_GIANT_PLATELET = 1.25
 LARGEST_RED_CELL = 1.3
@@ -43,13 +45,17 @@ def is_too_faint(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> 
     return size > SMALLEST_NUCLEUS and stain < most
 
 
-def is_nucleus(spot: Spot, chromatin: float, survey: Survey, ruler: float) -> bool:
+def is_nucleus(spot: Spot, chromatin: float, survey: Survey, nuclei: Nuclei) -> bool:
     """Tell a nucleus from a platelet: by size, where size tells.
 
     An erythroblast's nucleus, or one cut off by the image's edge, may be no larger than a giant
     platelet. But it is as deeply stained as other nuclei, and the first is not speckled.
     """
+    ruler = nuclei.ruler
     size = spot.radius / ruler
+    # In a sheet, the ruler may be blasts, and then a small nucleus is no larger than a platelet.
+    if not survey.red_cells.trusted and ruler == nuclei.longest_ruler and size > SMALLEST_IN_SHEET:
+        return True
     if not SMALLEST_NUCLEUS < size < LARGEST_GIANT_PLATELET:
         return size > SMALLEST_NUCLEUS
     if size < LARGEST_PLATELET and spot.median(survey.stain) < MIN_STAIN_SHARE * chromatin:

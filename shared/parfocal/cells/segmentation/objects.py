@@ -44,7 +44,7 @@ def outline_objects(survey: Survey, resolution: Resolution) -> Iterator[Outline]
                 yield outline_clump(spot, survey)
             elif is_too_faint(spot, chromatin, survey, ruler):
                 continue
-            elif is_nucleus(spot, chromatin, survey, ruler):
+            elif is_nucleus(spot, chromatin, survey, nuclei):
                 cells += _claim_cell(spot, smear)
             else:
                 yield from _platelet(spot, smear)

@@ -11,7 +11,9 @@ from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey
 
 SMALLEST_NUCLEI = 1.1  # together, in red cells' radii by area
-ROUND_NUCLEUS = 0.8  # thickness over the radius by area
+SMALLEST_HEAP, HEAP_NOTCHES = 2.5, 3  # in so large an outline, notches need make no waist
+MAX_ROUNDNESS = 0.82
+ROUND_NUCLEUS = 0.78  # thickness over the radius by area
 GLASS_DENSITY = 0.1
 MIN_GLASS = 0.5  # of the notches; a red cell that dents a white one fills its notch
 MIN_SIDE_STAIN = 0.15  # of all, on either side of the notches
@@ -37,22 +39,28 @@ def is_overlap(body: Spot, survey: Survey, ruler: float) -> bool:
         return False
     edge = max(masks.outer_contours(silhouette), key=len)
     notches = _notches(edge, MIN_NOTCH * body.radius)
-    if len(notches) < 2:
+    is_heap = len(notches) >= HEAP_NOTCHES and body.radius > SMALLEST_HEAP * ruler
+    if not is_heap and not _part_in_two(notches, stained, body.radius):
         return False
-    waist = math.dist(*notches[:2]) / body.radius
-    if not NARROWEST < waist < (WIDEST_OF_TWO if len(notches) == 2 else WIDEST_OF_MORE):
-        return False
-    (x, y), (right, down) = notches[0], notches[1] - notches[0]
-    rows, columns = np.nonzero(stained)
-    one_side = np.mean((columns - x) * down > (rows - y) * right)
     silhouette, hull = masks.solid(silhouette), body.mask.copy()
     masks.fill(hull, [cv2.convexHull(edge)])
     return bool(
-        MIN_SIDE_STAIN < one_side < 1 - MIN_SIDE_STAIN
+        masks.roundness(body.mask) < MAX_ROUNDNESS
         and masks.depth(np.pad(stained, 1)).max() < ROUND_NUCLEUS * masks.radius_of(stained)
         and glass[hull & ~silhouette].mean() > MIN_GLASS
         and _corners(np.pad(silhouette, 1), DISC * body.radius) < MAX_CORNERS
     )
+
+
+def _part_in_two(notches: np.ndarray, stained: np.ndarray, radius: float) -> bool:
+    """Tell whether the two deepest notches make a waist, with stain on either side."""
+    widest = WIDEST_OF_TWO if len(notches) == 2 else WIDEST_OF_MORE
+    if len(notches) < 2 or not NARROWEST < math.dist(*notches[:2]) / radius < widest:
+        return False
+    (x, y), (right, down) = notches[0], notches[1] - notches[0]
+    rows, columns = np.nonzero(stained)
+    one_side = np.mean((columns - x) * down > (rows - y) * right)
+    return bool(MIN_SIDE_STAIN < one_side < 1 - MIN_SIDE_STAIN)
 
 
 def _notches(edge: np.ndarray, least_depth: float) -> np.ndarray:

@@ -92,7 +92,8 @@ def _are_odd_white_cells(
     """Tell whether the even discs are just the few least mottled of many purple ones."""
     few = discs[even]
     return (
-        discs.weights[even].sum() < FEW_EVEN * discs.weights.sum()
+        len(discs) >= MANY_DISCS
+        and discs.weights[even].sum() < FEW_EVEN * discs.weights.sum()
         and len(few) >= FEWEST_DISCS
         and not few.are_tiny(step)
         and few.typical(hue[even]) < MOST_CHROMATIN

@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from parfocal.cells.segmentation.bulges import Bulge
+from parfocal.cells.segmentation.bulges import ROUND, Bulge
 from parfocal.cells.segmentation.masks import quantile
 from parfocal.cells.segmentation.spots import Spot
 from parfocal.cells.segmentation.survey import Survey
@@ -16,8 +16,9 @@ LARGEST_NUCLEUS = 1.6  # by area
 LOBED_NUCLEUS = 1.1  # likewise, with all its lobes
 NARROWEST_IMAGE = 5.6  # that shows a whole cell
 
-FEWEST_BARE = 6
-MIN_BARE_SHARE = 0.25  # of all stain
+# A sheet has so many bare nuclei, with this share of all stain. A few may be one nucleus's grain.
+BARE_COUNTS, BARE_SHARES = (6, 10), (0.5, 0.25)
+FEWEST_ROUND, MIN_ROUND_SHARE = 10, 0.7  # likewise, if they are not bare
 MOST_LOBES = 5
 
 
@@ -29,7 +30,10 @@ def ruler_bounds(survey: Survey, bulges: dict[Spot, list[Bulge]]) -> tuple[float
     thickest = max(bulge.thickness for bulge in every)
     bare = [bulge for bulge in every if bulge.bare and bulge.thickness > thickest / 4]
     bare_area = _area([bulge.spot for bulge in bare])
-    if len(bare) >= FEWEST_BARE and bare_area > MIN_BARE_SHARE * np.count_nonzero(survey.stained):
+    if len(bare) < BARE_COUNTS[1] and (usual := _usual_round_nucleus(bulges, thickest, survey)):
+        return usual, usual
+    least_area = np.interp(len(bare), BARE_COUNTS, BARE_SHARES) * np.count_nonzero(survey.stained)
+    if len(bare) >= BARE_COUNTS[0] and bare_area > least_area:
         # A lymphocyte's nucleus is about as large as a red cell. But lobes can look bare too.
         ruler = quantile(np.array([bulge.thickness for bulge in bare]), 0.5)
         lobed = [spot for spot in bulges if _is_lobed(bulges[spot]) and spot.radius > thickest / 2]
@@ -42,6 +46,22 @@ def ruler_bounds(survey: Survey, bulges: dict[Spot, list[Bulge]]) -> tuple[float
     least = min(largest / LARGEST_NUCLEUS, thickest / THINNEST_NUCLEUS)
     most = min(min(survey.stained.shape) / NARROWEST_IMAGE, thickest / THINNEST_LOBED)
     return max(least, radius), max(most, radius)
+
+
+def _usual_round_nucleus(
+    bulges: dict[Spot, list[Bulge]], thickest: float, survey: Survey
+) -> float | None:
+    """Give the thickness of many separate, round nuclei, whose cytoplasm is too deep for bare."""
+    spots = {
+        spot: own[0].thickness
+        for spot, own in bulges.items()
+        if len(own) == 1 and own[0].thickness > max(ROUND * spot.radius, thickest / 2)
+    }
+    if len(spots) < FEWEST_ROUND or _area(list(spots)) < MIN_ROUND_SHARE * np.count_nonzero(
+        survey.stained
+    ):
+        return None
+    return quantile(np.array(list(spots.values())), 0.5)
 
 
 def _is_lobed(bulges: list[Bulge]) -> bool:

@@ -88,10 +88,9 @@ def _score(density: np.ndarray, red_cell: np.ndarray) -> np.ndarray:
     score -= (blue_weight - 1) * np.clip(density[..., 2], 0, THICKEST * blue)
     if not red_weight and blue / green < LIKE_CHROMATIN[1]:
         tint = np.abs(density[..., 0] - red / green * density[..., 1])
-        score = (
-            np.maximum(score, 0)
-            + float(np.interp(blue / green, LIKE_CHROMATIN, (TINT_WEIGHT, 0))) * tint
-        )
+        # A nucleus that is less purple than they are must not lose what its tint gains.
+        score = np.maximum(score, 0)
+        score += float(np.interp(blue / green, LIKE_CHROMATIN, (TINT_WEIGHT, 0))) * tint
     # Beside dark cells, a phone's sharpening leaves the glass bluer than the lamp.
     return np.minimum(score, MAX_OVER_DENSITY * density[..., 1])
 
