@@ -1,6 +1,6 @@
 """Segmentation beside its peers, on public images with published masks and boxes.
 
-Name parts to run only those: dice, fields, crops, rulers, sheets, times.
+Name parts to run only those: dice, fields, crops, rulers, sheets, miscounts, times.
 """
 
 import sys
@@ -19,6 +19,7 @@ import parfocal
 from benchmarks import finding
 from benchmarks.fields import camera_faults
 from benchmarks.finding import CELLS
+from benchmarks.miscounts import print_miscounts
 from parfocal.cells.outline import CYTOPLASM, NUCLEUS, Box
 from parfocal.client import Lab
 from parfocal.images.picture import read_picture
@@ -124,6 +125,7 @@ def main() -> None:
             "crops": lambda: finding.print_crops(find),
             "rulers": finding.print_rulers,
             "sheets": lambda: finding.print_sheets(lab),
+            "miscounts": print_miscounts,
             "times": lambda: print_times(lab),
         }
         for name in sys.argv[1:] or parts:

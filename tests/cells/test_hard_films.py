@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import films, finding
+from benchmarks import films, finding, miscounts
 from parfocal.cells.segmentation import segment
 from parfocal.images.picture import read_picture
 from parfocal.synthetic.smear import CHROMATIN, GLASS, RED_CELL, draw_smear
@@ -139,3 +139,70 @@ def test_nuclei_that_no_neck_parts_are_one_clump_and_other_cells_are_not(field):
     found = cells(np.hstack([field.image, nuclei]))
     (clump,) = (cell for cell in found if cell.clump)
     assert len(found) == 5 and clump.box == pytest.approx((760, 70, 820, 520), abs=4)
+
+
+@pytest.mark.parametrize("name", ["EO_229348", "EO_402029", "EO_589907", "MO_432101"])
+def test_a_burst_or_drawn_out_cell_is_one_object(data, name):
+    (path,) = (path for path in finding.pictures("pbc") if path.stem == name)
+    assert len(miscounts.nucleated(read_picture(path))) == 1
+
+
+def test_a_very_sharp_neutrophil_without_red_cells_is_one_object(data):
+    for cell in finding.cut_outs("pbc", "neutrophil", 20):
+        image = films.sheet([cell], 1, 1)
+        sharp = cv2.addWeighted(image, 2.5, cv2.GaussianBlur(image, (0, 0), 2), -1.5, 0)
+        assert len(miscounts.nucleated(sharp)) == 1
+
+
+@pytest.mark.parametrize(("count", "spacing"), miscounts.HEAPS)
+def test_cells_that_lie_over_each_other_are_counted_or_undecided(data, count, spacing):
+    lymphocytes = finding.cut_outs("pbc", "lymphocyte", 8)
+    red_cells = films.on_sheet_glass(np.vstack(finding.red_cells_alone(3)))
+    heaps = (films.sheet(lymphocytes, count, spacing, seed) for seed in range(6))
+    fates = [miscounts.fate_of_heap(films.side_by_side(heap, red_cells), count) for heap in heaps]
+    assert fates.count("wrong") <= 1
+
+
+def test_large_cells_are_no_clumps(data):
+    paths = finding.pictures("labs/lmu/blast") + finding.pictures("labs/lmu/monocyte")
+    paths += [path for path in finding.pictures("pbc/ig") if path.stem.startswith("PMY")]
+    assert not [path.name for path in paths if cells(read_picture(path))[0].clump]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "depth"),
+    [
+        ("drawn", "lymphocyte", 0.35),
+        ("drawn", "lymphocyte", 1.8),
+        ("pbc", "lymphocyte", 0.6),
+        ("labs/lmu", "blast", 1),
+    ],
+)
+def test_a_sheet_without_red_cells_is_not_taken_for_them(request, name, kind, depth):
+    if name != "drawn":
+        request.getfixturevalue("data")
+    sheet = films.sheet(finding.cut_outs(name, kind, 20), 30, 1.2 if name == "pbc" else 0.97)
+    small = cv2.resize(sheet, None, fx=0.4, fy=0.4, interpolation=cv2.INTER_AREA)
+    image = films.stained(cv2.GaussianBlur(small, (0, 0), 1.2), depth)
+    assert len(cells(image)) == pytest.approx(30, abs=2)
+
+
+def test_a_sheet_of_eosinophils_is_not_taken_for_red_cells(data):
+    image = films.sheet(finding.cut_outs("labs/raabin", "eosinophil", 20), 20, 1.3)
+    assert len(cells(image)) == 20
+
+
+@pytest.mark.parametrize("number", [306910, 499907, 619569, 645664, 961946])
+def test_a_giant_or_dense_platelet_has_no_nucleus(data, number):
+    image = read_picture(finding.CELLS / f"pbc/platelet/PLATELET_{number}.jpg")
+    assert not segment(image).objects[0].nucleated
+
+
+def test_purple_red_cells_without_a_pallor_are_no_sheet(data):
+    for field in finding.labelled_fields("eyepiece")[20:25:4]:
+        assert len(field.white_cells) <= len(cells(miscounts.enlarged(field.image))) <= 4
+
+
+def test_pale_nuclei_are_found_among_purple_red_cells(data):
+    fields = [field.stained(1.5, "purple") for field in finding.labelled_fields("aslan")]
+    assert finding.score_fields(boxes, fields)["found"] >= 45

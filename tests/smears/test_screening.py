@@ -286,8 +286,7 @@ def test_real_cells_that_the_library_lacks_are_found_once(data, laptop, tmp_path
     laptop.add_slide(composed.write_slide(tmp_path / "real.tiff", image))
     screen = laptop.screen("real", "pbc", count=None)
     score = composed.score(screen, truth)
-    # One eosinophil has burst, and its lobes lie a cell apart.
-    assert score.found >= 0.98 * len(truth) and score.twice <= 1
+    assert score.found >= 0.98 * len(truth) and score.twice == 0
     assert (screen.counting.not_counted, screen.counting.per_100) == (
         ["platelet"],
         ["erythroblast"],

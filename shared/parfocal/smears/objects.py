@@ -21,7 +21,7 @@ PRESSED, BESIDE = 0.8, 1.2
 # between their nuclei,
 NUCLEI_APART, LOBES_APART = 0.06, 0.15
 # and where their outlines meet.
-BORDER_WIDTH, LONG_BORDER = 0.08, 0.72
+BORDER_WIDTH, LONG_BORDER, WHOLE_SIDE = 0.08, 0.72, 0.95
 
 FILLS_CELL = 0.74  # of its radius, as the nucleus of a lymphocyte or a blast does
 WIDEST_LOBE = 0.9  # in red cells' diameters; a lymphocyte's nucleus is wider
@@ -107,10 +107,10 @@ def _may_be_halves(first: Object, second: Object, red_cell_px: float | None) -> 
     border = _touching(first, second, CYTOPLASM, BORDER_WIDTH)
     if not border.size:
         return False
-    if abs(border[:, None] - border).max() > LONG_BORDER * (first.radius_px + second.radius_px):
-        return True
+    length = abs(border[:, None] - border).max() / (first.radius_px + second.radius_px)
     are_lobes = 2 * max(nuclei) < WIDEST_LOBE * (red_cell_px or 0)
-    return are_lobes and _touching(first, second, NUCLEUS, LOBES_APART).size > 0
+    are_close = _touching(first, second, NUCLEUS, LOBES_APART).size > 0
+    return length > WHOLE_SIDE or (are_close and (are_lobes or length > LONG_BORDER))
 
 
 def _touching(first: Object, second: Object, part: int, gap: float) -> np.ndarray:

@@ -16,6 +16,7 @@ from parfocal.cells.segmentation.masks import quantile
 SPECK = 0.03  # of the weight of the larger discs
 FEWEST_DISCS = 3  # to tell a colour by; fewer may be the arcs of a white cell
 FEWEST_RIMMED = 6  # fewer may owe a blue edge to the lens
+FILM = 50  # discs
 MIN_COVER = 0.06  # of all that is not glass; a few discs that explain less are platelets
 
 # Density in blue over that in green. Chromatin has less, though more where the green saturates.
@@ -26,15 +27,15 @@ MOST_CHROMATIN = 0.4
 
 DENSEST_FLAT = 1.45  # a denser disc with no pallor is a nucleus
 DENSER = 2.5  # than plain red cells; such purple discs are no red cells
-FEW_EVEN = 0.35  # of the discs' weight
+FEW_EVEN = 0.45  # of the discs' weight
 
 # Densities as shares of the body's.
 MAX_CENTRE = 1.25
 MAX_OUTSIDE = 0.3  # a red cell lies on glass, and a granule in cytoplasm
-SMOOTH, MOTTLED, MAX_ROUGHNESS = 0.06, 0.13, 0.25
+SMOOTH, FAIRLY_SMOOTH, MOTTLED, MAX_ROUGHNESS = 0.06, 0.09, 0.11, 0.25
 PALE_CENTRE, HOLLOW_CENTRE = 0.82, 0.72
-MIN_RIM, FULL_RIM = 0.55, 0.82
-BLUE_EDGE = 0.04  # in red, beyond what the body's own colour explains
+MIN_RIM, FAIR_RIM, FULL_RIM = 0.55, 0.75, 0.82
+PLAIN_EDGE, BLUE_EDGE = 0.025, 0.04
 
 
 def red_discs(discs: Discs, density: np.ndarray, step: int) -> Discs:
@@ -64,12 +65,16 @@ def red_discs(discs: Discs, density: np.ndarray, step: int) -> Discs:
     is_denser = len(plain) >= FEWEST_DISCS and depth > DENSER * plain.typical(body[is_plain])
     if is_denser or purple_hue < LEAST_HAEMOGLOBIN:
         return plain
+    mottle, rim = purple.typical(roughness[is_purple]), purple.typical(profile[is_purple, RIM])
+    # A whole film of purple red cells need have no pallor, but it shows no cytoplasm either.
+    is_film = len(purple) >= FILM and mottle < FAIRLY_SMOOTH and rim > FAIR_RIM
+    if is_film and _blue_edge(purple, density) < PLAIN_EDGE:
+        return discs[even]
     if purple_hue < np.interp(depth, DEEP, DEEP_PURPLES, left=0):
         return discs[even] if purple.typical(profile[is_purple, CENTRE]) < HOLLOW_CENTRE else plain
     # Lymphocytes are no paler in the middle, and are mottled or have a pale rim.
     hollow = purple.typical(profile[is_purple, CENTRE], 0.35) < PALE_CENTRE
-    smooth = purple.typical(roughness[is_purple]) < SMOOTH and depth < DENSEST_FLAT
-    flat = smooth and purple.typical(profile[is_purple, RIM]) > FULL_RIM
+    flat = mottle < SMOOTH and depth < DENSEST_FLAT and rim > FULL_RIM
     return discs[even] if hollow or flat else plain
 
 
@@ -81,9 +86,14 @@ def _show_cytoplasm(discs: Discs, centres: np.ndarray, density: np.ndarray, step
         or discs.typical(centres, 0.15) < PALE_CENTRE
     ):
         return False
+    return _blue_edge(discs, density) > BLUE_EDGE
+
+
+def _blue_edge(discs: Discs, density: np.ndarray) -> float:
+    """Measure the density in red at the discs' edge, beyond what the body's colour explains."""
     red, green, _ = discs.body(density).mean(axis=1).T
     edge = density[discs.rows[:, EDGE], discs.columns[:, EDGE]].mean(axis=1)
-    return discs.typical((edge[:, 0] - edge[:, 1] * red / green) / green) > BLUE_EDGE
+    return discs.typical((edge[:, 0] - edge[:, 1] * red / green) / green)
 
 
 def _are_odd_white_cells(

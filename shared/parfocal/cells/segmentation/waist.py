@@ -29,10 +29,10 @@ class SplitLine:
         return xs * self.outward[0] + ys[:, None] * self.outward[1] > 0
 
 
-def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) -> SplitLine | None:
+def find_waist(shape: np.ndarray, *, max_width: float) -> SplitLine | None:
     """Find where a mask narrows between its largest bulge and another.
 
-    The other must have `min_radius`, and the waist less than `max_width` as a share of its width.
+    The waist must be less than `max_width`, as a share of the other's width.
     """
     depths = np.minimum(depth(shape), max(shape.shape))
     _, radius, _, first = cv2.minMaxLoc(depths)
@@ -40,7 +40,7 @@ def find_waist(shape: np.ndarray, *, max_width: float, min_radius: float = 0) ->
     cv2.circle(peaks, first, int(radius), 0, cv2.FILLED)
     while True:
         _, other_radius, _, second = cv2.minMaxLoc(peaks)
-        if other_radius <= max(MIN_BULGE * radius, min_radius):
+        if other_radius <= MIN_BULGE * radius:
             return None
         line = np.linspace(first, second, 32) + 0.5
         widths = depths[line[:, 1].astype(int), line[:, 0].astype(int)]
