@@ -1,9 +1,10 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(file < .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-NPM := $(BIN)/python hatch_build.py
 PAGE := services/workstation/page
+NPM := npm --prefix $(PAGE)
 
 BUILD_IMAGE := docker build --file deploy/Dockerfile --tag parfocal:local .
 OTHER_IMAGES = $(shell awk '/^    image: / {print $$2}' deploy/compose.yaml)
@@ -18,7 +19,7 @@ install: .venv/product
 # Every container is replaced: compose does not notice a new certificate or configuration file,
 # and an upgrade needs the old release gone. The site stays up until every image is at hand.
 deploy:
-	@$(PYTHON) deploy/configure.py $(ARGS)
+	@python3 deploy/configure.py $(ARGS)
 	chmod -R a+rX deploy/config
 	$(if $(IMAGES),docker load --input '$(IMAGES)',$(BUILD_IMAGE))
 	cd deploy && docker compose pull --policy missing
@@ -60,7 +61,8 @@ peers: .venv/dev
 	$(INSTALL) '.[peers]'
 
 pin: .venv/dev
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --extra dev \
+		--no-annotate $(ARGS) \
 		--custom-compile-command 'make pin' --output-file constraints.txt pyproject.toml
 
 # The servers and tools of the hospital deployment that Debian lacks, for its tests.

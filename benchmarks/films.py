@@ -20,9 +20,7 @@ class CutOut(NamedTuple):
     mask: np.ndarray
 
     @classmethod
-    def of(
-        cls, pixels: np.ndarray, mask: np.ndarray, zoom: float = 1, *, glass: object
-    ) -> "CutOut":
+    def of(cls, pixels: np.ndarray, mask: np.ndarray, zoom: float = 1, *, glass: object) -> CutOut:
         light, mask = (
             cv2.resize(
                 part.astype(np.float32), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA

@@ -51,7 +51,7 @@ class Field(NamedTuple):
     white_cells: list[Box]
     red_cells: list[Box]
 
-    def stained(self, depth: float, hue: str | None) -> "Field":
+    def stained(self, depth: float, hue: str | None) -> Field:
         return self._replace(image=films.stained(self.image, depth, hue, self.white_cells))
 
 

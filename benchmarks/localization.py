@@ -50,7 +50,7 @@ class Tally:
         self.errors_px.append(math.nan if matrix is None else truth.error_px(matrix))
         self.times_ms.append(1000 * seconds)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.errors_px + other.errors_px, self.times_ms + other.times_ms)
 
     def __str__(self) -> str:

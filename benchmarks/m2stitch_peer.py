@@ -41,7 +41,7 @@ def main() -> None:
                 row_col_transpose=False,
                 ncc_threshold=threshold,
             )
-        except (AssertionError, ValueError):
+        except AssertionError, ValueError:
             continue
         cpu_s, positions = time.process_time() - start, grid[["x_pos", "y_pos"]].to_numpy(float)
         print(json.dumps({"input": name, "cpu_s": cpu_s, "positions": positions.tolist()}))

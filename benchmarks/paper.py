@@ -62,7 +62,7 @@ def by_noise_and_bases(detector: str, fields: Sequence[Field]) -> Curves:
 
 
 def by_distortion(
-    lab: "parfocal.Lab", values: Sequence[float], fields_for: Callable[[float], list[Field]]
+    lab: parfocal.Lab, values: Sequence[float], fields_for: Callable[[float], list[Field]]
 ) -> Curves:
     """Hit rates of the whole product, which is told neither zoom nor rotation."""
     searches = {DETECTORS["glands"]: lab.locate_on_section, DETECTORS["blobs"]: lab.locate}

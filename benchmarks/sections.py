@@ -175,7 +175,7 @@ def strangers() -> Iterator[tuple[str, list[np.ndarray]]]:
     )
 
 
-def _report(lab: "parfocal.Lab", title: str, fields: Iterator[Field]) -> None:
+def _report(lab: parfocal.Lab, title: str, fields: Iterator[Field]) -> None:
     errors, seconds, same_glass = [], [], 0
     for field in fields:
         start = time.process_time()

@@ -1,13 +1,16 @@
-FROM python:3.11-slim-bookworm AS base
-ENV PATH=/opt/parfocal/bin:$PATH
+FROM node:26-bookworm-slim AS node
 
-FROM base AS build
+# The full image, since pocketsphinx is compiled from its source.
+FROM python:3.14-bookworm AS build
+COPY --from=node /usr/local /opt/node
+ENV PATH=$PATH:/opt/node/bin
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/parfocal \
     && PIP_CONSTRAINT=/source/constraints.txt /opt/parfocal/bin/pip install --no-cache-dir .
 
-FROM base
+FROM python:3.14-slim-bookworm
+ENV PATH=/opt/parfocal/bin:$PATH
 # Debian keeps only the newest version of a package, so a pinned one would stop building.
 # hadolint ignore=DL3008
 RUN apt-get update \

@@ -15,13 +15,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from filelock import FileLock
 
-Function = TypeVar("Function", bound=Callable[..., object])
 PACKAGE = Path(__file__).parent
 INSTALLED_CACHE = PACKAGE / "__pycache__" / "kernels"
 # Without the GIL, heartbeats go on.
@@ -30,7 +29,7 @@ _config: Any = numba.config
 _loading = threading.Lock()
 
 
-def kernel(*argument_types: str) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., object]](*argument_types: str) -> Callable[[Function], Function]:
     """Declare a loop that Python calls, with types such as `int64` and `float32[:, :]`.
 
     Arrays of any layout are converted to the declared type, and cannot be written to.
@@ -39,12 +38,12 @@ def kernel(*argument_types: str) -> Callable[[Function], Function]:
     return lambda function: cast(Any, Kernel(function, argument_types))
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., object]](function: Function) -> Function:
     """Declare a function that only kernels call. It becomes part of their code."""
     return cast(Function, _jit(function))
 
 
-def all_kernels() -> list["Kernel"]:
+def all_kernels() -> list[Kernel]:
     """Import every module that declares kernels, and list them."""
     kernels: list[object] = []
     for source in sorted(PACKAGE.rglob("*.py")):
@@ -72,7 +71,7 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         if self._dispatcher is None:
             self.load()
-        return self._dispatcher(*map(_converted, arguments, self._dtypes))
+        return self._dispatcher(*map(_converted, arguments, self._dtypes, strict=True))
 
     def load(self) -> None:
         """Read the machine code from the cache, or compile it."""
@@ -93,7 +92,7 @@ class Kernel:
             _config.CACHE_DIR = others_folder
         try:
             dispatcher.compile(self._types)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             dispatcher.recompile()  # forgets the damaged file
             dispatcher.compile(self._types)
         dispatcher.disable_compile()

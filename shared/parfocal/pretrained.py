@@ -31,7 +31,7 @@ def best_describer(setting: str | None) -> Describer:
     return PRETRAINED if weights_file(setting) else BUILT_IN
 
 
-def network_for(setting: str | None, describer: Describer) -> "Network | None":
+def network_for(setting: str | None, describer: Describer) -> Network | None:
     """Give the network that a describer needs, if any, or raise `Conflict` if it is not here."""
     if describer == BUILT_IN:
         return None
@@ -74,7 +74,7 @@ def _from_hub() -> Path | None:
 
 
 @cache
-def _network(file: Path) -> "Network":
+def _network(file: Path) -> Network:
     from safetensors.numpy import load
 
     from parfocal.cells.network import Network

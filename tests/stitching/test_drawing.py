@@ -24,7 +24,7 @@ def unevenness(source, tiles, truth, groups=None):
     placement = Placement(truth - origin, np.zeros(len(truth), int) if groups is None else groups)
     lighting = estimate_lighting(np.stack([*map(thumbnail, tiles)]), placement, SIZE)
     size = canvas_size(placement.positions, SIZE)
-    layers = map(Layer, tiles, placement.positions, lighting.gains, placement.matched)
+    layers = map(Layer, tiles, placement.positions, lighting.gains, placement.matched, strict=True)
     picture = blend(layers, flat_field(lighting.shading, SIZE), lighting.glass, (0, 0, *size))
     original = source.cut(np.column_stack([np.eye(2), origin]), size)
     found, true = (cv2.blur(each[10:-10, 10:-10] / 255, (40, 40)) for each in (picture, original))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sql
 from filelock import FileLock
@@ -25,7 +25,6 @@ from parfocal.errors import BadInput, Outage, Unavailable, file_errors
 from parfocal.settings import NO_DATABASE, Settings
 from parfocal_records import schema
 
-Item = TypeVar("Item")
 Rows = Iterable[tuple[Table, dict[str, Any]]]
 PAGE = 500
 PATIENCE_S = 60  # with another writer
@@ -33,7 +32,7 @@ WRITERS_LOCK = 0x70617266  # any number that no other user of the database has c
 OLDEST_POSTGRESQL = 15
 
 
-def paged(items: Iterable[Item], size: int = PAGE) -> Iterator[list[Item]]:
+def paged[Item](items: Iterable[Item], size: int = PAGE) -> Iterator[list[Item]]:
     """Cut items into lists that each fit one statement."""
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
@@ -126,7 +125,7 @@ class Database:
         self.identity = self._prepare()
 
     @classmethod
-    def of(cls, settings: Settings) -> "Database":
+    def of(cls, settings: Settings) -> Database:
         if not settings.has_database:
             raise BadInput(NO_DATABASE)
         return cls(settings.database_url or settings.home / "records.sqlite")
@@ -232,7 +231,7 @@ def _insert_columns(connection: sql.Connection, table: Table, rows: list[dict[st
 def _engine_for(location: str | Path) -> sql.Engine:
     try:
         url = sql.make_url(location) if isinstance(location, str) else None
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise BadInput("PARFOCAL_DATABASE_URL is not like postgresql://user@host/name") from None
     # A statement's parameters may be a patient's.
     common: dict[str, Any] = {"hide_parameters": True, "max_overflow": -1}

@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from typing import TypeVar
 
 from filelock import FileLock
 from sqlalchemy import func, select
@@ -36,7 +35,6 @@ from parfocal_records.indexes import term_rows
 from parfocal_records.upgrade_trail import convert_trail
 
 log = logging.getLogger("parfocal.upgrade")
-Record = TypeVar("Record", bound=Model)
 SILENCE_S = heartbeats.SILENT_AFTER.total_seconds() + 1
 COPIED_TO = ("meta", "copied to")  # the database that has the records, once it has them
 OF_EACH_SLIDE = ("marks", "past marks", "mark fingerprints", "coverage")
@@ -126,7 +124,7 @@ def _copy(store: Store, database: Database) -> None:
         transaction.set_setting("identity", identity(store))  # so that its backups stay its own
 
 
-def _records(store: Store, table: str, kind: type[Record]) -> Iterator[list[Record]]:
+def _records[Record: Model](store: Store, table: str, kind: type[Record]) -> Iterator[list[Record]]:
     for page in store.pages(table):
         yield [kind.model_validate_json(value) for value in page.values()]
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Select, Table, false, or_, select, true, union_all
 
@@ -28,7 +27,6 @@ from parfocal_records.schema import cases, reports, screens, slides, terms
 from parfocal_records.screens import SUMMARIES, as_signed, read_reports, summaries, summary_of
 from parfocal_records.slides import SLIDES, read_slides
 
-Record = TypeVar("Record", Case, Slide, ScreenSummary)
 Conditions = list[ColumnElement[bool]]
 MOST_HITS = 5000  # of a search that are counted, since that takes as long as they are many
 NEWEST_FIRST = (cases.c.opened.desc(),)
@@ -134,7 +132,9 @@ def _tested(table: Table, ways: list[Select]) -> ColumnElement[bool]:
     return or_(*(one.scalar_subquery().is_not(None) for one in own))
 
 
-def _in_order(ids: list[str], records: Iterable[Record]) -> list[Record]:
+def _in_order[Record: (Case, Slide, ScreenSummary)](
+    ids: list[str], records: Iterable[Record]
+) -> list[Record]:
     by_id = {record.id: record for record in records}
     return [by_id[key] for key in ids]
 

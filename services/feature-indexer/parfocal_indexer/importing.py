@@ -26,7 +26,7 @@ from parfocal.store.arrays import Arrays
 from parfocal.store.libraries import LIBRARIES, cells_of, cells_under
 from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
-from parfocal_indexer.repeats import Cell, identify, sift
+from parfocal_indexer.repeats import identify, sift
 from parfocal_indexer.scaling import Scales
 
 CELLS_A_STEP = 32
@@ -159,7 +159,7 @@ def _pixel_size_for(context: Context, library: Library | None, cell: NewCell) ->
     return known or pixel_size_of(context.volume.path(cell.image.file))
 
 
-def _sized(cell: Cell, sizes_um: Mapping[str, float]) -> Cell:
+def _sized[Cell: NewCell](cell: Cell, sizes_um: Mapping[str, float]) -> Cell:
     size_um = cell.pixel_size_um or sizes_um.get(cell.cell_id())
     return cell.model_copy(update={"pixel_size_um": size_um})
 

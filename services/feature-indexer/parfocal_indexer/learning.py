@@ -156,7 +156,7 @@ class _Slide:
     record_of: Callable[[LabelledCell], LibraryCell]
 
     @classmethod
-    def read(cls, context: Context, slide_id: str) -> "_Slide":
+    def read(cls, context: Context, slide_id: str) -> _Slide:
         labelled = context.ask(GetLabelled(slide_id=slide_id))
         return cls(slide_id, labelled, cache(partial(_record_of, context)))
 

@@ -4,18 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
-from typing import Generic, TypeVar
 
 from parfocal.contracts.learning import LabelledCell
 from parfocal.contracts.libraries import Origin
 from parfocal.smears.tally import are_one
 from parfocal.store.libraries import Edit
 
-Record = TypeVar("Record", Edit, LabelledCell)
 SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
 
 
-class Places(Generic[Record]):
+class Places[Record: (Edit, LabelledCell)]:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._squares: dict[tuple[int, int], list[Record]] = defaultdict(list)
         for record in records:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from parfocal.contracts.base import Box, folded
 from parfocal.contracts.libraries import AddedCells, Library, LibraryCell, NewCell, Problem
@@ -11,15 +11,13 @@ from parfocal.smears.route import middle_of
 from parfocal.store.libraries import cells_of, cells_under
 from parfocal.store.port import Reader
 
-Cell = TypeVar("Cell", bound=NewCell)
-
 
 class Outlined(NamedTuple):
     id: str
     box: Box
 
 
-def sift(
+def sift[Cell: NewCell](
     reader: Reader,
     library: Library | None,
     cells: Sequence[tuple[str, Cell]],

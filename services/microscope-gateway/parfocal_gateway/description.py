@@ -18,10 +18,10 @@ class Keys(NamedTuple):
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
-    def needing(self, *keys: str) -> "Keys":
+    def needing(self, *keys: str) -> Keys:
         return Keys(self.required + keys, self.optional)
 
-    def taking(self, *keys: str) -> "Keys":
+    def taking(self, *keys: str) -> Keys:
         return Keys(self.required, self.optional + keys)
 
 

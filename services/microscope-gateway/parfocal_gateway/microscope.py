@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from parfocal.files import replace_file
 from parfocal_gateway.description import Description, Objective
 from parfocal_gateway.hardware import Hardware
 from parfocal_gateway.tasks import Run
-
-Part = TypeVar("Part")
 
 
 class Memory(Model):
@@ -224,7 +221,7 @@ class Microscope:
         self._disturbed = True
 
 
-def _motorised(part: Part | None, name: str) -> Part:
+def _motorised[Part](part: Part | None, name: str) -> Part:
     if part is None:
         raise BadInput(f"this microscope's {name} is worked by hand")
     return part

@@ -25,7 +25,7 @@ class Run:
 
     task: Task
     owner: str
-    perform: Callable[["Run"], Model]
+    perform: Callable[[Run], Model]
     halt: threading.Event = field(default_factory=threading.Event)
     confirmed: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)

@@ -32,7 +32,7 @@ class Block:
         self.case_sizes = Counter(self._cases.tolist())
         self.nbytes = sum(a.nbytes for a in (self.ids, self._cases, self._chunks, self.index))
 
-    def changed(self, keys: Sequence[str], embed: Callable[[list[int]], Iterable[Rows]]) -> "Block":
+    def changed(self, keys: Sequence[str], embed: Callable[[list[int]], Iterable[Rows]]) -> Block:
         """Give the block for these keys. `embed` takes the numbers of the keys that are new."""
         if keys == self.keys:
             return self

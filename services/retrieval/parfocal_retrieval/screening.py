@@ -167,7 +167,7 @@ class Screener:
 
 def _judge(
     model: Model | None,
-    network: "Network | None",
+    network: Network | None,
     plan: Plan,
     image: np.ndarray,
     outline: Outline,

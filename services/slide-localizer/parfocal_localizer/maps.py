@@ -110,7 +110,7 @@ class Maps:
             self._context.settings.memory_cap_mb << 20,
         )
 
-    def _new_sections(self) -> "Sections":
+    def _new_sections(self) -> Sections:
         from parfocal.slides.glands.search import Sections
 
         return Sections(
@@ -126,7 +126,7 @@ class Maps:
             if reference.file:
                 self._note_opened(reference.file)
             return open_map(self._context.store, self._context.volume, reference)
-        except (Replaced, Damaged):
+        except Replaced, Damaged:
             now = self.slides.current().get(slide.id)
             if now and now.maps.get(detector) == reference:  # so it is lost
                 raise self._rebuild(slide, detector) from None

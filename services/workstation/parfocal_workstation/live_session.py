@@ -137,7 +137,7 @@ class LiveSession:
                     self.picture, pause_s = None, STATUS_EVERY_S
                     self.tracker.forget()
                 self._trouble = None
-            except (Cancelled, Conflict):
+            except Cancelled, Conflict:
                 refreshed = 0  # a stop, or the controls have just changed hands
             except ParfocalError as error:
                 self._trouble, self.picture, pause_s = str(error), None, RETRY_S

@@ -31,7 +31,7 @@ class Whereabouts(Model):
     following: bool = False
     why_not_counted: str | None = None
 
-    def as_shown_to(self, account: Account) -> "Whereabouts":
+    def as_shown_to(self, account: Account) -> Whereabouts:
         """Leave out a slide that is not shared with a viewer, and the machine's marks."""
         if account.is_staff or self.slide is None:
             return self

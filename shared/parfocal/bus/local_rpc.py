@@ -56,7 +56,7 @@ def call_rpc(home: Path, address: str, body: bytes, timeout_s: float) -> bytes:
             if not connection.poll(timeout_s):
                 raise timed_out(address, timeout_s)
             return connection.recv_bytes()
-    except (OSError, EOFError, ValueError, AuthenticationError):
+    except OSError, EOFError, ValueError, AuthenticationError:
         raise not_running(address) from None
 
 

@@ -90,7 +90,7 @@ def _checked(points: Points) -> np.ndarray:
     """Check the points and drop repeats, so that a curve may be given closed."""
     try:
         knots = np.array([(x, y) for x, y in points], float).reshape(-1, 2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInput("a contour is a list of (x, y) points") from None
     if not (np.abs(knots) < 1e9).all():
         raise BadInput("a control point is not a finite place in the image")

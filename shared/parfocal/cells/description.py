@@ -50,7 +50,7 @@ def describe(
     outline: Outline,
     segmentation: Segmentation,
     pixel_size_um: float,
-    network: "Network | None" = None,
+    network: Network | None = None,
 ) -> Description:
     """Describe one object of an RGB image, by the built-in features and those of a network."""
     view = close_up(image, outline, segmentation.background, pixel_size_um)

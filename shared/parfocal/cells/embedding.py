@@ -18,7 +18,7 @@ FADE_PX = 7  # from the cell to bare glass
 KEPT = 192  # of a token's 384 numbers; the others add size and no accuracy
 
 
-def embedding(view: CloseUp, network: "Network") -> np.ndarray:
+def embedding(view: CloseUp, network: Network) -> np.ndarray:
     """Describe a cell and its mirror image, and average the two: a cell has no way up."""
     own = view.nuclear_density()
     gains = CHROMATIN / np.maximum(own, max(PALEST_COLOUR * own.mean(), 0.05))
@@ -32,7 +32,7 @@ def embedding(view: CloseUp, network: "Network") -> np.ndarray:
 
 
 def _pooled(
-    network: "Network",
+    network: Network,
     light: np.ndarray,
     presence: np.ndarray,
     nucleus: np.ndarray,

@@ -92,7 +92,7 @@ class Model:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Model":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Model:
         parts = {
             part: kind(*(arrays[f"{part}.{field.name}"][()] for field in fields(kind)))
             for part, kind in PARTS.items()

@@ -191,7 +191,7 @@ def search(
         terminal.for_each_image(images, as_json, handle)
 
 
-def _say_evidence(result: "SearchResult") -> None:
+def _say_evidence(result: SearchResult) -> None:
     if result.matches:
         rows = []
         for match in result.matches:

@@ -190,7 +190,7 @@ def agreement(library: Library, as_json: Json = False) -> None:
     say_table(["month", "suggested", "kept", "no decision"], rows)
 
 
-def _kept(of: "Agreed | ClassAgreement") -> tuple[int, str]:
+def _kept(of: Agreed | ClassAgreement) -> tuple[int, str]:
     return of.suggested, f"{of.kept} ({of.kept / of.suggested:.1%})" if of.suggested else "0"
 
 
@@ -214,7 +214,7 @@ def evaluate(
         write_picture(picture, draw_evaluation(evaluation), overwrite=overwrite)
 
 
-def _say_evaluation(evaluation: "Evaluation") -> None:
+def _say_evaluation(evaluation: Evaluation) -> None:
     classes = evaluation.classes
     say(f"{evaluation.library}: {counted(evaluation.cells, 'cell')} in {evaluation.folds} folds")
     for title, scores in evaluation.titled_scores():

@@ -55,12 +55,12 @@ def _figure(point: str | None, box: str | None, polygon: str | None) -> dict[str
     }
 
 
-def _where(mark: "Mark") -> str:
+def _where(mark: Mark) -> str:
     x, y = mark.figure.centre
     return f"{mark.figure.kind} at ({x:.1f}, {y:.1f})"
 
 
-def words_of(mark: "Mark") -> str:
+def words_of(mark: Mark) -> str:
     """Join a mark's label and description, for printing."""
     return ": ".join(filter(None, (mark.label, mark.description))) or "(no description)"
 
@@ -181,7 +181,7 @@ def around(images: Images, slide: AnySlide = None, as_json: Json = False) -> Non
         terminal.for_each_image(images, as_json, handle)
 
 
-def _say_around(path: Path, marks: "MarksAround") -> None:
+def _say_around(path: Path, marks: MarksAround) -> None:
     inside = counted(len(marks.inside), "mark")
     say(f"{path}: on {marks.slide}, with {inside} in the field and {len(marks.elsewhere)} outside")
     for seen in marks.inside:
@@ -191,7 +191,7 @@ def _say_around(path: Path, marks: "MarksAround") -> None:
         say(f"  {way_to(far)}")
 
 
-def way_to(far: "MarkElsewhere") -> str:
+def way_to(far: MarkElsewhere) -> str:
     """Word how far off a mark is and in which direction, followed by its own words."""
     distance = f"{far.distance_um:.0f} µm" if far.distance_um else f"{far.distance_px:.0f} px"
     way = COMPASS.split(", ")[round(far.direction_deg / 45) % 8]
@@ -212,7 +212,7 @@ def import_(file: Path, slide: Slide, cropped: Cropped = None, as_json: Json = F
         _end(lab.import_marks(file, slide, cropped=cropped), slide, as_json)
 
 
-def _end(result: "AddedMarks", slide: str, as_json: bool) -> None:
+def _end(result: AddedMarks, slide: str, as_json: bool) -> None:
     repeats = len(result.marks) - result.added
     sentence = f"Added {counted(result.added, 'mark')} to {slide}"
     report(result, as_json, sentence + (f"; {repeats:,} already there." if repeats else "."))

@@ -55,7 +55,7 @@ def doctor(as_json: Json = False) -> None:
     raise typer.Exit(FAILURE if any(one.severity == "fault" for one in findings) else ANSWER)
 
 
-def _say_state(state: "Overview") -> None:
+def _say_state(state: Overview) -> None:
     if state.embedded:
         say("Parfocal runs in one process, with no servers.")
     else:
@@ -128,7 +128,7 @@ def restore(
     end_with(restored.problems)
 
 
-def _described(backup: "Backup") -> str:
+def _described(backup: Backup) -> str:
     return f"the backup {backup.name}, of all records and {counted(backup.files, 'file')}"
 
 

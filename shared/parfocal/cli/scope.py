@@ -21,7 +21,7 @@ By = Annotated[bool, typer.Option("--by", help="From where it is now.")]
 TAKES_NEGATIVES = {"ignore_unknown_options": True}
 
 
-def _where(position: "Position") -> str:
+def _where(position: Position) -> str:
     parts = (
         position.x_um is not None and f"stage ({position.x_um:.2f}, {position.y_um:.2f}) µm",
         position.focus_um is not None and f"focus {position.focus_um:.2f} µm",
@@ -31,13 +31,13 @@ def _where(position: "Position") -> str:
     return ", ".join(part for part in parts if part)
 
 
-def _who(lease: "Lease") -> str:
+def _who(lease: Lease) -> str:
     watchers = f"; watching: {', '.join(lease.watchers)}" if lease.watchers else ""
     asking = f"; asking for them: {', '.join(lease.asking)}" if lease.asking else ""
     return f"{lease.holder or 'Nobody'} holds the controls{watchers}{asking}."
 
 
-def _report(position: "Position", as_json: bool) -> None:
+def _report(position: Position, as_json: bool) -> None:
     report(position, as_json, _where(position))
 
 

@@ -80,7 +80,7 @@ def serve(
 
 
 def _run(
-    settings: "Settings",
+    settings: Settings,
     services: list[str],
     threads: int,
     metrics_port: int | None,
@@ -132,7 +132,7 @@ def _run(
 
 
 def _run_remote_gateway(
-    settings: "Settings", meter: Any, ready: threading.Event, wait: Callable[[], object]
+    settings: Settings, meter: Any, ready: threading.Event, wait: Callable[[], object]
 ) -> None:
     from parfocal.client.remote import Remote
     from parfocal.contracts.operations import Beat

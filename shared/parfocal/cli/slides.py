@@ -88,7 +88,7 @@ def locate(
         terminal.for_each_image(images, as_json, handle)
 
 
-def _say_survey(path: Path, survey: "Survey", in_full: bool) -> None:
+def _say_survey(path: Path, survey: Survey, in_full: bool) -> None:
     if (fix := survey.fix) is None:
         places = "; ".join(map(_where, survey.equal_places))
         say(f"{path}: several places fit equally: {places}" if places else f"{path}: not found")
@@ -102,7 +102,7 @@ def _say_survey(path: Path, survey: "Survey", in_full: bool) -> None:
             say(f"  runner-up: {_where(other)}, score {other.score:.2f}")
 
 
-def _where(place: "Place") -> str:
+def _where(place: Place) -> str:
     return f"{place.slide} at ({place.centre[0]:.1f}, {place.centre[1]:.1f})"
 
 

@@ -272,7 +272,7 @@ def export(
 
 
 def _chosen(
-    lab: "Lab",
+    lab: Lab,
     screen: str,
     cells: list[str] | None,
     groups: list[int] | None,
@@ -287,14 +287,14 @@ def _chosen(
     return [*(cells or ()), *(cell for cell in members if cell not in odd)]
 
 
-def _members(screen: "Screen", numbers: list[int]) -> list[str]:
+def _members(screen: Screen, numbers: list[int]) -> list[str]:
     groups = screen.groups
     if missing := [number for number in numbers if number not in groups]:
         raise Unknown(f"screen {screen.id} has no undecided cell in a group {missing[0]}")
     return [cell for number in numbers for cell in groups[number]]
 
 
-def _show(screen: "Screen", as_json: bool) -> None:
+def _show(screen: Screen, as_json: bool) -> None:
     from parfocal.reports.wording import interval_of, result_of
 
     if as_json:

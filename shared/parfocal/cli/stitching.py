@@ -46,7 +46,7 @@ def stitch(
     say_json(scan) if as_json else say_scan(scan)
 
 
-def say_scan(scan: "Scan") -> None:
+def say_scan(scan: Scan) -> None:
     """Print a stitched slide's size, and which tiles the stage alone placed."""
     slide, tiles = scan.slide, counted(len(scan.tiles), "tile")
     names = " = ".join([slide.name, *slide.other_names])

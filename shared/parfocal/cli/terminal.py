@@ -99,7 +99,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: s
     lines = [list(header), *(["-" if v is None else one_line(v) for v in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        say((indent + "  ".join(map(str.ljust, line, widths))).rstrip())
+        say((indent + "  ".join(map(str.ljust, line, widths, strict=True))).rstrip())
 
 
 def say_records(
@@ -146,7 +146,7 @@ def check_outputs(images: Sequence[Path], overwrite: bool, *outputs: Path | None
         refuse_to_overwrite(output, overwrite)
 
 
-def end_with(problems: Sequence["Problem"]) -> None:
+def end_with(problems: Sequence[Problem]) -> None:
     """Print what was skipped and exit, with a status that tells a script if anything was."""
     for problem in problems:
         complain(f"skipped {problem.source}: {problem.reason}")
@@ -190,7 +190,7 @@ def show_notices() -> None:
 
 
 @contextmanager
-def connected(**settings: Any) -> Iterator["Lab"]:
+def connected(**settings: Any) -> Iterator[Lab]:
     """Connect for one command, with progress and prompts on the terminal."""
     from parfocal.cli.progress import ProgressDisplay
     from parfocal.client import connect

@@ -68,7 +68,7 @@ def follow(
                 say(said)
 
 
-def _describe(view: "LiveView") -> str:
+def _describe(view: LiveView) -> str:
     if view.fix is None:
         return "not located"
     parts = ["at ({:.0f}, {:.0f})".format(*view.fix.centre)]

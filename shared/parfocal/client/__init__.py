@@ -22,7 +22,7 @@ class Lab(
 
     def acting_as(
         self, user: str, progress: OnProgress | None = None, prompt: OnPrompt | None = None
-    ) -> "Lab":
+    ) -> Lab:
         """Give the same connection in another user's name."""
         same = self._identity if user == self.user else Identity(user, self._identity.via)
         return Lab(self._node, progress, prompt, same)

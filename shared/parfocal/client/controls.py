@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from parfocal.client.link import Connection, Identity, Link, OnProgress
 from parfocal.contracts import wire
@@ -27,7 +27,6 @@ from parfocal.contracts.microscope import (
 )
 from parfocal.errors import BadInput, Cancelled, ParfocalError, Unavailable
 
-Reply = TypeVar("Reply")
 OnPrompt = Callable[[str], bool]
 COMMAND_LIFE_S = 5
 
@@ -117,7 +116,7 @@ class ControlCalls(Link):
         finally:
             self._workflow.stops = outer
 
-    def _drive(self, kind: type[Drive], reply: type[Reply], **fields: Any) -> Reply:
+    def _drive[Reply](self, kind: type[Drive], reply: type[Reply], **fields: Any) -> Reply:
         with self._in_control() as stops:
             try:
                 task = self._tell(kind, stops=stops, **fields)
@@ -126,10 +125,10 @@ class ControlCalls(Link):
                 self.stop()
                 raise
 
-    def _look(self, reply: type[Reply], live: bool) -> Reply:
+    def _look[Reply](self, reply: type[Reply], live: bool) -> Reply:
         return self._see_through(self._tell(Look, live=live), reply)
 
-    def _see_through(self, task: Task, reply: type[Reply], patience_s: float = 0) -> Reply:
+    def _see_through[Reply](self, task: Task, reply: type[Reply], patience_s: float = 0) -> Reply:
         while task.state != "ended":
             if task.total:
                 self._progress(Progress(title=task.title, done=task.done, total=task.total))

@@ -33,7 +33,7 @@ SHARP_ENOUGH = 0.45  # of the crispness of the same place on the map
 class FollowCalls(MarkCalls, MicroscopeCalls):
     def follow(
         self, slide: str, frames: Iterable[Image | Frame] | None = None, *, count: bool = True
-    ) -> Generator[LiveView, None, None]:
+    ) -> Generator[LiveView]:
         """Yield a view for each frame of the microscope's camera, or of `frames`.
 
         With `count`, sharp, located frames at screening magnification are saved as your coverage.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from parfocal.runtime.node import Node
 if TYPE_CHECKING:
     from parfocal.client.remote import Remote
 
-Connection: TypeAlias = "Node | Remote"
+type Connection = "Node | Remote"
 PathName = str | PathLike[str]
 Image = PathName | np.ndarray
 OnProgress = Callable[[Progress], None]

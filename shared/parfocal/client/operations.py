@@ -71,7 +71,7 @@ class OperationCalls(Link):
         """Remove for good its slides, marks, screens, reports, saved searches and library cells."""
         return self._run(EraseCase(accession=accession))
 
-    def _installation_and(self, folder: PathName) -> tuple["Installation", "BackupFolder"]:
+    def _installation_and(self, folder: PathName) -> tuple[Installation, BackupFolder]:
         from parfocal.operations.backup import Installation
         from parfocal.operations.backup_folder import BackupFolder
 

@@ -35,7 +35,7 @@ class Remote:
             self.user = greeting["user"]
             self.microscope = settings.microscope or greeting["microscope"]
             self._clock_offset_s = greeting["time"] - time.time()  # never too large, so never late
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Unavailable(f"{settings.url} is not a Parfocal workstation") from None
         self.volume = RemoteFiles(self._server)
 
@@ -110,7 +110,7 @@ class Server:
         response.read()
         try:
             return REFUSALS.get(status, Unavailable)(response.json()["detail"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return Unavailable(f"{self._url} answered {status} {response.reason_phrase}")
 
 

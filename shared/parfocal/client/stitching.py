@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from parfocal.client.libraries import COPYING_THREADS
 from parfocal.client.link import PathName
@@ -28,7 +28,6 @@ from parfocal.files import Folder, refuse_to_overwrite
 from parfocal.images.picture import read_picture
 from parfocal.tabular import Row, read_rows
 
-Result = TypeVar("Result")
 COLUMNS = ("file", "x", "y")
 
 
@@ -112,7 +111,7 @@ class StitchCalls(SlideCalls):
         for tile, size in zip(listed, self._for_each("read tiles", _size_of, listed), strict=True):
             check_size(str(tile.path), size, expected)
 
-    def _for_each(
+    def _for_each[Result](
         self, title: str, handle: Callable[[Path], Result], listed: Sequence[_Listed]
     ) -> Iterator[Result]:
         with ThreadPoolExecutor(COPYING_THREADS) as pool:

@@ -63,7 +63,7 @@ class Cell(Model):
     clump: bool = False  # several cells that could not be told apart
 
     @classmethod
-    def of(cls, outline: "Outline") -> "Cell":
+    def of(cls, outline: Outline) -> Cell:
         return cls(**{name: getattr(outline, name) for name in cls.model_fields})
 
     @property

@@ -53,10 +53,10 @@ class Job(Model):
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
 
-    def waiting(self, awaited: str | None) -> "Job":
+    def waiting(self, awaited: str | None) -> Job:
         return self.model_copy(update={"waiting_for": awaited})
 
-    def without_result(self, *, with_cause: bool = False) -> "Job":
+    def without_result(self, *, with_cause: bool = False) -> Job:
         """Leave out what may be a patient's. The cause of a failure can quote names."""
         failure = self.failure
         if failure and not with_cause:

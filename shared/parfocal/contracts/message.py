@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -166,11 +166,10 @@ class JobCommand(Step):
         return self.id
 
 
-Kind = TypeVar("Kind", bound=type[Message])
 DECLARED: list[type[Message]] = []
 
 
-def public(
+def public[Kind: type[Message]](
     reply: Any,
     roles: tuple[Holder, ...],
     action: Action | None = None,
@@ -189,6 +188,8 @@ def public(
     return declare
 
 
-def internal(reply: Any, action: Action | None = None, words: str = "") -> Callable[[Kind], Kind]:
+def internal[Kind: type[Message]](
+    reply: Any, action: Action | None = None, words: str = ""
+) -> Callable[[Kind], Kind]:
     """Declare a message that only services and clients on the server send."""
     return public(reply, (), action, words)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field
@@ -94,10 +94,7 @@ class _Named(Protocol):
     def name(self) -> str: ...
 
 
-AnyLens = TypeVar("AnyLens", bound=_Named)
-
-
-def find_lens(lenses: Sequence[AnyLens], name: str | None) -> AnyLens:
+def find_lens[AnyLens: _Named](lenses: Sequence[AnyLens], name: str | None) -> AnyLens:
     """Find an objective by its name, with or without the final "x", or raise `Unknown`."""
     if name is None:
         raise BadInput("which objective is in place is not known; choose one first")

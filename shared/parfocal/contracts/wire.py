@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
@@ -19,7 +19,6 @@ from parfocal.contracts.message import Message
 from parfocal.errors import BY_NAME, BadInput, Outage, ParfocalError, Rebuilding
 
 MAX_BODY_BYTES = 15 << 20  # RabbitMQ 4 refuses 16 MiB
-Kind = TypeVar("Kind", bound=Message)
 
 
 def encode_message(message: Message) -> bytes:
@@ -27,7 +26,7 @@ def encode_message(message: Message) -> bytes:
     return _encode({"type": type(message).__name__, **message.model_dump(), "via": message.via})
 
 
-def decode_message(body: bytes, kinds: Iterable[type[Kind]]) -> Kind:
+def decode_message[Kind: Message](body: bytes, kinds: Iterable[type[Kind]]) -> Kind:
     """Decode a message of one of these kinds, or raise `BadInput`."""
     try:
         fields = _decode(body)

@@ -47,7 +47,7 @@ def plausible_pixel_size(stated_um: str | float | None) -> float | None:
     return size_um if PLAUSIBLE_PIXEL_UM[0] <= size_um <= PLAUSIBLE_PIXEL_UM[1] else None
 
 
-def pixel_size_of_page(page: "TiffPage") -> float | None:
+def pixel_size_of_page(page: TiffPage) -> float | None:
     """Read a TIFF page's µm per pixel, from its description or else its resolution."""
     text = page.description
     if stated := re.search(r"\|MPP = ([^|]+)", text):  # Aperio

@@ -26,7 +26,7 @@ ANTI_ALIAS = 0.5  # the sigma of a pixel, in its own widths
 CUBIC_BELOW = 0.75  # source pixels for each one made
 
 
-def open_slide(path: Path | str) -> "Slide":
+def open_slide(path: Path | str) -> Slide:
     """Open what OpenSlide reads, a pyramidal or plain TIFF, or an ordinary image."""
     path = Path(path)
     tiff, vendor = is_tiff(path), vendor_of(path)
@@ -54,7 +54,7 @@ class Slide:
         self._release = weakref.finalize(self, _release, scan, self._tiles)
 
     @classmethod
-    def of_picture(cls, rgb: np.ndarray) -> "Slide":
+    def of_picture(cls, rgb: np.ndarray) -> Slide:
         """Make a slide in memory, from uint8 of shape (height, width, 1, 3 or 4)."""
         return cls(Scan([picture_level(rgb)]))
 
@@ -82,7 +82,7 @@ class Slide:
     def close(self) -> None:
         self._release()
 
-    def __enter__(self) -> "Slide":
+    def __enter__(self) -> Slide:
         return self
 
     def __exit__(self, *_: object) -> None:

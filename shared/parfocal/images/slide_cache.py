@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 
 class HasBytes(Protocol):
@@ -11,10 +11,7 @@ class HasBytes(Protocol):
     def nbytes(self) -> int: ...
 
 
-Value = TypeVar("Value", bound=HasBytes)
-
-
-class ByteCache(Generic[Value]):
+class ByteCache[Value: HasBytes]:
     """Forgets what was used longest ago. The newest value stays, even if it is over the cap."""
 
     def __init__(self, cap_bytes: int) -> None:

@@ -49,7 +49,7 @@ COLOUR_SAMPLES: dict[int, int] = {
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def images_of(tiff: TiffFile) -> list["TiffImage"]:
+def images_of(tiff: TiffFile) -> list[TiffImage]:
     """List the main image, then the rest: reduced copies, labels, thumbnails and focal planes."""
     if not tiff.pages:
         raise ValueError("it holds no image")

@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from parfocal.contracts.jobs import ROOM
 from parfocal.errors import Unavailable
@@ -12,7 +11,6 @@ from parfocal.store import jobs
 from parfocal.store.port import Batch, Store
 from parfocal.store.transaction import Transaction, transact
 
-Result = TypeVar("Result")
 STALE_AFTER_S = 5  # by then, whoever wrote to the outbox has sent it or died
 
 
@@ -26,7 +24,7 @@ class Outbox:
         """Make an outbox that sends the steps of the jobs whose ids `is_ours` accepts."""
         self._store, self._send, self._is_ours = store, send, is_ours
 
-    def transact(self, change: Callable[[Transaction], Result]) -> Result:
+    def transact[Result](self, change: Callable[[Transaction], Result]) -> Result:
         """Commit, then send the steps that the change has posted."""
         result, batch = transact(self._store, lambda one: (change(one), one.batch))
         with suppress(Unavailable):

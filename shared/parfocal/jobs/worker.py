@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pydantic_core import to_jsonable_python
 
@@ -24,7 +24,6 @@ from parfocal.store.transaction import Transaction, transact
 
 log = logging.getLogger(__name__)
 current_job: ContextVar[str | None] = ContextVar("job", default=None)  # for the logs
-Kind = TypeVar("Kind", bound=Message)
 MAX_ATTEMPTS = 5
 RETRY_PAUSE_S = 0.2
 # Steps that were in hand when a process died take turns, so that a deadly one takes no other's
@@ -38,7 +37,7 @@ class Authority(Protocol):
 
     def admit_job(self, body: bytes, sender: str) -> JobCommand: ...
 
-    def authorise(self, message: Kind) -> Kind: ...
+    def authorise[Kind: Message](self, message: Kind) -> Kind: ...
 
     def record_failure(self, operation: Operation, actor: str, error: str) -> None: ...
 

@@ -7,7 +7,7 @@ others are put to it from here, before they are sent on.
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from parfocal.contracts import wire
 from parfocal.contracts.access import Authorise, Authorised, Record
@@ -18,7 +18,6 @@ from parfocal.contracts.microscope import GATEWAY
 from parfocal.errors import BadInput, Forbidden, Outage, ParfocalError, Unknown
 from parfocal.images.volume import Volume, digests
 
-Kind = TypeVar("Kind", bound=Message)
 TRUSTED_S = 1  # how long the answer to one look stands for the same look again
 
 
@@ -49,7 +48,7 @@ class Guard:
             raise BadInput(f"{type(command).__name__} is no job")
         return self.authorise(command)
 
-    def authorise(self, message: Kind) -> Kind:
+    def authorise[Kind: Message](self, message: Kind) -> Kind:
         """Raise `Forbidden`, or give as much of the message as its sender may ask."""
         if message.via == "service":
             return message

@@ -45,7 +45,7 @@ class Meter:
         try:
             yield
             outcome = "ok"
-        except (BadInput, NotFound):
+        except BadInput, NotFound:
             outcome = "refused"
             raise
         finally:

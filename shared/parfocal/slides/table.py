@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,7 @@ class Hits(NamedTuple):
     slide_spans: np.ndarray
 
 
-Columns = TypeVar("Columns", Entries, Probes, Hits)
-
-
-def joined(parts: Sequence[Columns]) -> Columns:
+def joined[Columns: (Entries, Probes, Hits)](parts: Sequence[Columns]) -> Columns:
     """Concatenate parts, column by column."""
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -3,19 +3,17 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from parfocal.contracts.base import Model, folded
 from parfocal.errors import Conflict, Unknown
 from parfocal.store.port import Reader, Store
 from parfocal.store.transaction import Transaction
 
-Record = TypeVar("Record", bound=Model)
 PAGE = 1000
 
 
 @dataclass(frozen=True)
-class Table(Generic[Record]):
+class Table[Record: Model]:
     name: str
     record: type[Record]
 
@@ -38,7 +36,7 @@ class Table(Generic[Record]):
 
 
 @dataclass(frozen=True)
-class Catalogue(Table[Record]):
+class Catalogue[Record: Model](Table[Record]):
     """Its records are called by name, and query services follow its changes."""
 
     def put(self, transaction: Transaction, key: str, record: Record | None) -> None:
@@ -77,7 +75,7 @@ class Catalogue(Table[Record]):
         return f"names/{self.name}"
 
 
-class Replica(Generic[Record]):
+class Replica[Record: Model]:
     """A whole catalogue in memory. Catching up costs one round trip."""
 
     def __init__(self, store: Store, table: Catalogue[Record]) -> None:

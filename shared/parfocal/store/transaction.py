@@ -4,11 +4,8 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from itertools import count
-from typing import TypeVar
 
 from parfocal.store.port import Batch, Store
-
-Result = TypeVar("Result")
 
 
 class Transaction:
@@ -35,7 +32,7 @@ class Transaction:
         self.batch.appends.append((log, entry))
 
 
-def transact(store: Store, change: Callable[[Transaction], Result]) -> Result:
+def transact[Result](store: Store, change: Callable[[Transaction], Result]) -> Result:
     """Run `change` until it commits."""
     for attempt in count():
         transaction = Transaction(store)

@@ -25,7 +25,7 @@ class Step:
 
     probabilities: np.ndarray  # of each token coming next
     memory: Tensors
-    followers: dict[int, "Step"] = field(default_factory=dict)  # each is worked out only once
+    followers: dict[int, Step] = field(default_factory=dict)  # each is worked out only once
 
 
 class Recogniser:

@@ -144,7 +144,7 @@ class Lamp:
         # Not every frame is known to have this query, nor to answer one that it lacks.
         try:
             retried(lambda: _number(self._line, "1LMP"))
-        except (Refused, Unanswered):
+        except Refused, Unanswered:
             self._line.connect()  # or it is the whole frame that is silent
             return False
         return True

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 from parfocal.errors import Unavailable
 
 MAX_READINGS = 6
 
 Reading = tuple[float, ...]
-T = TypeVar("T")
 
 
 class Unanswered(Unavailable):
     """The reply was missing or garbled."""
 
 
-def retried(query: Callable[[], T]) -> T:
+def retried[T](query: Callable[[], T]) -> T:
     """Run a query, and once more if it goes unanswered.
 
     This is only for what is harmless to repeat: never for a move.

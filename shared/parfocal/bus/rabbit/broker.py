@@ -23,7 +23,7 @@ class Broker:
     def __init__(self, url: str, services_login: str | None, ca_file: Path | None) -> None:
         try:
             self._parameters = pika.URLParameters(url)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise BadInput("PARFOCAL_BROKER_URL is not like amqp://user:password@host") from None
         # A broker short of memory or disk would otherwise hold publishers for ever.
         self._parameters.blocked_connection_timeout = 10

@@ -37,7 +37,7 @@ class Discs:
     def __len__(self) -> int:
         return len(self.arcs)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Discs":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Discs:
         return Discs(self.arcs[chosen], self.rows[chosen], self.columns[chosen])
 
     @property

@@ -22,7 +22,7 @@ class Spot:
     mask: np.ndarray  # bool, box-sized
 
     @staticmethod
-    def of(mask: np.ndarray, left: int, top: int) -> "Spot":
+    def of(mask: np.ndarray, left: int, top: int) -> Spot:
         """Make a spot of a mask, not empty, whose corner lies at (left, top) in the survey."""
         tight = masks.bounds(mask)
         return Spot(masks.shifted(tight, left, top), mask[window(tight)].copy())
@@ -44,7 +44,7 @@ class Spot:
     def is_cut_off(self, survey_shape: tuple[int, ...]) -> bool:
         return masks.is_cut_off(self.box, self.mask, survey_shape)
 
-    def gap_to(self, other: "Spot") -> float:
+    def gap_to(self, other: Spot) -> float:
         return float(abs(self.rim[:, None] - other.rim).min())
 
     def within(self, box: Box) -> np.ndarray:

@@ -18,7 +18,7 @@ class SplitLine:
     point: np.ndarray
     outward: np.ndarray  # a normal, towards the other cell
 
-    def placed(self, box: Box, scale: np.ndarray | float = 1) -> "SplitLine":
+    def placed(self, box: Box, scale: np.ndarray | float = 1) -> SplitLine:
         """Move the line from the pixels of a mask over `box` to those that the box is in."""
         return SplitLine(self.point * scale + box[:2], self.outward)
 

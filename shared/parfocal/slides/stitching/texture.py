@@ -28,7 +28,7 @@ class Texture:
     shrink: int
 
     @classmethod
-    def of(cls, tile: np.ndarray, pattern: np.ndarray) -> "Texture":
+    def of(cls, tile: np.ndarray, pattern: np.ndarray) -> Texture:
         """Prepare an RGB tile. `pattern` is the `fixed_pattern` of its camera."""
         grey = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)
         dirt = cv2.dilate((pattern < -DIRT_CONTRAST).astype(np.uint8), np.ones((5, 5), np.uint8))
