@@ -13,6 +13,7 @@ from parfocal.smears.counting import is_white
 
 SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
 HALVES_APART = 0.72  # the two halves of a disc, in the sum of their radii; cells that touch are 1
+SAME_SIZE = 0.15
 FATES = {"one": "counted", "thick": "too_thick", "empty": "empty", "out of reach": "out_of_reach"}
 
 
@@ -64,10 +65,17 @@ class Tally:
     def _was_seen(self, cell: Sighting) -> bool:
         column, row = _square(cell)
         return any(
-            are_one(cell, other) and cell.suggestion.is_clump == other.suggestion.is_clump
+            are_one(cell, other) and _are_alike(cell, other)
             for right, down in product((-1, 0, 1), repeat=2)
             for other in self._squares.get((column + right, row + down), ())
         )
+
+
+def _are_alike(first: Sighting, second: Sighting) -> bool:
+    """Keep a clump from hiding a cell, unless two fields only judged one outline differently."""
+    return first.suggestion.is_clump == second.suggestion.is_clump or math.isclose(
+        first.radius_px, second.radius_px, rel_tol=SAME_SIZE
+    )
 
 
 def _square(cell: Sighting) -> tuple[int, int]:

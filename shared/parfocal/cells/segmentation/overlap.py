@@ -45,7 +45,7 @@ def is_overlap(body: Spot, survey: Survey, ruler: float) -> bool:
     silhouette, hull = masks.solid(silhouette), body.mask.copy()
     masks.fill(hull, [cv2.convexHull(edge)])
     return bool(
-        masks.roundness(body.mask) < MAX_ROUNDNESS
+        (is_heap or masks.roundness(body.mask) < MAX_ROUNDNESS)
         and masks.depth(np.pad(stained, 1)).max() < ROUND_NUCLEUS * masks.radius_of(stained)
         and glass[hull & ~silhouette].mean() > MIN_GLASS
         and _corners(np.pad(silhouette, 1), DISC * body.radius) < MAX_CORNERS
