@@ -97,7 +97,7 @@ class Specimen:
         outline = matrix @ corners(size)
         low = np.floor(outline.min(axis=1)).astype(int) - 3
         extent = np.ceil(outline.max(axis=1)).astype(int) + 3 - low
-        region = self._slide.read_region(tuple(low), 0, tuple(extent))
+        region = self._slide.read_region(low.tolist(), 0, extent.tolist())
         pixels = cv2.cvtColor(np.asarray(region), cv2.COLOR_RGBA2RGB)
         # A camera pixel averages the slide pixels that it covers.
         samples = math.ceil(np.hypot(*matrix[:, 0]) - 1e-6)

@@ -141,6 +141,16 @@ def test_nuclei_that_no_neck_parts_are_one_clump_and_other_cells_are_not(field):
     assert len(found) == 5 and clump.box == pytest.approx((760, 70, 820, 520), abs=4)
 
 
+def test_a_large_mass_of_nuclei_hides_no_other_cell():
+    drawn = draw_smear(960, 960, seed=3)
+    mass = np.zeros(drawn.image.shape[:2], np.float32)
+    cv2.circle(mass, (480, 480), 150, 1, cv2.FILLED)
+    nuclei = (GLASS * np.exp(-CHROMATIN)).astype(np.uint8)
+    found = cells(np.where(mass[..., None] > 0, nuclei, drawn.image))
+    clear = [one for one in drawn.cells if np.hypot(*np.subtract(one.centre, 480)) > 200]
+    assert sum(cell.clump for cell in found) == 1 and len(found) >= len(clear) + 1 > 5
+
+
 @pytest.mark.parametrize("name", ["EO_229348", "EO_402029", "EO_589907", "MO_432101"])
 def test_a_burst_or_drawn_out_cell_is_one_object(data, name):
     (path,) = (path for path in finding.pictures("pbc") if path.stem == name)

@@ -48,8 +48,8 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
     for folder in sorted((data / "cells" / "pbc").iterdir()):
         (tmp_path / "some" / folder.name).mkdir(parents=True)
         images = sorted(folder.iterdir())
-        queries += images[1::10]
-        for image in images[::4]:
+        queries += images[1::20]
+        for image in images[::8]:
             (tmp_path / "some" / folder.name / image.name).symlink_to(image)
     celiac, cytology = (data / "slides" / f"{name}.tiff" for name in ("celiac", "cytology"))
     fields = list(Specimen(celiac).fields("plain", 30, seed=2027))

@@ -27,7 +27,7 @@ def test_the_kept_sample_is_what_a_full_scan_gives_and_spares_most_scans(laptop,
         some = [there[row] for row in rng.permutation(len(there))[:2]]
         if turn % 3 == 0 or not some:
             new = [cell(rng.bytes(8).hex(), rng.choice(["x", "y"])) for _ in range(12)]
-            changing.add(new, {one.id: rng.random(4, np.float32) for one in new})
+            changing.add(new, {one.id: vector() for one in new})
         elif turn % 3 == 1:
             changing.remove(some)
         else:
@@ -37,6 +37,10 @@ def test_the_kept_sample_is_what_a_full_scan_gives_and_spares_most_scans(laptop,
     def cell(key, label):
         image = Attachment(name="a", file="0" * 64)
         return LibraryCell(id=key, label=label, image=image, box=(0, 0, 1, 1), added_by="a")
+
+    def vector():
+        """From one of three microscopes."""
+        return np.array([rng.choice([0.06, 0.1, 0.25]), *[1] * 8, rng.random()], np.float16)
 
     def counting(*_):
         scans.append(turn)

@@ -19,29 +19,15 @@ KEPT = 192  # of a token's 384 numbers; the others add size and no accuracy
 
 
 def embedding(view: CloseUp, network: Network) -> np.ndarray:
-    """Describe a cell and its mirror image, and average the two: a cell has no way up."""
+    """Average the tokens over the cell's parts. Late layers know forms, and middle ones grain."""
     own = view.nuclear_density()
     gains = CHROMATIN / np.maximum(own, max(PALEST_COLOUR * own.mean(), 0.05))
     grown = cv2.dilate(view.cell.astype(np.float32), np.ones((FADE_PX, FADE_PX), np.uint8))
     presence = cv2.blur(grown, (FADE_PX, FADE_PX))
     light = np.minimum(GLASS * np.exp(-gains * presence[..., None] * view.density()), 1)
-    tiles = (_reduced(mask, TILES) for mask in (presence, view.nucleus, view.cell))
-    maps = [_reduced(light, SIDE_PX), *tiles]
-    mirrored = [each.swapaxes(0, 1)[::-1, ::-1] for each in maps]
-    return (_pooled(network, *maps) + _pooled(network, *mirrored)) / 2
-
-
-def _pooled(
-    network: Network,
-    light: np.ndarray,
-    presence: np.ndarray,
-    nucleus: np.ndarray,
-    cell: np.ndarray,
-) -> np.ndarray:
-    """Average the tokens over the cell's parts. Late layers know forms, and middle ones grain."""
-    shown = presence > 0  # tiles of bare glass would only cost time
-    layers = network.tokens(light, shown)[..., :KEPT]
-    nucleus, cell = nucleus[shown] + 1e-4, cell[shown] + 1e-4
+    shown = _reduced(presence, TILES) > 0  # tiles of bare glass would only cost time
+    layers = network.tokens(_reduced(light, SIDE_PX), shown)[..., :KEPT]
+    nucleus, cell = (_reduced(mask, TILES)[shown] + 1e-4 for mask in (view.nucleus, view.cell))
     cytoplasm = cell - 0.98 * nucleus  # a bare nucleus stands in for it
     parts = ((12, cell), (10, nucleus), (10, cytoplasm), (8, cytoplasm))
     means = [part @ layers[layer - 1, 1:] / part.sum() for layer, part in parts]

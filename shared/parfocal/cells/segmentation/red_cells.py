@@ -13,6 +13,8 @@ MIN_AGREEING_SHARE = 0.5  # of the discs' weight
 MIN_COVER = 0.04  # of all that is neither glass nor stained; discs that explain less are debris
 MIN_TURNS = 0.7  # of all arcs together
 DEEPEST_STAIN = 1.6  # in their radii; beside thicker nuclei, small discs are granules
+GRANULES_REACH = 1.0  # from a nucleus, in its half-thickness
+MIN_FAR_SHARE = 0.4  # of the discs, if they are red cells
 
 # A few discs may be platelets, or the bumps of a crenated cell, so more is asked of them.
 FEW_TURNS = 8
@@ -52,7 +54,12 @@ def measure_red_cells(discs: Discs, covered: np.ndarray, stained: np.ndarray) ->
 def _may_be_granules(discs: Discs, stained: np.ndarray) -> bool:
     if discs.area > np.count_nonzero(stained):
         return False
-    return bool(quantile(depth(stained)[stained], 0.9) > DEEPEST_STAIN * discs.radii.mean())
+    depths = depth(stained)
+    if quantile(depths[stained], 0.9) <= (deepest := DEEPEST_STAIN * discs.radii.mean()):
+        return False
+    # Granules lie close by their nuclei, whereas red cells also lie far from one mass of them.
+    apart = depth(depths <= deepest)[discs.rows, discs.columns].mean(axis=(1, 2))
+    return bool(np.mean(apart > deepest + GRANULES_REACH * depths.max()) < MIN_FAR_SHARE)
 
 
 def _may_be_specks(discs: Discs, covered: np.ndarray, stained: np.ndarray) -> bool:
