@@ -1,7 +1,8 @@
 PYTHON_VERSION := $(file < .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PINNED := install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/uv pip $(PINNED) --python $(BIN)/python --editable
 
 PAGE := services/workstation/page
 NPM := npm --prefix $(PAGE)
@@ -71,14 +72,15 @@ pin: .venv/dev
 		--channel conda-forge rabbitmq-server=4.2 docker-compose=5 caddy=2.11
 	touch $@
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip $(PINNED) uv
 
-.venv/product: pyproject.toml constraints.txt | $(BIN)/python
+.venv/product: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt $(PAGE)/package-lock.json | $(BIN)/python
+.venv/dev: pyproject.toml constraints.txt $(PAGE)/package-lock.json | $(BIN)/uv
 	$(INSTALL) '.[dev]'
 	$(NPM) ci --ignore-scripts
 	touch $@ .venv/product

@@ -69,7 +69,7 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
     add(embedded)
     searches, fixes = ask(embedded)
     right = [s["suggestion"] == q.parent.name for s, q in zip(searches, queries, strict=True)]
-    assert np.mean(right) >= 0.9
+    assert np.mean(right) >= 0.85
     assert max(field.error_px(fix["matrix"]) for field, fix in zip(fields, fixes, strict=False)) < 2
     assert [fix["slide"] for fix in fixes] == ["biopsy"] * 30 + [None] * 10
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from parfocal.cells.fourier import HARMONICS
-from parfocal.cells.texture import TEXTURE_LENGTH
 
+TEXTURE_LENGTH = 76  # stated here, so that reading a vector loads no compiler
 FLARE = 8  # grey levels that even black has, so that its logarithm is finite
 
 # What tells of the microscope and the stain.

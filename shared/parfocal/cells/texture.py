@@ -17,7 +17,6 @@ from parfocal.compiled import kernel, subroutine
 REACHES = (2, 3, 4)  # from the centre to the edge of each neighbourhood
 FEATURES = 5 * len(REACHES)
 RANK = 4
-TEXTURE_LENGTH = FEATURES + RANK * FEATURES + 1
 
 TILE = 7  # windows are 3x3 tiles, one tile apart
 ERROR_UNIT = 50.0  # grey levels; makes the error vary about as much as a weight does
@@ -40,7 +39,7 @@ def window_features(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def pack_texture(features: np.ndarray) -> np.ndarray:
-    """Summarise the distribution of (n, FEATURES) features in TEXTURE_LENGTH numbers."""
+    """Summarise the distribution of (n, FEATURES) features by mean, axes and residual."""
     mean = features.mean(axis=0)
     centred = features - mean
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
