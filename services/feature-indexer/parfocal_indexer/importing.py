@@ -1,5 +1,6 @@
 """Adding cells: share the new ones out to be described, then store them all or none."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ from parfocal.store.libraries import LIBRARIES, cells_of, cells_under
 from parfocal.store.revision import Revision, spellings
 from parfocal.store.transaction import Transaction
 from parfocal_indexer.repeats import identify, sift
-from parfocal_indexer.scaling import Scales, commonest_pixel_size
+from parfocal_indexer.scaling import Scales
 
 CELLS_A_STEP = 32
 
@@ -45,7 +46,8 @@ def plan(context: Context, command: AddCells) -> Split:
         if not cell.pixel_size_um and (size := _pixel_size_for(context, library, cell))
     }
     sized = {cell.cell_id(): _sized(cell, sizes) for _, cell in new}
-    scales = Scales(context, list(sized.values()), library)
+    library_um = library.pixel_size_um if library else _commonest_pixel_size([*sized.values()])
+    scales = Scales(context.volume, list(sized.values()), library_um)
     cells, problems = [], list(report.problems)
     for _, cell in new:
         if fault := scales.fault(sized[cell.cell_id()]):
@@ -63,7 +65,7 @@ def plan(context: Context, command: AddCells) -> Split:
         },
         report=report.model_copy(update={"problems": problems}),
     )
-    return Split(describing(looks, scales.library_um, describer), last)
+    return Split(describing(looks, library_um, describer), last)
 
 
 def describing(
@@ -171,13 +173,18 @@ def _outlined_as(cell: LibraryCell, drawn: LibraryCell, label: str) -> LibraryCe
     return cell.model_copy(update=looks | {"label": label, "chunk": None})
 
 
+def _commonest_pixel_size(cells: Sequence[NewCell]) -> float | None:
+    sizes = Counter(sorted(cell.pixel_size_um for cell in cells if cell.pixel_size_um))
+    return sizes.most_common(1)[0][0] if sizes else None
+
+
 def _library_for(transaction: Transaction, step: StoreCells, cells: Sequence[NewCell]) -> Library:
     library = LIBRARIES.find(transaction, step.library) or Library(
         id=new_id(),
         name=step.library,
         version=VERSION,
         described_by=step.described_by,
-        pixel_size_um=commonest_pixel_size([_sized(cell, step.pixel_sizes_um) for cell in cells]),
+        pixel_size_um=_commonest_pixel_size([_sized(cell, step.pixel_sizes_um) for cell in cells]),
     )
     if library.described_by != step.described_by:
         raise Conflict(f"library {library.name!r} got another model meanwhile; add them again")

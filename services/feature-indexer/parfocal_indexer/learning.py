@@ -78,7 +78,7 @@ def plan(context: Context, command: LearnFromSlide) -> Split:
     for library in _learners(context):
         if lacking := slide.difference(context.store, library)[0][:MAX_CELLS_A_JOB]:
             context.check_library(library, VERSION)
-            scales = Scales(context, lacking, library)
+            scales = Scales(context.volume, lacking, library.pixel_size_um)
             looks = list(map(scales.to_describe, lacking))
             steps += (own := describing(looks, library.pixel_size_um, library.described_by))
             described[library.id] = [cell.id for cell in lacking]

@@ -33,7 +33,7 @@ def plan(context: Context, command: RebuildLibrary) -> Split | Finish:
     rest = ids[bisect(ids, command.after) :]
     due = rest[:MAX_CELLS_A_JOB]
     cells = list(cells_of(library).many(context.store, due).values())
-    looks = list(map(Scales(context, cells, library).to_describe, cells))
+    looks = list(map(Scales(context.volume, cells, library.pixel_size_um).to_describe, cells))
     last = StoreRebuilt(rebuilding=command, cells=due, last=len(due) == len(rest))
     return Split(describing(looks, library.pixel_size_um, command.described_by), last)
 

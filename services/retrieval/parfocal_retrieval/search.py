@@ -30,7 +30,7 @@ def search(
     found = fields.segmentation(query.image, query.pick)
     usual_um = library.pixel_size_um or PIXEL_UM
     if searchable:
-        usual_um = usual_pixel_size_um(found.background, searchable.model.regression.conditions)
+        usual_um = usual_pixel_size_um(found, searchable.model.regression.conditions)
     size_um, source = scale_of(query.pixel_size_um, found.red_cell_diameter_px, usual_um)
     result = partial(
         SearchResult,

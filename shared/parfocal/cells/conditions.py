@@ -3,9 +3,13 @@
 A library that has cells of the same conditions knows the microscope, and may be surer.
 """
 
+from statistics import median_high
+
 import numpy as np
 
 from parfocal.cells import layout
+from parfocal.cells.outline import Segmentation
+from parfocal.cells.scale import pixel_size_from
 
 # Each measure's unit: about how much it varies within one laboratory.
 PIXEL_SIZE, GLASS_HUE, GLASS_LEVEL, CHROMATIN_HUE, SHARPNESS = 0.2, 0.05, 0.25, 0.27, 0.15
@@ -70,12 +74,17 @@ def sources_of(vectors: np.ndarray) -> np.ndarray:
     return np.unique(coarse, axis=0, return_inverse=True)[1]
 
 
-def usual_pixel_size_um(glass: tuple[float, float, float], known: np.ndarray) -> float:
-    """Give the pixel size of the known cells whose glass is most like this RGB."""
-    own = _of_glass(layout.log_levels(np.array([glass])))
+def usual_pixel_size_um(found: Segmentation, known: np.ndarray) -> float:
+    """Give the pixel size of the known cells whose glass is most like an image's.
+
+    If some cell has just the size that its red cells give, it may be the same image, so give that.
+    """
+    sizes = [float(f"{size:.3g}") for size in np.exp(known[:, 0] * PIXEL_SIZE).tolist()]
+    if (diameter := found.red_cell_diameter_px) and pixel_size_from(diameter) in sizes:
+        return pixel_size_from(diameter)
+    own = _of_glass(layout.log_levels(np.array([found.background])))
     nearest = np.argsort(_squared_distances(own, known[:, OF_GLASS])[0], kind="stable")
-    sizes = np.sort(known[nearest[: 3 * FEWEST_ALIKE], 0])
-    return float(f"{np.exp(sizes[len(sizes) // 2] * PIXEL_SIZE):.3g}")
+    return median_high(sizes[row] for row in nearest[: 3 * FEWEST_ALIKE])
 
 
 def _of_glass(levels: np.ndarray) -> np.ndarray:
