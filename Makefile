@@ -40,8 +40,8 @@ page: .venv/dev
 tools: .tools/ready
 
 test: page
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-		--no-loadscope-reorder $(ARGS)
+	OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadfile --no-loadscope-reorder $(ARGS)
 
 chaos: .venv/dev
 	$(BIN)/python -m tests.chaos $(ARGS)

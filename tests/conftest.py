@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -18,6 +19,8 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+gc.set_threshold(50_000)  # as the command does
 
 # No test may reach the developer's own home or servers.
 for variable in [name for name in os.environ if name.startswith("PARFOCAL_")]:

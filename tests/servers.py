@@ -167,6 +167,9 @@ def start_rabbitmq(folder: Path, stack, containers):
     return run_rabbitmq(folder, stack)[1]
 
 
+NO_SPINNING = "+S 1 +sbwt none +sbwtdcpu none +sbwtdio none"  # idle Erlang would take the cores
+
+
 def run_rabbitmq(folder, stack, version="system"):
     """The process and its URL."""
     path = RABBITMQ_SEARCH_PATHS[version]
@@ -196,7 +199,9 @@ def run_rabbitmq(folder, stack, version="system"):
         "RABBITMQ_LOG_BASE": str(folder),
         "RABBITMQ_MNESIA_BASE": str(folder),
         "RABBITMQ_NODENAME": f"parfocal{port}@localhost",
-        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "-kernel inet_dist_use_interface {127,0,0,1}",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": (
+            f"{NO_SPINNING} -kernel inet_dist_use_interface {{127,0,0,1}}"
+        ),
     }
     stack.callback(Process([epmd, "-address", "127.0.0.1", "-port", epmd_port], folder).stop)
     stack.callback((process := Process([program], folder, environment)).stop)
