@@ -11,8 +11,8 @@ import numpy as np
 from parfocal.cells import layout
 from parfocal.cells.conditions import conditions_of, rarities, unfamiliarity
 
-FALSE_ALARMS = 0.015  # the share of its own cells that a library gives up, to catch unknown kinds
-RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.4, 1.3  # in a cell's fit, beside 1 for its best score
+FALSE_ALARMS = 0.01  # the share of its own cells that a library gives up, to catch unknown kinds
+RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.3, 0.3  # in a cell's fit, beside 1 for its best score
 OUTLIERS = 0.01
 BLUR_MARGIN = 0.72  # below the library's own softest cells
 REMOTE_MARGIN = 1.1  # beyond the library's own outliers
@@ -21,7 +21,7 @@ ALWAYS_FINE_UM = 0.3
 
 UNFAMILIAR_STEEPNESS = 8.0
 FARTHEST_TRIED = 4.5  # conditions of a laboratory that was left out; beyond, confidence fades
-UNFAMILIAR_LEAST_FIT = -0.3
+UNFAMILIAR_LEAST_FIT = 0.0
 UNFAMILIAR_MOST_REMOTE = 1.45
 
 
