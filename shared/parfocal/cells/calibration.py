@@ -11,7 +11,7 @@ import numpy as np
 from parfocal.cells import layout
 from parfocal.cells.conditions import conditions_of, rarities, unfamiliarity
 
-FALSE_ALARMS = 0.01  # the share of its own cells that a library gives up, to catch unknown kinds
+FALSE_ALARMS = 0.005  # the share of its own cells that a library gives up, to catch unknown kinds
 RUNNER_UP_WEIGHT, LIKENESS_WEIGHT = 0.3, 0.3  # in a cell's fit, beside 1 for its best score
 OUTLIERS = 0.01
 BLUR_MARGIN = 0.72  # below the library's own softest cells
