@@ -3,7 +3,7 @@
 import numpy as np
 
 from parfocal.cells import layout
-from parfocal.cells.model import fit
+from parfocal.cells.fitting import fit
 from parfocal.cells.neighbours import Index
 from parfocal.cells.vote import decide
 

@@ -6,7 +6,8 @@ from threadpoolctl import threadpool_limits
 
 from parfocal.cells import layout
 from parfocal.cells.attributes import ATTRIBUTES, CHOICES
-from parfocal.cells.model import FIT_CELLS_PER_CLASS, Model, fit
+from parfocal.cells.fitting import FIT_CELLS_PER_CLASS, fit
+from parfocal.cells.model import Model
 from parfocal.cells.simplex import downhill_simplex
 from tests.cells.made_up import LYMPHOID, Library, cells, elsewhere, no_cases
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from parfocal.cells.description import VERSION
-from parfocal.cells.model import Model, fit
+from parfocal.cells.fitting import fit
+from parfocal.cells.model import Model
 from parfocal.contracts.libraries import Library
 from parfocal.settings import load_settings
 from parfocal.store import open_store

@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 from parfocal.cells.description import VERSION
-from parfocal.cells.model import FIT_CELLS_PER_CLASS, Model, fit
+from parfocal.cells.fitting import FIT_CELLS_PER_CLASS, fit
+from parfocal.cells.model import Model
 from parfocal.cells.neighbours import smallest
 from parfocal.contracts.libraries import Library
 from parfocal.store.arrays import Replaced, unpack

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from parfocal.cells.attributes import NEIGHBOURS
+from parfocal.cells.fitting import fit
 from parfocal.cells.folds import assign_folds, case_groups
-from parfocal.cells.model import Model, fit
+from parfocal.cells.model import Model
 from parfocal.cells.neighbours import Index, paper_distances, smallest
 from parfocal.cells.vote import Decision, decide
 from parfocal.errors import BadInput

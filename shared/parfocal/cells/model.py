@@ -1,34 +1,24 @@
 """All that is learned from a library: both metrics, confidence, and when to refuse."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from parfocal.cells import layout
-from parfocal.cells.attributes import PaperMetric, fit_paper_metric
-from parfocal.cells.calibration import Calibration, Evidence, calibrate
+from parfocal.cells.attributes import PaperMetric
+from parfocal.cells.calibration import Calibration, Evidence
 from parfocal.cells.conditions import conditions_of, distances_from, unfamiliarity
-from parfocal.cells.folds import assign_folds, case_groups
-from parfocal.cells.metric import Regression, fit_metric
-from parfocal.cells.names import abnormal_among, is_blast
-from parfocal.cells.nuclear_form import NuclearForms, fit_nuclear_forms, has_form_of_blast
-from parfocal.cells.sampling import in_turns
-from parfocal.cells.space import TINY, Space, principal_axes
+from parfocal.cells.metric import Regression
+from parfocal.cells.names import is_blast
+from parfocal.cells.nuclear_form import NuclearForms, has_form_of_blast
+from parfocal.cells.space import Space
 
-FIT_CELLS_PER_CLASS = 400
-FIT_CELLS = 4000  # in all, so that fitting takes seconds however many classes there are
-SIMPLEX_CELLS = 400
-FOLDS = 4
 EMBED_ROWS = 512  # at a time, to bound memory
-DUPLICATE_COSINE = 0.93  # two pictures of one cell are more alike than this, and two cells less
 FORM_OPINION = 0.04  # its weight on an unfamiliar microscope, beside 1 for the scores
 MISFIT_WEIGHT = 0.02  # in standard deviations of remoteness
 UNFAMILIAR_BLASTS = 1.5  # a distance between conditions
 BLAST_SHARE = 0.55  # of the best score
-TRAITS = 16
-TRAIT_WEIGHT = 0.25  # the usual distance in traits; two classes are 1.4 apart in chances
 DECISIVENESS = 3  # the power of the chances that places a cell, among its likeliest class
 PARTS = {
     "space": Space,
@@ -64,7 +54,7 @@ class Model:
 
     def opinion(self, vector: np.ndarray, *, to_scale: bool = True) -> Opinion:
         """Judge one cell. It is `to_scale` unless its pixel size was only assumed."""
-        evidence = _evidence(self.space, self.regression, self.forms, vectors := vector[None])
+        evidence = evidence_of(self.space, self.regression, self.forms, vectors := vector[None])
         (chances,), unfamiliar = self._chances(vectors, evidence.scores, to_scale=to_scale)
         return Opinion(
             chances={
@@ -127,89 +117,13 @@ class Model:
         return np.hstack([places / places.sum(axis=1, keepdims=True), traits]).astype(np.float32)
 
 
-def fit(vectors: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Model:
-    """Learn from one cell or more, with a label and a case ('' for none) for each.
-
-    Where there are too many, the first of each class and source are used, so pass them in content
-    order.
-    """
-    names, classes = np.unique(np.asarray(labels, str), return_inverse=True)
-    turns = in_turns(classes, vectors)
-    rows = _first(turns, FIT_CELLS)
-    vectors, classes = vectors[rows].astype(np.float32), classes[rows]
-    few, abnormal = _first(turns[rows], SIMPLEX_CELLS), np.array(abnormal_among(names.tolist()))
-    with threadpool_limits(1):  # the order of a sum, and so its rounding, follows the threads
-        space, regression = fit_metric(vectors, classes, abnormal)
-        directions = space.directions(features := vectors[:, layout.FEATURES])
-        groups = _held_out_groups(np.asarray(cases, str)[rows], directions, classes)
-        forms = fit_nuclear_forms(features, classes)
-        held_out = _held_out_evidence(vectors, classes, abnormal, groups, forms)
-        axes, variances = principal_axes(directions / len(directions) ** 0.5, TRAITS)
-        model = Model(
-            classes=tuple(names.tolist()),
-            counts=np.bincount(classes),
-            points=np.empty(0),
-            traits=axes * TRAIT_WEIGHT / np.sqrt(2 * variances.sum() + TINY),
-            space=space,
-            regression=regression,
-            forms=forms,
-            paper=fit_paper_metric(vectors[few], classes[few], groups[few]),
-            calibration=calibrate(vectors, classes, held_out),
-        )
-        return replace(model, points=model.embed(vectors[np.argsort(classes, kind="stable")]))
-
-
-def _evidence(
+def evidence_of(
     space: Space, regression: Regression, forms: NuclearForms, vectors: np.ndarray
 ) -> Evidence:
+    """Score cells, and measure how well they fit their best class."""
     features = vectors[:, layout.FEATURES].astype(np.float64)
     cosines = regression.cosines(space.directions(features))
     best = (scores := regression.scores(cosines)).argmax(axis=1)
     misfits = forms.misfits(features)[np.arange(len(best)), best]
     remoteness = space.remoteness(features) + MISFIT_WEIGHT * misfits
     return Evidence(scores, regression.likeness(cosines, best), remoteness)
-
-
-def _held_out_evidence(
-    vectors: np.ndarray,
-    classes: np.ndarray,
-    abnormal: np.ndarray,
-    groups: np.ndarray,
-    forms: NuclearForms,
-) -> Evidence:
-    """Judge each cell by a metric that never saw its group.
-
-    The space is fitted again too: it remembers enough to make its own cells look more familiar
-    than any query will.
-    """
-    fold_of = assign_folds(classes, groups, FOLDS)
-    parts = []
-    for fold in np.unique(fold_of):
-        held = fold_of == fold
-        known = held if held.all() else ~held  # a lone group can only be judged by itself
-        metric = fit_metric(vectors[known], classes[known], abnormal)
-        parts.append(vars(_evidence(*metric, forms, vectors[held])).values())
-    in_order = np.argsort(np.argsort(fold_of, kind="stable"))
-    return Evidence(*(np.concatenate(columns)[in_order] for columns in zip(*parts, strict=True)))
-
-
-def _held_out_groups(cases: np.ndarray, directions: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Group cells that must not vouch for each other: a case, or copies of one picture.
-
-    A group that holds most of a class is broken up, since without it the class would be unknown.
-    """
-    groups = case_groups(cases)
-    for label in np.unique(classes):
-        own = directions[rows := np.flatnonzero(classes == label)]
-        is_copy = (own @ own.T > DUPLICATE_COSINE) | np.eye(len(own), dtype=bool)
-        groups[rows] = groups[rows[is_copy.argmax(axis=1)]]
-    for label, size in enumerate(np.bincount(classes)):
-        shares = np.bincount(groups[classes == label]) / size
-        rows = np.flatnonzero(np.isin(groups, np.flatnonzero(shares > 0.5)))
-        groups[rows] = 2 * len(groups) + rows  # numbers that no group has
-    return groups
-
-
-def _first(turns: np.ndarray, total: int) -> np.ndarray:
-    """Choose rows for about `total` cells, shared as evenly as the classes' sizes allow."""
-    return np.flatnonzero(turns <= min(np.sort(turns)[:total][-1], FIT_CELLS_PER_CLASS - 1))

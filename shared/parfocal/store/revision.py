@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from parfocal.cells.description import VERSION
-from parfocal.cells.model import FIT_CELLS_PER_CLASS, fit
+from parfocal.cells.fitting import FIT_CELLS_PER_CLASS, fit
 from parfocal.contracts.base import folded
 from parfocal.contracts.libraries import Describer, Library, LibraryCell
 from parfocal.errors import Unavailable
