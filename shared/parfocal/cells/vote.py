@@ -11,8 +11,7 @@ import numpy as np
 from parfocal.cells import layout
 from parfocal.cells.attributes import NEIGHBOURS
 from parfocal.cells.calibration import between
-from parfocal.cells.fitting import Opinion
-from parfocal.cells.model import Model
+from parfocal.cells.model import Model, Opinion
 from parfocal.cells.names import MONONUCLEAR, abnormal_among, has_word, is_normal
 from parfocal.cells.neighbours import smallest
 from parfocal.cells.scale import contradicts
