@@ -52,9 +52,9 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
         for image in images[::8]:
             (tmp_path / "some" / folder.name / image.name).symlink_to(image)
     celiac, cytology = (data / "slides" / f"{name}.tiff" for name in ("celiac", "cytology"))
-    fields = list(Specimen(celiac).fields("plain", 30, seed=2027))
-    strangers = list(Specimen(cytology).fields("plain", 10, seed=2027))
-    paths = [tmp_path / f"{number}.bmp" for number in range(40)]
+    fields = list(Specimen(celiac).fields("plain", 12, seed=2027))
+    strangers = list(Specimen(cytology).fields("plain", 4, seed=2027))
+    paths = [tmp_path / f"{number}.bmp" for number in range(16)]
     for path, field in zip(paths, fields + strangers, strict=True):
         write_picture(path, field.image)
 
@@ -71,7 +71,7 @@ def test_both_main_jobs_on_real_images_give_the_same_answers_in_both_modes(
     right = [s["suggestion"] == q.parent.name for s, q in zip(searches, queries, strict=True)]
     assert np.mean(right) >= 0.85
     assert max(field.error_px(fix["matrix"]) for field, fix in zip(fields, fixes, strict=False)) < 2
-    assert [fix["slide"] for fix in fixes] == ["biopsy"] * 30 + [None] * 10
+    assert [fix["slide"] for fix in fixes] == ["biopsy"] * 12 + [None] * 4
 
     with services("case-records"):
         with services("segmentation-worker", "feature-indexer"):

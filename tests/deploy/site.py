@@ -59,7 +59,7 @@ def first_release(folder):
         for group, points in project["entry-points"].items():
             print(f"[{group}]", *map(" = ".join, points.items()), sep="\n", file=file)
     paths = [folder, folder / "shared", *(folder / "services").iterdir()]
-    return {"PYTHONPATH": os.pathsep.join(map(str, paths)), "NUMBA_OPT": "0"}
+    return {"PYTHONPATH": os.pathsep.join(map(str, paths))}
 
 
 def issue(name, issuer=None, *, authority=False, days=365):

@@ -54,7 +54,6 @@ def test_the_demo_runs_with_its_page_and_voice(installation, tmp_path):
         "TMPDIR": str(home),
         "PATH": os.environ["PATH"],
         "PARFOCAL_CELL_MODEL": "built-in",
-        "NUMBA_OPT": "0",  # it compiles every kernel afresh
         "OMP_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join([str(installation), sysconfig.get_path("purelib")]),
     }
