@@ -29,7 +29,7 @@ def search(
     library, searchable = replicas.get(query.library)
     found = fields.segmentation(query.image, query.pick)
     usual_um = library.pixel_size_um or PIXEL_UM
-    if searchable:
+    if searchable and not query.pixel_size_um:
         usual_um = usual_pixel_size_um(found, searchable.model.regression.conditions)
     size_um, source = scale_of(query.pixel_size_um, found.red_cell_diameter_px, usual_um)
     result = partial(

@@ -24,7 +24,7 @@ from parfocal.runtime.node import Node
 if TYPE_CHECKING:
     from parfocal.client.remote import Remote
 
-type Connection = "Node | Remote"
+type Connection = Node | Remote
 PathName = str | PathLike[str]
 Image = PathName | np.ndarray
 OnProgress = Callable[[Progress], None]

@@ -200,7 +200,7 @@ class Volume:
         """Tell whether the file is here. If so, it counts as recent again."""
         with disk_errors(self._files), self._lock:
             (self._stores / self.store_id).touch()
-            if present := self._place(digest).exists():
+            if present := digest in self:
                 os.utime(self._place(digest))
             return present
 

@@ -1,17 +1,16 @@
 """Adding up fields: each cell once, until there are enough."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
-from itertools import product
 from typing import Protocol
 
 from parfocal.contracts.base import Point
 from parfocal.contracts.screening import Findings, Plan, Sighting
 from parfocal.contracts.screens import Fields
 from parfocal.smears.counting import is_white
+from parfocal.smears.grid import Grid
 
-SQUARE_PX = 512  # of the grid in which neighbours are looked up; wider than any cell
 HALVES_APART = 0.72  # the two halves of a disc, in the sum of their radii; cells that touch are 1
 SAME_SIZE = 0.15
 FATES = {"one": "counted", "thick": "too_thick", "empty": "empty", "out of reach": "out_of_reach"}
@@ -39,7 +38,7 @@ class Tally:
         self.white_cells = 0
         self._plan = plan
         self._fields: Counter[str] = Counter()
-        self._squares: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        self._grid = Grid[Sighting]()
         for field in fields:
             if self.full:
                 break
@@ -59,15 +58,13 @@ class Tally:
         # A field has already told its own cells apart.
         for cell in [cell for cell in field.cells if not self._was_seen(cell)]:
             self.cells.append(cell)
-            self._squares[_square(cell)].append(cell)
+            self._grid.add(cell.centre, cell)
             self.white_cells += is_white(cell.suggestion, self._plan.counting)
 
     def _was_seen(self, cell: Sighting) -> bool:
-        column, row = _square(cell)
         return any(
             are_one(cell, other) and _are_alike(cell, other)
-            for right, down in product((-1, 0, 1), repeat=2)
-            for other in self._squares.get((column + right, row + down), ())
+            for other in self._grid.near(cell.centre)
         )
 
 
@@ -76,7 +73,3 @@ def _are_alike(first: Sighting, second: Sighting) -> bool:
     return first.suggestion.is_clump == second.suggestion.is_clump or math.isclose(
         first.radius_px, second.radius_px, rel_tol=SAME_SIZE
     )
-
-
-def _square(cell: Sighting) -> tuple[int, int]:
-    return int(cell.centre[0] // SQUARE_PX), int(cell.centre[1] // SQUARE_PX)
